@@ -1,0 +1,3 @@
+from bk_dynamic.cli.main import main
+
+main()

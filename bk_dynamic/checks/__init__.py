@@ -1,0 +1,1 @@
+"""The lint rules and the audit. No I/O."""

@@ -1,0 +1,81 @@
+import os
+from collections.abc import Sequence
+
+import click
+
+from bk_dynamic.cli.options import in_scenario, in_workspace, output_format, use_colour
+from bk_dynamic.gather.local_changes import local_changes
+from bk_dynamic.gather.simulated_build import Scenario, simulated_build, with_message
+from bk_dynamic.gather.workspace import Workspace
+from bk_dynamic.model.inputs import Changes, Inputs, Request, only_keys
+from bk_dynamic.model.plan import Plan
+from bk_dynamic.plan.planner import plan
+from bk_dynamic.render.data import plan_data, to_json, uploads_yaml
+from bk_dynamic.render.pipeline import uploads
+from bk_dynamic.render.text import mirrors_text, plan_text
+
+
+@click.command()
+@click.option(
+    "--diff",
+    "spec",
+    is_flag=False,
+    flag_value="",
+    multiple=True,
+    metavar="[SPEC]",
+    help="A git range, a patch, a file that lists paths, paths, or - for standard input. "
+    "Without SPEC: the working tree against its merge base.",
+)
+@click.argument("paths", nargs=-1, metavar="")
+@in_scenario
+@click.option("--only", multiple=True, metavar="KEYS", help="Run just these steps and what they need.")
+@click.option("--mirrors", is_flag=True, help="Print the table of mirrors instead.")
+@output_format("text", "json", "yaml", "markdown", "html")
+@in_workspace
+def simulate(
+    workspace: Workspace,
+    scenario: Scenario,
+    spec: Sequence[str],
+    paths: Sequence[str],
+    lanes: Sequence[str],
+    only: Sequence[str],
+    mirrors: bool,
+    form: str,
+) -> None:
+    """Show what a build would run, and why. Never uses the network."""
+    build, given = simulated_build(workspace.git, scenario), [*filter(None, spec), *paths]
+    project, changes, commit = local_changes(workspace, given, scenario.target or build.default_branch)
+    if not given and build.why_no_base:
+        changes = Changes(None, build.why_no_base)
+    timings = None
+    if project.shards:
+        from bk_dynamic.gather.timings import committed_timings
+
+        timings = committed_timings(project)
+    asked = only_keys(only or [scenario.env.get("BK_DYNAMIC_ONLY") or os.environ.get("BK_DYNAMIC_ONLY", "")])
+    build = with_message(build, workspace.git, commit)
+    made = plan(Inputs(project, build, dict.fromkeys(project.config.lanes, changes), Request(lanes, asked), timings))
+    print(
+        mirrors_text(made) if mirrors and form in ("text", "markdown") else _rendered(made, form),
+        end="" if form == "yaml" else "\n",
+    )
+    if form in ("json", "yaml"):
+        for warning in made.warnings:
+            click.echo(str(warning), err=True)
+
+
+def _rendered(made: Plan, form: str) -> str:
+    pipelines = uploads(made)  # For every format, since a plan past Buildkite's limits would be refused.
+    if form == "json":
+        return to_json(plan_data(made, pipelines))
+    if form == "yaml":
+        return uploads_yaml(pipelines)
+    if form == "markdown":
+        from bk_dynamic.render.annotation import plan_annotation
+
+        return plan_annotation(made).rstrip()
+    if form == "html":
+        from bk_dynamic.render.plan_page import plan_page
+
+        return plan_page(made)
+    return plan_text(made, use_colour())

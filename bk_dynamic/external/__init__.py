@@ -1,0 +1,1 @@
+"""Thin doors to git, the agent binary, the REST API and OTLP."""

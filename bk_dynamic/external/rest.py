@@ -1,0 +1,130 @@
+"""Buildkite's REST API through pybuildkite, which has no deadline, retry or working paging of its own."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+from urllib.parse import quote
+
+from bk_dynamic.external.agent import TOKEN_VARIABLES
+from bk_dynamic.external.deadlines import within
+from bk_dynamic.external.processes import deadline
+from bk_dynamic.model import limits
+from bk_dynamic.model.findings import UserError
+
+_PAGE = 100
+_TRIES = 3
+_REFUSALS = {
+    401: "the API token was refused (401)",
+    403: "the API token lacks the read_builds or read_artifacts scope (403)",
+    404: "the API does not know this pipeline, build or artifact (404)",
+    429: "the API's rate limit was reached (429)",
+}
+
+
+class RestError(UserError):
+    """Its text never holds the token."""
+
+
+class Rest:
+    """One pipeline. All calls share one deadline, and after a fault that will not pass none is tried again."""
+
+    def __init__(self, env: Mapping[str, str], seconds: float = 30) -> None:
+        self._env = env
+        self._left = self._seconds = deadline("BK_DYNAMIC_API_TIMEOUT", seconds, env)
+        self._where = [quote(env.get(f"BUILDKITE_{name}_SLUG", ""), safe="") for name in ("ORGANIZATION", "PIPELINE")]
+        self._token = next((env[name].strip() for name in TOKEN_VARIABLES if env.get(name)), "")
+        self.has_token = bool(self._token)
+        self._client: Any = None
+        self._given_up: RestError | None = None
+        self._pages: dict[tuple[str, bool, int], list[dict[str, Any]]] = {}
+
+    def builds(self, branch: str, passed: bool, pages: int) -> Iterator[dict[str, Any]]:
+        """Newest first. With `passed`, only those that passed or stopped at a block."""
+        for page in range(1, pages + 1):
+            if (branch, passed, page) not in self._pages:
+                self._pages[branch, passed, page] = self._builds(branch, passed, page)
+            yield from self._pages[branch, passed, page]
+            if len(self._pages[branch, passed, page]) < _PAGE:
+                return
+
+    def build(self, number: int) -> dict[str, Any]:
+        def get(client: Any) -> Any:
+            return client.builds().get_build_by_number(*self._where, number, include_retried_jobs=True)
+
+        return _objects([self._call(get)])[0]
+
+    def job_artifacts(self, number: int, job: str) -> list[dict[str, Any]]:
+        return _objects(
+            self._call(lambda api: api.artifacts().list_artifacts_for_job(*self._where, number, quote(job), page=1))
+        )
+
+    def download(self, number: int, job: str, artifact: str) -> bytes:
+        data = self._call(
+            lambda api: api.artifacts().download_artifact(*self._where, number, quote(job), quote(artifact))
+        )
+        if not isinstance(data, bytes) or len(data) > limits.BULK_BYTES:  # It is True when no Content-Type came.
+            raise RestError("the artifact store sent no usable file")
+        return data
+
+    def _builds(self, branch: str, passed: bool, page: int) -> list[dict[str, Any]]:
+        def get(client: Any) -> Any:
+            from pybuildkite.builds import BuildState
+
+            states = [BuildState.PASSED, BuildState.BLOCKED] if passed else []
+            return client.builds().list_all_for_pipeline(*self._where, branch=branch, states=states, page=page)
+
+        return _objects(self._call(get))
+
+    def _connect(self) -> Any:
+        if self._client is None:
+            if not self._token:
+                raise RestError("there is no API token in BUILDKITE_API_TOKEN")
+            if not all(self._where):
+                raise RestError("BUILDKITE_ORGANIZATION_SLUG or BUILDKITE_PIPELINE_SLUG is not set")
+            from pybuildkite.buildkite import Buildkite
+
+            self._client = Buildkite(per_page=_PAGE)
+            self._client.set_access_token(self._token)
+            if url := self._env.get("BK_DYNAMIC_API_URL"):
+                self._client.base_url = url.rstrip("/") + "/"
+        return self._client
+
+    def _call(self, request: Callable[[Any], Any]) -> Any:
+        client = self._connect()
+        for attempt in range(_TRIES):
+            if self._given_up:
+                break
+            began = time.monotonic()
+            try:
+                return within(self._left, lambda: request(client))
+            except Exception as error:
+                cause, pause = self._judge(error, attempt)
+            finally:
+                self._left -= time.monotonic() - began
+            if "404" in cause:
+                raise RestError(cause)
+            if pause is None or pause >= self._left or attempt == _TRIES - 1:
+                self._given_up = RestError(cause)
+            else:
+                time.sleep(pause)
+                self._left -= pause
+        raise self._given_up or RestError("the API failed")
+
+    def _judge(self, error: Exception, attempt: int) -> tuple[str, float | None]:
+        """The cause in our own words, and how long to wait if it may pass. A library's text could quote the token."""
+        if type(error) is TimeoutError:
+            return f"the API gave no answer in {self._seconds:g} s (timeout)", None
+        response = getattr(error, "response", None)
+        status, pause = getattr(response, "status_code", None), 0.25 * 2**attempt
+        if response is None or status is None:
+            return f"the API could not be reached or understood ({type(error).__name__})", pause
+        if status == 429:
+            reset = response.headers.get("RateLimit-Reset") or response.headers.get("Retry-After") or ""
+            return _REFUSALS[429], int(reset) if reset.isdecimal() else 1
+        return _REFUSALS.get(status, f"the API answered {status}"), pause if status >= 500 else None
+
+
+def _objects(answer: Any) -> list[dict[str, Any]]:
+    if not isinstance(answer, list) or not all(isinstance(item, dict) for item in answer):
+        raise RestError("the API's answer is not in the expected form")
+    return answer

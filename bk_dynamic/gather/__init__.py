@@ -1,0 +1,1 @@
+"""Files, git, the environment and the REST API, gathered into Inputs."""

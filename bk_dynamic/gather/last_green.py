@@ -1,0 +1,70 @@
+"""The newest commit of this branch at which a lane is known to have passed."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+from bk_dynamic.external.rest import Rest, RestError
+from bk_dynamic.model import meta_data
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.documents import as_list, dig
+from bk_dynamic.model.plan import OFFER_PREFIX
+
+_PAGES = 5
+_UNFINISHED = ("scheduled", "assigned", "accepted", "running", "limited", "limiting", "reserved")
+_FAILED = ("failed", "timed_out", "canceled", "expired")
+
+
+def last_green(
+    rest: Rest, build: Build, lane: str, head: str, is_ancestor: Callable[[str], bool]
+) -> tuple[str | None, str]:
+    """The commit and how it was found, or None and why."""
+
+    def green(most: int | None = None) -> Iterator[dict[str, Any]]:
+        return (past for past in islice(rest.builds(build.branch, True, _PAGES), most) if _proves(past, build, lane))
+
+    try:
+        if same := next((past for past in green(100) if past["commit"] == head), None):
+            return None, f"build {same.get('number')} already passed at this commit, so this is a rebuild"
+        strangers = 0
+        for past in green():
+            if past["commit"] != head and is_ancestor(past["commit"]):
+                return past["commit"], f"the last green build of {lane}, number {past.get('number')}"
+            strangers += 1
+    except RestError as error:
+        return None, f"the last green build is not known: {error}"
+    if strangers:
+        return None, f"no green build of {lane} is an ancestor of this commit, as after a force-push"
+    return None, f"no earlier build of {build.branch} passed with the whole lane {lane}"
+
+
+def is_trusted(past: dict[str, Any], branch: str) -> bool:
+    """A fork's pull request can have a branch of the same name."""
+    return past.get("branch", branch) == branch and not past.get("pull_request") and not past.get("tag")
+
+
+def _proves(past: dict[str, Any], build: Build, lane: str) -> bool:
+    if not is_trusted(past, build.branch) or not re.fullmatch(r"[0-9a-f]{40,64}", str(past.get("commit"))):
+        return False
+    if (
+        past.get("state") not in ("passed", "blocked")
+        or dig(past.get("meta_data"), meta_data.lane(lane)) != meta_data.COMPLETE
+    ):
+        return False
+    if not past.get("blocked") and past["state"] == "passed":
+        return True
+    # A blocked build can read "passed". It counts only if all that it waits for is our own offers.
+    jobs = [job for job in as_list(past.get("jobs")) if isinstance(job, dict)]
+    waiting = [
+        job
+        for job in jobs
+        if job.get("type") == "manual" and job.get("state") != "unblocked" and not job.get("unblocked_at")
+    ]
+    waiting = [job for job in waiting if job.get("state") not in ("broken", "skipped", "finished", "passed")]
+    unsound = any(
+        job.get("state") in _UNFINISHED
+        or (job.get("state") in _FAILED and not (job.get("soft_failed") or job.get("retried")))
+        for job in jobs
+    )
+    return bool(waiting) and not unsound and all(str(job.get("step_key")).startswith(OFFER_PREFIX) for job in waiting)

@@ -1,0 +1,181 @@
+"""Reads the config and every file that it names."""
+
+import posixpath
+from typing import Any
+
+from bk_dynamic.model.config import Config
+from bk_dynamic.model.documents import Map, Seq, as_list, dig, flatten, place_of
+from bk_dynamic.model.findings import Findings, MistakesError, Place, UserError, suggest
+from bk_dynamic.model.globs import GlobError, glob_matches, is_glob, parse_glob
+from bk_dynamic.model.inputs import Project, Tree
+from bk_dynamic.model.validation import validate, validate_section
+from bk_dynamic.model.yaml_reader import read_documents, read_mapping
+
+PIPELINE_FILES = tuple(
+    f".buildkite/{name}.{end}" for name in ("pipeline", "buildkite") for end in ("yml", "yaml", "json")
+)
+
+
+def load_project(tree: Tree, path: str, data: bytes | None = None) -> Project:
+    """Mistakes are left in the project's findings, unless the config is too broken to go on."""
+    data = tree.read(path) if data is None else data
+    if data is None:
+        raise UserError(f"{path} does not exist; run `bk-dynamic init`, or name the config with --config")
+    findings = Findings()
+    written = read_mapping(data, path, findings)
+    config = None
+    if written is not None:
+        written = written.changed({name: value for name, value in written.items() if not name.startswith("x-")})
+        config = validate(Config, written, findings)
+    if written is None or config is None:
+        raise MistakesError(findings.errors)
+    project = Project(config, written, tree, findings)
+    _Loader(project).load()
+    return project
+
+
+class _Loader:
+    def __init__(self, project: Project) -> None:
+        self.project, self.tree, self.findings = project, project.tree, project.findings
+
+    def load(self) -> None:
+        project, config = self.project, self.project.config
+        self.note(project.written.file)
+        project.registry = self.named(config.registry, "source_file_dependencies", project.place("registry"))
+        project.presets = self.named(config.hardware.presets, "mirror_hardwares", project.place("hardware", "presets"))
+        self.not_steps = {*project.sources, *PIPELINE_FILES}
+        project.support_files = self.step_files(config.support, "support")
+        self.not_steps.update(project.support_files)
+        for name, lane in config.lanes.items():
+            written = project.written["lanes"][name]
+            if bool(lane.files) == (lane.sweep is not None) and (lane.files or not self.findings.errors):
+                message = f'the lane "{name}" needs either `files` or `sweep`'
+                self.findings.error(project.place("lanes", name), "bad-field", message)
+            elif lane.sweep is None:
+                where = ("lanes", name, "files") if isinstance(written, dict) else ("lanes", name)
+                project.lane_files[name] = self.step_files(lane.files, *where)
+            else:
+                self.sweep(name)
+        if config.priority is not None:
+            self.priority()
+        pipeline = next(filter(None, map(self.tree.read, PIPELINE_FILES)), b"")
+        project.pipeline = next(iter(read_documents(pipeline, self.pipeline_path(), Findings()) or ()), None)
+        holders = [*project.documents.values(), *(defaults.model_extra for defaults in config.mirrors.values())]
+        project.shards = config.sharding.automatic_shard or _asks_for_shards(
+            [*holders, *(s.step for s in project.sweeps.values())]
+        )
+
+    def pipeline_path(self) -> str:
+        return next(filter(self.tree.has, PIPELINE_FILES), PIPELINE_FILES[0])
+
+    def note(self, path: str) -> None:
+        self.project.sources |= {path: path, self.tree.link_target(path): path}
+
+    def read(self, path: str, place: Place) -> bytes | None:
+        data = self.tree.read(path)
+        if data is None:
+            near = self.tree.files(path.partition("/")[0]) if "/" in path and not path.startswith(("/", "..")) else []
+            hint = suggest(path, near[:2000], "paths start at the repository root")
+            self.findings.error(place, "missing-file", f"{path} does not exist{hint}")
+        else:
+            self.note(path)
+        return data
+
+    def named(self, value: Any, section: str, place: Place) -> dict[str, tuple[Any, Place]]:
+        """A map written in the config, or under `section` in one file or several."""
+        maps = []
+        for item, at in flatten(value, place):
+            if isinstance(item, Map):
+                maps.append(item[section] if isinstance(item.get(section), Map) else item)
+                continue
+            path = posixpath.normpath(str(item))
+            data = self.read(path, at)
+            document = None if data is None else read_mapping(data, path, self.findings)
+            if document is not None and isinstance(document.get(section), Map):
+                maps.append(document[section])
+            elif document is not None and (section not in document or document[section] is not None):
+                self.findings.error(
+                    place_of(document, section), "bad-field", f"expected a top-level `{section}:` map; add it"
+                )
+        found: dict[str, tuple[Any, Place]] = {}
+        for each in maps:
+            for name, entry in each.items():
+                if name in found:
+                    message = f'"{name}" is defined twice, here and at {found[name][1]}; keep one'
+                    self.findings.error(place_of(each, name), "repeated-key", message)
+                found.setdefault(name, (entry, place_of(each, name)))
+        return found
+
+    def step_files(self, names: list[str], *where: str) -> list[str]:
+        paths: dict[str, None] = {}
+        for index, name in enumerate(names):
+            place = self.project.place(*where, index)
+            for path in self.expand(posixpath.normpath(name), place):
+                if path not in self.project.documents and (data := self.read(path, place)) is not None:
+                    documents = read_documents(data, path, self.findings)
+                    if documents == []:
+                        self.findings.error(
+                            Place(path), "bad-field", "the file is empty; write `steps: []` if that is meant"
+                        )
+                    self.project.documents[path] = documents or []
+                paths[path] = None
+        return list(paths)
+
+    def expand(self, name: str, place: Place) -> list[str]:
+        try:
+            folders = {posixpath.dirname(glob.prefix) for glob in parse_glob(name)} if is_glob(name) else {name}
+        except GlobError as error:
+            self.findings.error(place, "bad-path", str(error))
+            return []
+        below = sorted({file for folder in folders for file in self.tree.files("" if folder == "." else folder)})
+        if not below and not is_glob(name):
+            return [name]
+        found = [file for file in below if file.endswith((".yml", ".yaml")) and file not in self.not_steps]
+        found = [
+            file for file in found if not is_glob(name) or glob_matches(name, file) or glob_matches(f"{name}/**", file)
+        ]
+        if not found:
+            self.findings.error(place, "missing-file", f"{name} holds no .yml or .yaml step file; correct the path")
+        return found
+
+    def sweep(self, name: str) -> None:
+        from bk_dynamic.model.sweep_config import Sweep
+
+        if sweep := validate_section(Sweep, self.project.written, ("lanes", name, "sweep"), self.findings):
+            sweep.catalog = [
+                file
+                for each in sweep.catalog
+                for file in self.expand(posixpath.normpath(each), self.project.place("lanes", name, "sweep", "catalog"))
+            ]
+            sweep.changelog.file = posixpath.normpath(sweep.changelog.file)
+            self.project.sweeps[name] = sweep
+
+    def priority(self) -> None:
+        from bk_dynamic.model.priority_config import Priority
+
+        project, policy = self.project, Map()
+        if isinstance(path := dig(project.config.priority, "policy"), str):
+            data = self.read(posixpath.normpath(path), project.place("priority", "policy"))
+            policy = (None if data is None else read_mapping(data, posixpath.normpath(path), self.findings)) or policy
+        project.written["priority"] = self.from_policy(project.config.priority, policy)
+        project.priority = validate_section(Priority, project.written, ("priority",), self.findings)
+
+    def from_policy(self, value: Any, policy: Map) -> Any:
+        if isinstance(value, Seq):
+            return value.changed([self.from_policy(item, policy) for item in value])
+        if not isinstance(value, Map):
+            return value
+        if list(value) != ["from"] or not isinstance(value["from"], str):
+            return value.changed({name: self.from_policy(item, policy) for name, item in value.items()})
+        if (found := dig(policy, value["from"])) is None:
+            message = f'{policy.file or "the `policy` file"} has no value at "{value["from"]}"; correct the path'
+            self.findings.error(place_of(value, "from"), "bad-value", message)
+        return found
+
+
+def _asks_for_shards(value: Any) -> bool:
+    if not isinstance(value, dict):
+        return isinstance(value, list) and any(map(_asks_for_shards, value))
+    mirrors = value.get("mirror")
+    inner = [*as_list(value.get("steps")), *(mirrors.values() if isinstance(mirrors, dict) else ())]
+    return value.get("automatic_shard") not in (None, False) or _asks_for_shards(inner)

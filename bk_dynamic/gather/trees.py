@@ -1,0 +1,108 @@
+"""The repository's files, on disk or at a commit."""
+
+import os
+import posixpath
+from bisect import bisect_left
+from functools import cached_property
+
+from bk_dynamic.external.git import Git
+from bk_dynamic.external.processes import ProcessError
+from bk_dynamic.model import limits
+from bk_dynamic.model.findings import UserError
+
+_LINK, _SUBMODULE = "120000", "160000"
+
+
+class WorkTree:
+    def __init__(self, git: Git) -> None:
+        self._git, self._root = git, git.root
+
+    def read(self, path: str) -> bytes | None:
+        full = os.path.join(self._root, path)
+        if not os.path.isfile(full):
+            return None
+        try:
+            with open(full, "rb") as file:
+                return file.read(min(os.path.getsize(full), limits.BULK_BYTES + 1))
+        except OSError as error:
+            raise UserError(f"{path} cannot be read: {error.strerror}") from None
+
+    def has(self, path: str) -> bool:
+        return os.path.lexists(os.path.join(self._root, path))
+
+    def files(self, folder: str = "") -> list[str]:
+        return self._walk(folder) if folder else self._everything
+
+    def link_target(self, path: str) -> str:
+        return os.path.relpath(os.path.realpath(os.path.join(self._root, path)), os.path.realpath(self._root))
+
+    @cached_property
+    def tracked(self) -> list[str]:
+        """Outside a repository, every file."""
+        try:
+            return sorted(filter(self.has, set(self._git.tracked()))) or self._walk("")
+        except ProcessError:
+            return self._walk("")
+
+    @cached_property
+    def _everything(self) -> list[str]:
+        try:
+            return sorted({*self.tracked, *self._git.untracked()})
+        except ProcessError:
+            return self.tracked
+
+    def _walk(self, folder: str) -> list[str]:
+        found = []
+        for current, folders, names in os.walk(os.path.join(self._root, folder)):
+            folders[:] = [name for name in folders if name not in (".git", ".venv", "__pycache__")]
+            above = os.path.relpath(current, self._root).replace(os.sep, "/")
+            found += [name if above == "." else f"{above}/{name}" for name in names]
+        return sorted(found)
+
+
+class CommitTree:
+    def __init__(self, git: Git, commit: str) -> None:
+        self._git, self._commit = git, commit
+        self._contents: dict[str, bytes] = {}
+
+    def read(self, path: str) -> bytes | None:
+        for _ in range(8):
+            mode, name = self._entries.get(path, (_SUBMODULE, ""))
+            if mode == _SUBMODULE:
+                return None
+            if name not in self._contents:
+                self._load_like(path)
+            if mode != _LINK:
+                return self._contents[name]
+            path = posixpath.normpath(
+                posixpath.join(posixpath.dirname(path), self._contents[name].decode(errors="replace"))
+            )
+        return None
+
+    def has(self, path: str) -> bool:
+        return path in self._entries or bool(self.files(path))
+
+    def files(self, folder: str = "") -> list[str]:
+        names = self.tracked
+        return names[bisect_left(names, f"{folder}/") : bisect_left(names, f"{folder}0")] if folder else names
+
+    def link_target(self, path: str) -> str:
+        return path
+
+    @cached_property
+    def tracked(self) -> list[str]:
+        return sorted(self._entries)
+
+    @cached_property
+    def _entries(self) -> dict[str, tuple[str, str]]:
+        return self._git.tree(self._commit)
+
+    def _load_like(self, path: str) -> None:
+        """Whoever reads one step file or test reads its neighbours next, so one call to git brings them too."""
+        ending = posixpath.splitext(path)[1]
+        near = self.files(path.partition("/")[0]) if "/" in path and ending in (".py", ".yml", ".yaml") else []
+        alike = [self._entries[file] for file in (path, *near) if file.endswith(ending)]
+        names = list(dict.fromkeys(name for mode, name in alike if mode != _SUBMODULE and name not in self._contents))[
+            :2000
+        ]
+        self._contents.update(zip(names, self._git.blobs(names), strict=True))

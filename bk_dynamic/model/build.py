@@ -1,0 +1,60 @@
+"""The build being planned, read from Buildkite's variables. `simulate` makes up the same variables."""
+
+import re
+from collections.abc import Mapping
+
+
+class Build:
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self.env = env
+        self.branch = self.get("BRANCH")
+        self.default_branch = self.get("PIPELINE_DEFAULT_BRANCH") or "main"
+        self.is_pull_request = self.get("PULL_REQUEST") not in ("", "false")
+        self.labels = [label.strip() for label in self.get("PULL_REQUEST_LABELS").split(",") if label.strip()]
+
+    def get(self, name: str) -> str:
+        """The variable BUILDKITE_<name>, or empty text."""
+        return self.env.get(f"BUILDKITE_{name}", "")
+
+    @property
+    def in_merge_queue(self) -> bool:
+        if self.get("MERGE_QUEUE_BASE_COMMIT") or self.get("MERGE_QUEUE_BASE_BRANCH"):
+            return True
+        return not self.is_pull_request and self.branch.startswith("gh-readonly-queue/")
+
+    @property
+    def on_default_branch(self) -> bool:
+        """Never true of a pull request, whose branch in a fork can have any name."""
+        return self.branch == self.default_branch and not (self.is_pull_request or self.get("TAG"))
+
+    @property
+    def from_fork(self) -> bool | None:
+        theirs, ours = self.get("PULL_REQUEST_REPO"), self.get("REPO")
+        return _repository(theirs) != _repository(ours) if theirs and ours else None
+
+    @property
+    def event(self) -> str:
+        """pull_request, queue, tag, schedule, push, or manual for a build started by hand or through the API."""
+        if self.in_merge_queue:
+            return "queue"
+        if self.is_pull_request:
+            return "pull_request"
+        if self.get("TAG"):
+            return "tag"
+        return {"schedule": "schedule", "webhook": "push", "": "push"}.get(self.get("SOURCE"), "manual")
+
+    @property
+    def why_no_base(self) -> str | None:
+        """Some builds stand for no change at all."""
+        return {"tag": "a tag has no base", "schedule": "a scheduled build has no base"}.get(self.event)
+
+    def describe(self) -> str:
+        if self.event == "pull_request":
+            labels = f" with the labels {', '.join(self.labels)}" if self.labels else ""
+            return f"a pull request into {self.get('PULL_REQUEST_BASE_BRANCH') or self.default_branch}{labels}"
+        kinds = {"queue": "a merge queue build of", "tag": "the tag", "schedule": "a scheduled build of"}
+        return f"{kinds.get(self.event, 'a build of')} {self.branch}"
+
+
+def _repository(url: str) -> list[str]:
+    return re.split("[/:]", url.lower().rstrip("/").removesuffix(".git"))[-2:]

@@ -1,0 +1,120 @@
+"""Globs as in Buildkite's `if_changed`, and the simpler wildcards that match names."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+from bk_dynamic.model import limits
+
+_TOKEN = re.compile(r"\\.|\*\*+/?|\[\^?(?:\\.|[^\]\\])+\]|.", re.DOTALL)
+_MOST_ALTERNATIVES = 1024
+_STARS = {"*": "[^/]*", "**": ".*", "**/": "(?:.*/)?"}
+
+
+class GlobError(ValueError):
+    pass
+
+
+def is_glob(text: str) -> bool:
+    return re.search(r"[*?{\[\\]", text) is not None
+
+
+class SimpleGlob:
+    """A glob without braces. Its literal parts let an index narrow the files to try."""
+
+    def __init__(self, tokens: list[str]) -> None:
+        self.parts: list[str] = []  # One regular expression for each character or run of stars.
+        literals = [""]
+        for index, token in enumerate(tokens):
+            if token.startswith("**"):
+                whole_folders = token.endswith("/") and (index == 0 or tokens[index - 1].endswith("/"))
+                self.parts += [_STARS["**/"]] if whole_folders else [_STARS["**"], *token.lstrip("*")]
+            elif token in ("*", "?"):
+                self.parts.append(_STARS.get(token, "[^/]"))
+            elif token.startswith("["):
+                negated = token.startswith("[^") and len(token) > 3
+                members = re.sub(r"\\(.)", r"\1", token[1 + negated : -1])
+                self.parts.append(f"[{'^' * negated}{re.escape(members)}]")
+            else:
+                self.parts.append(re.escape(token[-1]))
+                literals[-1] += token[-1]
+                continue
+            literals.append("")
+        self.prefix, self.suffix, self.longest = literals[0], literals[-1], max(literals, key=len)
+        self.sample = "\0".join(literals)  # Stands for any path that the glob matches.
+        self.matches = _matcher(self.parts)
+
+
+def _matcher(parts: list[str]) -> Callable[[str], Any]:
+    if sum(part in _STARS.values() for part in parts) <= 3:
+        return re.compile("".join(parts), re.DOTALL).fullmatch
+    # With many stars a regular expression can backtrack for hours, so follow all positions at once.
+    steps = [(part, re.compile(part, re.DOTALL)) for part in parts]
+
+    def matches(path: str) -> bool:
+        ends = {0}
+        for part, pattern in steps:
+            found = [(start, match.end()) for start in ends if (match := pattern.match(path, start))]
+            if not found:
+                return False
+            if part == _STARS["**/"]:
+                ends |= {end + 1 for end in range(min(ends), len(path)) if path[end] == "/"}
+            elif part in _STARS.values():
+                ends = {end for start, last in found for end in range(start, last + 1)}
+            else:
+                ends = {end for _, end in found}
+        return len(path) in ends
+
+    return matches
+
+
+@cache
+def parse_glob(text: str) -> tuple[SimpleGlob, ...]:
+    """One SimpleGlob for each way to choose within the braces."""
+    if len(text) > limits.GLOB_CHARACTERS:
+        raise GlobError(f"the glob is longer than {limits.GLOB_CHARACTERS:,} characters; split it")
+    current: list[list[str]] = [[]]
+    open_braces: list[tuple[list[list[str]], list[list[str]]]] = []  # What came before each, and its choices so far.
+    for token in _TOKEN.findall(text):
+        if token in ("[", "\\"):
+            raise GlobError(f'the glob "{text}" has an unfinished {token}; finish it, or put a backslash before it')
+        if token == "{":
+            open_braces.append((current, []))
+            current = [[]]
+        elif token in ",}" and open_braces:
+            before, choices = open_braces[-1]
+            choices += current
+            if len(before) * len(choices) > _MOST_ALTERNATIVES:
+                raise GlobError(f"the glob has more than {_MOST_ALTERNATIVES:,} alternatives; split it")
+            current = [[]]
+            if token == "}":
+                open_braces.pop()
+                current = [start + choice for start in before for choice in choices]
+        else:
+            for tokens in current:
+                tokens.append(token)
+    if open_braces:
+        raise GlobError(f'the glob "{text}" has an unfinished {{; finish it, or put a backslash before it')
+    return tuple(map(SimpleGlob, current))
+
+
+def glob_matches(glob: str, path: str) -> bool:
+    return any(simple.matches(path) for simple in parse_glob(glob))
+
+
+def name_matches(pattern: str, name: str) -> bool:
+    """`*` is any text, and no other character is special."""
+    if "*" not in pattern:
+        return pattern == name
+    first, *middle, last = pattern.split("*")
+    position = len(first)
+    for part in middle:
+        if (position := name.find(part, position)) < 0:
+            return False
+        position += len(part)
+    return name.startswith(first) and name.endswith(last) and position <= len(name) - len(last)
+
+
+def any_name_matches(patterns: Iterable[str], name: str) -> bool:
+    return any(name_matches(pattern, name) for pattern in patterns)

@@ -1,0 +1,95 @@
+"""Everything that a plan is made from."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.config import Config
+from bk_dynamic.model.documents import Map, place_of
+from bk_dynamic.model.findings import Findings, Place
+
+if TYPE_CHECKING:
+    from bk_dynamic.model.priority_config import Priority
+    from bk_dynamic.model.sweep_config import Sweep
+    from bk_dynamic.model.timings import Timings
+
+
+class Tree(Protocol):
+    """A read-only view of the repository's files, at one commit or on disk. Paths start at its root."""
+
+    def read(self, path: str) -> bytes | None: ...
+
+    def has(self, path: str) -> bool:
+        """Whether a file or folder is there."""
+
+    def files(self, folder: str = "") -> list[str]:
+        """Every file below a folder, sorted."""
+
+    def link_target(self, path: str) -> str:
+        """The file behind a symbolic link, or the path itself."""
+
+    @property
+    def tracked(self) -> list[str]:
+        """The files that git knows."""
+
+
+@dataclass
+class Project:
+    """The config and the files that it names, parsed but not yet interpreted."""
+
+    config: Config
+    written: Map
+    tree: Tree
+    findings: Findings
+    registry: dict[str, tuple[Any, Place]] = field(default_factory=dict)
+    presets: dict[str, tuple[Any, Place]] = field(default_factory=dict)
+    documents: dict[str, list[Any]] = field(default_factory=dict)  # Of each step file.
+    lane_files: dict[str, list[str]] = field(default_factory=dict)
+    support_files: list[str] = field(default_factory=list)
+    sweeps: "dict[str, Sweep]" = field(default_factory=dict)
+    priority: "Priority | None" = None
+    pipeline: Any = None  # .buildkite/pipeline.yml, whose keys are present in every build.
+    shards: bool = False  # Whether any step may ask for timings.
+    sources: dict[str, str] = field(default_factory=dict)  # Each file read, and each link's target -> that file.
+
+    def place(self, *path: str | int) -> Place:
+        return place_of(self.written, *path)
+
+
+class Changes(NamedTuple):
+    files: Sequence[str] | None  # None is unknown, which is not empty.
+    how: str  # How the base was found, or why the changes are unknown.
+    base: str | None = None
+    base_tree: Tree | None = None
+    base_project: Project | None = None  # Read only when one of the project's sources changed.
+
+
+class Request(NamedTuple):
+    """What the caller asks for beyond the build itself."""
+
+    lanes: Sequence[str] = ()
+    only: Sequence[str] = ()
+
+
+def only_keys(values: Sequence[str]) -> list[str]:
+    """Separated by commas or spaces, or as a JSON list."""
+    return list(dict.fromkeys(key for value in values for key in re.findall(r"""[^\s,\[\]"']+""", value)))
+
+
+class Planner(NamedTuple):
+    """The planning job, which the closing step is modelled on."""
+
+    plugins: Sequence[Any] = ()  # With our own already set to close; empty when we run as a command.
+    queue: str = ""
+    step_env: Mapping[str, str] = {}  # Trace context for every command step.
+
+
+class Inputs(NamedTuple):
+    project: Project
+    build: Build
+    changes: Mapping[str, Changes]  # By lane.
+    request: Request = Request()
+    timings: "Timings | None" = None
+    planner: Planner = Planner()

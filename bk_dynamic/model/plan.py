@@ -1,0 +1,119 @@
+"""The decision. Every output shows this and adds nothing to it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.config import Limits
+from bk_dynamic.model.findings import Finding, Place
+from bk_dynamic.model.inputs import Changes
+
+RUN, BLOCKED, SKIPPED = "run", "blocked", "skipped"
+OFFER_PREFIX = "bk-dynamic-offer-"  # Tells our "run this too" blocks from real gates, in later builds too.
+CLOSING_KEY = "bk-dynamic-close"
+NO_PRESET = "(no preset)"
+
+
+class Reason(NamedTuple):
+    code: str
+    text: str
+    trigger: str = ""  # The registry key or path entry behind it, if there is one.
+
+
+class Group(NamedTuple):
+    label: str
+    key: str
+    body: dict[str, Any]  # Buildkite's fields, less key, depends_on and steps.
+
+
+class Machine(NamedTuple):
+    name: str
+    devices: int = 1
+    price_per_minute: float | None = None
+
+
+class Shards(NamedTuple):
+    jobs: int
+    minutes: Sequence[float]  # Empty without timings.
+    source: str
+    note: str = ""
+    timings_key: str | None = None  # Set if the step's jobs split its tests and record them.
+
+
+@dataclass(slots=True)
+class PlannedStep:
+    key: str
+    label: str
+    kind: str  # command, trigger, block or input.
+    place: Place
+    lanes: list[str]
+    verdict: str
+    reason: Reason
+    group: Group | None = None
+    mirror: str | None = None
+    machine: Machine | None = None
+    optional: bool = False
+    soft_fail: bool = False
+    jobs: int = 1
+    timeout_minutes: float | None = None
+    shards: Shards | None = None
+    priority: int = 0
+    priority_sum: str = ""
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    body: dict[str, Any] | None = None  # What is uploaded, less key and depends_on; None if nothing is.
+    depends_on: dict[str, bool] = field(default_factory=dict)  # Key -> whether it may fail.
+
+    @property
+    def gating(self) -> bool:
+        return not (self.optional or self.soft_fail)
+
+
+class PlannedLane(NamedTuple):
+    name: str
+    triggered: bool
+    why: str  # What triggered it, or what would.
+    changes: Changes | None = None
+    complete: bool = False  # A pass proves the whole lane at this commit.
+
+
+class Plan(NamedTuple):
+    build: Build
+    lanes: list[PlannedLane]
+    steps: list[PlannedStep]  # Prerequisites first.
+    unwatched: list[str]
+    warnings: list[Finding]
+    notify: list[Any]
+    limits: Limits
+    outside_keys: set[str]  # Those of pipeline.yml.
+    given: Changes  # What was known of the changes, even if no lane runs.
+    closing: PlannedStep | None = None
+
+    @property
+    def triggered(self) -> list[PlannedLane]:
+        return [lane for lane in self.lanes if lane.triggered]
+
+    def having(self, verdict: str) -> list[PlannedStep]:
+        return [step for step in self.steps if step.verdict == verdict]
+
+    @property
+    def changes(self) -> Changes:
+        """Those of the first lane that looked for any."""
+        return next((lane.changes for lane in self.triggered if lane.changes), self.given)
+
+    def hardware_use(self) -> dict[str, tuple[int, int]]:
+        """The jobs that run on each kind of hardware, and the devices that they take together."""
+        use: dict[str, tuple[int, int]] = {}
+        for step in self.having(RUN):
+            if step.kind == "command":
+                name, devices = step.machine[:2] if step.machine else (NO_PRESET, 0)
+                jobs, taken = use.get(name, (0, 0))
+                use[name] = jobs + step.jobs, taken + step.jobs * devices
+        return dict(sorted(use.items()))
+
+    def why_nothing_runs(self) -> str:
+        if not self.triggered:
+            return "no lane is triggered"
+        if any(step.reason.code == "skip-if-only" for step in self.steps):
+            return "all changed files are in skip_if_only"
+        return "no step is selected by these changes"

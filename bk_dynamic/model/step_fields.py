@@ -1,0 +1,80 @@
+"""The fields of a step: those that planning reads, and the names that Buildkite knows."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from bk_dynamic.model.config import ShardSettings
+from bk_dynamic.model.documents import as_list
+from bk_dynamic.model.validation import Env, Paths, Section, Text, Words
+
+OUR_FIELDS = frozenset(
+    "source_file_dependencies optional after working_dir device num_devices mirror_hardwares mirror "
+    "automatic_shard".split()
+)
+BUILDKITE_FIELDS = frozenset(
+    "agents allow_dependency_failure allowed_teams artifact_paths async block blocked_state branches build cache "
+    "cancel_on_build_failing checkout command commands concurrency concurrency_group concurrency_method "
+    "continue_on_failure depends_on env fields group id identifier if if_changed image input key label manual "
+    "matrix name notify parallelism plugins priority prompt retry script secrets signature skip soft_fail steps "
+    "timeout_in_minutes trigger type wait waiter".split()
+)
+# Set at the top of a file, these are defaults for its command steps.
+FILE_DEFAULTS = ("agents", "image", "secrets", "priority", "checkout")
+
+
+class Dependency(Section):
+    step: Text
+    allow_failure: bool = False
+
+
+class IfChanged(Section):
+    include: Paths
+    exclude: Paths = None
+
+
+def _dependencies(value: Any) -> Any:
+    return [item if isinstance(item, dict) else {"step": item} for item in as_list(value)]
+
+
+def _if_changed(value: Any) -> Any:
+    return {"include": value} if isinstance(value, str | list) else value
+
+
+def _shard_settings(value: Any) -> Any:
+    return {} if value is True else None if value is False else value
+
+
+def _mirrors(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: {} if fields is None else fields for name, fields in value.items()}
+    return {} if value is None else value
+
+
+class StepFields(Section):
+    """A step, a group, a mirror or the top of a file. Fields that are not named here pass through."""
+
+    model_config = ConfigDict(extra="ignore")
+    key: Text | None = None
+    id: Text | None = None
+    identifier: Text | None = None
+    label: Text | None = None
+    name: Text | None = None
+    command: Words | None = None
+    commands: Words | None = None
+    depends_on: Annotated[list[Dependency], BeforeValidator(_dependencies)] | None = None
+    allow_dependency_failure: bool = False
+    continue_on_failure: bool = False
+    condition: Text | None = Field(None, alias="if")
+    branches: Words | None = None
+    env: Env | None = None
+    if_changed: Annotated[IfChanged | None, BeforeValidator(_if_changed)] = None
+    source_file_dependencies: Paths = None
+    optional: bool = False
+    after: Words | None = None
+    working_dir: Text | None = None
+    device: Text | None = None
+    num_devices: int | None = Field(None, ge=0)
+    mirror_hardwares: Text | None = None
+    mirror: Annotated[dict[str, dict[str, Any]] | None, BeforeValidator(_mirrors)] = None
+    automatic_shard: Annotated[ShardSettings | None, BeforeValidator(_shard_settings)] = None

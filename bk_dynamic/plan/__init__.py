@@ -1,0 +1,1 @@
+"""The decision: Inputs in, Plan out. No I/O."""

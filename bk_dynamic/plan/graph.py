@@ -1,0 +1,126 @@
+"""One lane's steps and the edges between them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from bk_dynamic.model.findings import Findings, suggest
+from bk_dynamic.plan.ordering import in_order
+from bk_dynamic.plan.sequence import FlatFile, Target
+from bk_dynamic.plan.steps import Barrier, Need, Step
+
+
+class Links(NamedTuple):
+    requires: dict[Step, bool]  # Pulled in with the step -> whether it may fail.
+    follows: dict[Step, bool]  # Only waited for, if they run anyway.
+    behind: list[Barrier]
+    outside: dict[str, bool]  # Keys of pipeline.yml.
+    after_elsewhere: list[str]  # Keys of other lanes.
+
+
+class Elsewhere(NamedTuple):
+    """The keys beyond a lane and its support files."""
+
+    pipeline: set[str]
+    other_lanes: Callable[[], set[str]]
+    find: Callable[[str], FlatFile | None]
+
+
+class LaneGraph:
+    def __init__(
+        self, files: Sequence[FlatFile], support: Sequence[FlatFile], elsewhere: Elsewhere, findings: Findings
+    ) -> None:
+        self._elsewhere, self._findings = elsewhere, findings
+        self.files, self.support_files = files, support
+        self.own = [step for file in files for step in file.steps]
+        self.support = {step: None for file in support for step in file.steps}
+        self.targets: dict[str, Target] = {}
+        for file in (*files, *support):
+            for key, target in file.targets:
+                self._add(key, target)
+        self.links: dict[Step, Links] = {}
+        self._definitions: dict[Step, tuple[Any, ...]] = {}
+        starts: list[Step | Barrier] = [*self.support, *self.own]
+        self.nodes = in_order(starts, self._before, self._report_cycle)
+        self.steps = [node for node in self.nodes if isinstance(node, Step)]
+        # A block or input with work behind it is there for that work. One with none is a step like any other.
+        self.guards = {
+            gate for step in self.steps if not step.is_gate for gate in self.links[step].requires if gate.is_gate
+        }
+
+    def support_of(self, step: Step) -> list[Step]:
+        def supporting(current: Step) -> list[Step]:
+            return [other for other in self.links[current].requires if other in self.support]
+
+        return in_order(supporting(step), supporting, lambda _: None)
+
+    def definition(self, step: Step) -> tuple[Any, ...]:
+        if step not in self._definitions:
+            self._definitions[step] = step.definition()
+        return self._definitions[step]
+
+    def full_definition(self, step: Step) -> tuple[Any, ...]:
+        return self.definition(step), frozenset(map(self.definition, self.support_of(step)))
+
+    def _add(self, key: str, target: Target) -> None:
+        if first := self.targets.get(key):
+            message = f'the key "{key}" is used twice, here and at {first.place}; rename one'
+            self._findings.error(target.place, "repeated-key", message)
+        elif key in self._elsewhere.pipeline:
+            message = f'the key "{key}" is also in .buildkite/pipeline.yml; rename or remove one'
+            self._findings.error(target.place, "repeated-key", message)
+        self.targets.setdefault(key, target)
+
+    def _before(self, node: Step | Barrier) -> Iterator[Step | Barrier]:
+        if isinstance(node, Barrier):
+            yield from [node.earlier] if node.earlier else []
+            yield from node.steps
+        else:
+            links = self.links[node] = self._link(node)
+            yield from links.behind
+            yield from (*links.requires, *links.follows)
+
+    def _link(self, step: Step) -> Links:
+        links = Links({}, {}, list(step.behind), {}, [])
+        for need in (*step.needs, *(need for barrier in step.behind for need in barrier.needs)):
+            self._require(need, links)
+        for need in step.after:
+            if target := self.targets.get(need.key):
+                links.follows.update(dict.fromkeys(target.steps, False))
+                links.behind.extend(filter(None, [target.barrier]))
+            elif need.key in self._elsewhere.pipeline:
+                links.outside[need.key] = False
+            elif need.key in self._elsewhere.other_lanes():
+                links.after_elsewhere.append(need.key)
+            else:
+                self._report_dangling(need)
+        for barrier in links.behind:
+            links.requires.update(dict.fromkeys(barrier.gates, False))
+        return links
+
+    def _require(self, need: Need, links: Links) -> None:
+        target = self.targets.get(need.key)
+        if target is None and need.key in self._elsewhere.pipeline:
+            links.outside[need.key] = need.may_fail
+            return
+        if target is None and (file := self._elsewhere.find(need.key)):
+            target = dict(file.targets).get(need.key)
+        if target is None:
+            self._report_dangling(need)
+            return
+        if target.barrier and target.barrier not in links.behind:
+            links.behind.append(target.barrier)
+            for inherited in target.barrier.needs:
+                self._require(inherited, links)
+        for other in target.steps:
+            edges = links.follows if target.is_group and other.optional else links.requires
+            edges[other] = need.may_fail and edges.get(other, True)
+
+    def _report_dangling(self, need: Need) -> None:
+        known = {*self.targets, *self._elsewhere.pipeline, *self._elsewhere.other_lanes()}
+        hint = suggest(need.key, known, "give a step that key, or map it under `aliases`")
+        self._findings.error(need.place, "dangling-key", f'no step has the key "{need.key}"{hint}')
+
+    def _report_cycle(self, cycle: list[Step | Barrier]) -> None:
+        steps = [node for node in cycle if isinstance(node, Step)]
+        keys = " -> ".join(step.key for step in (*steps[:20], steps[0]))
+        self._findings.error(steps[0].place, "cycle", f"these steps wait for one another: {keys}; remove one link")

@@ -1,0 +1,106 @@
+"""Which lanes a build triggers, and by which rule."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.config import Lane, Rule
+from bk_dynamic.model.findings import Findings, UserError, suggest
+from bk_dynamic.model.inputs import Project
+from bk_dynamic.plan.conditions import judge_rule
+
+_DEFAULT_LANES = ("ready", "merge", "nightly", "weekly")
+
+
+class Trigger(NamedTuple):
+    rule: Rule | None  # None if the lane is not triggered.
+    why: str  # What triggered it, or what would.
+
+
+class _Option(NamedTuple):
+    rule: Rule
+    text: str
+    holds: bool | None
+
+
+def trigger_lanes(project: Project, build: Build, forced: Sequence[str], findings: Findings) -> dict[str, Trigger]:
+    """With `forced`, exactly those lanes run: by the rule that holds, else by their first."""
+    lanes = project.config.lanes
+    for name in forced:
+        if name not in lanes:
+            raise UserError(f'{project.written.file} has no lane "{name}"{suggest(name, lanes)}')
+    triggers = {}
+    for name, lane in lanes.items():
+        options = _options(project, name, lane, build, findings)
+        if forced and name not in forced:
+            triggers[name] = Trigger(None, "to be asked for by name, since other lanes were")
+        elif forced and not any(option.holds for option in options):
+            triggers[name] = Trigger(options[0].rule if options else Rule.model_construct(), "asked for by name")
+        else:
+            triggers[name] = _choose(project, name, options, findings)
+    return triggers
+
+
+def _options(project: Project, name: str, lane: Lane, build: Build, findings: Findings) -> list[_Option]:
+    if lane.when:
+        return [
+            _Option(
+                rule,
+                " ".join(rule.condition.split()),
+                judge_rule(rule.condition, build, project.place("lanes", name, "when", index, "if"), findings),
+            )
+            for index, rule in enumerate(lane.when)
+        ]
+    if name in _DEFAULT_LANES:
+        return _default_options(name, build)
+    hint = suggest(name, _DEFAULT_LANES, f"add one, as only {', '.join(_DEFAULT_LANES)} have a default")
+    findings.error(project.place("lanes", name), "bad-field", f'the lane "{name}" has no `when`{hint}')
+    return []
+
+
+def _default_options(name: str, build: Build) -> list[_Option]:
+    changed = Rule.model_construct()
+    merging = build.on_default_branch or build.in_merge_queue
+    if name == "ready":
+        return [_Option(changed, "a pull request, or a branch other than the default", not merging)]
+    if name == "merge":
+        scheduled = "1" in (build.env.get("NIGHTLY"), build.env.get("WEEKLY"))
+        text = "the default branch or a merge queue, without NIGHTLY=1 or WEEKLY=1"
+        usual = _Option(changed, text, merging and not scheduled)
+    else:
+        usual = _Option(Rule.model_construct(run="all"), f"{name.upper()}=1", build.env.get(name.upper()) == "1")
+    labelled = build.is_pull_request and f"{name}-test" in build.labels
+    return [usual, _Option(changed, f"the label {name}-test on a pull request", labelled)]
+
+
+def _choose(project: Project, name: str, options: list[_Option], findings: Findings) -> Trigger:
+    lane, place = project.config.lanes[name], project.place("lanes", name, "when")
+    holding = [option for option in options if option.holds]
+    if lane.exclusive and len(holding) > 1:
+        both = " and ".join(f"`{option.text}`" for option in holding)
+        findings.error(place, "exclusive-rules", f'the lane "{name}" allows one mode, but {both} hold; drop one')
+    last = options.index(holding[0]) + 1 if holding else len(options)
+    possible = [option for option in options[:last] if option.holds is not False]
+    if not possible:
+        return Trigger(None, "; or ".join(option.text for option in options))
+    first = possible[0]
+    if first.holds:
+        return Trigger(first.rule, first.text)
+    doubt = f"`{first.text}` reads something that this build does not report"
+    if lane.sweep is not None:
+        message = f"{doubt}, and a sweep is too costly to run on a guess; rewrite the condition"
+        findings.error(place, "unjudged-condition", message)
+        return Trigger(None, first.text)
+    findings.warn(place, "unjudged-condition", f'{doubt}, so the lane "{name}" runs')
+    return Trigger(_widest([option.rule for option in possible]), f"{first.text} (cannot be judged, so counts as true)")
+
+
+def _widest(rules: list[Rule]) -> Rule:
+    """A rule that runs all that any of these would."""
+    all_groups = any(rule.groups is None for rule in rules)
+    widened = {
+        "run": "all" if any(rule.run == "all" for rule in rules) else "changed",
+        "optional": any(rule.optional for rule in rules),
+        "groups": None if all_groups else [group for rule in rules for group in rule.groups or ()],
+    }
+    return rules[0].model_copy(update=widened)

@@ -1,0 +1,25 @@
+"""`match:` in hardware rules, priority rules and sweeps."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from bk_dynamic.model.documents import as_list
+from bk_dynamic.model.globs import name_matches
+from bk_dynamic.model.scalars import as_text
+
+Lookup = Callable[[str], Any]
+
+
+def fields_match(wanted: Mapping[str, Any], lookup: Lookup) -> bool:
+    """Every field has its value: null is absent, false may be absent, a list is any of, and * is any text."""
+    return all(_matches(value, lookup(name)) for name, value in wanted.items())
+
+
+def _matches(wanted: Any, actual: Any) -> bool:
+    if isinstance(wanted, list):
+        return any(_matches(choice, actual) for choice in wanted)
+    if wanted is None or actual is None:
+        return actual is None and (wanted is None or wanted is False)
+    if isinstance(wanted, dict):
+        return isinstance(actual, dict) and fields_match(wanted, actual.get)
+    return any(name_matches(as_text(wanted), as_text(value)) for value in as_list(actual))

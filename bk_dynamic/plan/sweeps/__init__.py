@@ -1,0 +1,1 @@
+"""Sweeps: a catalog and a changelog, expanded into ordinary steps."""

@@ -1,0 +1,1 @@
+"""What leaves a job: uploads, annotations, timings and spans."""

@@ -1,0 +1,15 @@
+"""Annotations explain a build; failing to make one must not fail it."""
+
+from bk_dynamic.external import log
+from bk_dynamic.external.agent import Agent
+from bk_dynamic.external.processes import ProcessError
+
+PLAN, CHECKS, SHARDS = "bk-dynamic", "bk-dynamic-checks", "bk-dynamic-shards"
+
+
+def annotate(agent: Agent, context: str, style: str, body: str) -> None:
+    """It replaces the earlier annotation of the same context."""
+    try:
+        agent.annotate(body, context, style)
+    except ProcessError as error:
+        log.warning("the annotation was not made", cause=str(error))

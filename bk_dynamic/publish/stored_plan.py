@@ -1,0 +1,56 @@
+"""The plan as an artifact: for people, for a retry of the planning job, and for the closing step."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from bk_dynamic.external.agent import Agent
+from bk_dynamic.external.files import read_file, write_file
+from bk_dynamic.model import meta_data
+from bk_dynamic.model.findings import UserError
+from bk_dynamic.model.plan import Plan
+from bk_dynamic.render.annotation import plan_annotation, plan_style
+from bk_dynamic.render.data import plan_data, to_json
+from bk_dynamic.render.pipeline import uploads
+
+StoredPlan = dict[str, Any]  # What `simulate --format json` prints, and the fields added below.
+_FORMAT = "bk-dynamic-plan"
+
+
+def stored_form(plan: Plan, traceparent: str | None) -> StoredPlan:
+    return {
+        "format": _FORMAT,
+        **plan_data(plan, uploads(plan)),
+        "annotation": {"style": plan_style(plan), "body": plan_annotation(plan)},
+        "closes": list(plan.closing.depends_on) if plan.closing else [],
+        "traceparent": traceparent,
+    }
+
+
+def attach(agent: Agent, name: str, text: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        write_file(Path(folder, name), text)
+        agent.upload_artifacts(folder, name)
+
+
+def store(agent: Agent, stored: StoredPlan, job: str) -> None:
+    attach(agent, meta_data.PLAN_ARTIFACT, to_json(stored))
+    agent.set(meta_data.STORED, job or "-")
+
+
+def load(agent: Agent) -> StoredPlan | None:
+    """None if no attempt has stored one, in which case none has uploaded anything either."""
+    job = agent.get(meta_data.STORED)
+    if job is None:
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        agent.download_artifacts(meta_data.PLAN_ARTIFACT, folder, None if job == "-" else job)
+        data = read_file(Path(folder, meta_data.PLAN_ARTIFACT))
+    try:
+        stored = json.loads(data)
+    except ValueError:
+        stored = None
+    if not isinstance(stored, dict) or (stored.get("format"), stored.get("version")) != (_FORMAT, 1):
+        raise UserError(f"{meta_data.PLAN_ARTIFACT} is damaged or from a newer bk-dynamic; start a new build")
+    return stored

@@ -1,0 +1,81 @@
+"""A Plan as JSON, and its uploads as YAML."""
+
+import json
+from typing import Any
+
+import yaml
+
+from bk_dynamic.model.inputs import Changes
+from bk_dynamic.model.plan import Plan, PlannedStep
+from bk_dynamic.model.scalars import read_scalar
+from bk_dynamic.render.pipeline import Pipeline
+
+
+def to_json(value: Any) -> str:
+    from pydantic_core import to_json as fast  # The standard library indents in Python, many times slower.
+
+    try:
+        return fast(value, indent=2).decode()
+    except ValueError:  # A name that is not valid Unicode.
+        return json.dumps(value, indent=2)
+
+
+def plan_data(plan: Plan, pipelines: list[Pipeline]) -> dict[str, Any]:
+    first = plan.changes
+    return {
+        "version": 1,
+        "changes": _changes(first),
+        "lanes": [lane.name for lane in plan.triggered],
+        "lane_details": [
+            {"name": lane.name, "triggered": lane.triggered, "why": lane.why, "complete": lane.complete}
+            | ({"changes": _changes(lane.changes)} if lane.changes and lane.changes is not first else {})
+            for lane in plan.lanes
+        ],
+        "steps": list(map(_step, plan.steps)),
+        "unwatched": plan.unwatched,
+        "hardware": {name: {"jobs": jobs, "devices": devices} for name, (jobs, devices) in plan.hardware_use().items()},
+        "warnings": [finding.as_data() for finding in plan.warnings],
+        "uploads": pipelines,
+    }
+
+
+def _changes(changes: Changes) -> dict[str, Any]:
+    return {"base": changes.base, "files": changes.files, "how": changes.how}
+
+
+def _step(step: PlannedStep) -> dict[str, Any]:
+    return {
+        "key": step.key,
+        "label": step.label,
+        "kind": step.kind,
+        "file": step.place.file,
+        "line": step.place.line,
+        "group": step.group and step.group.label,
+        "lanes": step.lanes,
+        "mirror": step.mirror,
+        "verdict": step.verdict,
+        "reason": {"code": step.reason.code, "text": step.reason.text},
+        "hardware": step.machine and step.machine.name,
+        "gating": step.gating,
+        "shards": step.jobs,
+        "sharding": step.shards and step.shards._asdict(),
+        "priority": step.priority,
+        "priority_sum": step.priority_sum or None,
+        "fields": step.fields,
+    }
+
+
+def uploads_yaml(pipelines: list[Pipeline]) -> str:
+    """One document for each upload. Text is quoted wherever either YAML dialect would read it as something else."""
+
+    class Dumper(yaml.SafeDumper):
+        def ignore_aliases(self, data: Any) -> bool:
+            return True
+
+    def text(dumper: yaml.SafeDumper, value: str) -> yaml.Node:
+        style = "|" if "\n" in value else None if isinstance(read_scalar(value), str) else "'"
+        return dumper.represent_scalar("tag:yaml.org,2002:str", value, style)
+
+    Dumper.add_representer(str, text)
+    documents = json.loads(json.dumps(pipelines or [{"steps": []}]))
+    return yaml.dump_all(documents, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=1 << 20)

@@ -1,0 +1,90 @@
+"""A Plan as the pipelines that the agent is given."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from bk_dynamic.model.findings import Finding, MistakesError, UserError
+from bk_dynamic.model.keys import fit, slug, unused
+from bk_dynamic.model.plan import BLOCKED, OFFER_PREFIX, Group, Plan, PlannedStep
+
+Pipeline = dict[str, Any]
+
+
+def uploads(plan: Plan) -> list[Pipeline]:
+    """In the order to send them, prerequisites first. Raises UserError past one of Buildkite's limits."""
+    steps = [step for step in (*plan.steps, plan.closing) if step and step.body is not None]
+    # A block holds every later step that has no depends_on of its own, so with a block in the build each gets one.
+    explicit = any(step.verdict == BLOCKED or step.kind == "block" for step in steps)
+    taken = {step.key for step in steps} | plan.outside_keys
+    batches = list(_batches(steps, plan.limits.jobs_per_upload))
+    _check_build(plan, sum(jobs for _, jobs in batches), len(batches))
+    pipelines: list[Pipeline] = [{"steps": _grouped(batch, explicit, taken)} for batch, _ in batches]
+    if pipelines and plan.notify:
+        pipelines[0] = {"notify": plan.notify, **pipelines[0]}
+    return pipelines
+
+
+def _batches(steps: list[PlannedStep], most: int) -> Iterator[tuple[list[PlannedStep], int]]:
+    """Each shard, block and group counts as a job."""
+    batch: list[PlannedStep] = []
+    jobs, groups = 0, {""}
+    for step in steps:
+        own, group = step.jobs + (step.verdict == BLOCKED), _identity(step.group)
+        if own + bool(group) > most:
+            message = f'"{step.label}" makes {own + bool(group):,} jobs, and one upload holds {most:,}; make it smaller'
+            raise MistakesError([Finding(step.place, "limit", f"{message}, or raise limits.jobs_per_upload")])
+        if jobs + own + (group not in groups) > most:
+            yield batch, jobs
+            batch, jobs, groups = [], 0, {""}
+        jobs += own + (group not in groups)
+        groups.add(group)
+        batch.append(step)
+    if batch:
+        yield batch, jobs
+
+
+def _check_build(plan: Plan, jobs: int, count: int) -> None:
+    for name, needed in (("jobs", jobs), ("uploads", count)):
+        if needed > (most := getattr(plan.limits, f"{name}_per_build")):
+            raise UserError(
+                f"the plan has {needed:,} {name}, and a build's limit is {most:,}; nothing was uploaded. "
+                f"Run fewer steps or shards, or raise limits.{name}_per_build if Buildkite has raised yours"
+            )
+
+
+def _identity(group: Group | None) -> str:
+    """Groups that differ in nothing are shown as one."""
+    return "" if group is None else f"{group.label}\0{group.key}\0{json.dumps(group.body) if group.body else ''}"
+
+
+def _grouped(steps: list[PlannedStep], explicit: bool, taken: set[str]) -> list[dict[str, Any]]:
+    top: list[dict[str, Any]] = []
+    lists = {"": top}
+    for step in steps:
+        identity = _identity(step.group)
+        if step.group and identity not in lists:
+            key = unused(step.group.key or f"group-{slug(step.group.label) or 'steps'}", taken)
+            taken.add(key)
+            lists[identity] = []
+            independent: dict[str, Any] = {"depends_on": []} if explicit else {}
+            top.append(
+                {"group": step.group.label, "key": key, **step.group.body, **independent, "steps": lists[identity]}
+            )
+        lists[identity] += _entries(step, explicit)
+    return top
+
+
+def _entries(step: PlannedStep, explicit: bool) -> Iterator[dict[str, Any]]:
+    body = step.body or {}
+    edges: list[Any] = [
+        {"step": key, "allow_failure": True} if lenient else key for key, lenient in step.depends_on.items()
+    ]
+    if step.verdict == BLOCKED:
+        label = re.sub(
+            r" *%[nN](/%t)?|\{\{ *matrix[\w.-]* *\}\}", "", str(body.get("label") or body.get("name") or step.key)
+        )
+        edges.insert(0, fit(OFFER_PREFIX + step.key))
+        yield {"block": f"Run {label}", "key": edges[0], "depends_on": []}
+    yield {**body, "key": step.key, **({"depends_on": edges} if edges or explicit else {})}

@@ -1,0 +1,91 @@
+"""A Plan for a contributor to read before pushing."""
+
+import re
+from collections import Counter
+
+from bk_dynamic.model.plan import BLOCKED, RUN, Plan, PlannedStep
+from bk_dynamic.model.text import count
+from bk_dynamic.render.terminal import Page, printable
+from bk_dynamic.render.wording import HEADINGS, changes_phrase, details, gating_phrase, totals_phrase
+
+_MOST_FILES = 20
+_STYLES = {RUN: "green", BLOCKED: "yellow"}
+
+
+def plan_text(plan: Plan, colour: bool = False) -> str:
+    page = Page(colour)
+    page.heading(f"Plan for {plan.build.describe()}")
+    page.line(f"  {changes_phrase(plan.changes)}")
+    _lanes(page, plan)
+    for verdict, heading in HEADINGS.items():
+        if steps := plan.having(verdict):
+            page.heading(f"{heading} ({len(steps):,})")
+            for step in steps:
+                _step(page, step, len(plan.triggered) > 1)
+    if plan.unwatched:
+        page.heading(f"Changed files that no step watches ({len(plan.unwatched):,})")
+        for file in plan.unwatched[:_MOST_FILES]:
+            page.line(f"  {file}")
+        if len(plan.unwatched) > _MOST_FILES:
+            page.line(f"  and {len(plan.unwatched) - _MOST_FILES:,} more; --format json lists them", "dim")
+    if plan.warnings:
+        page.heading("Warnings")
+        for warning in plan.warnings:
+            page.line(f"  {warning.place}: {warning.message} [{warning.rule}]", "yellow")
+    page.heading(totals_phrase(plan))
+    if use := plan.hardware_use():
+        page.table([("hardware", "jobs", "devices"), *((name, *figures) for name, figures in use.items())], (1, 2))
+    return str(page)
+
+
+def _lanes(page: Page, plan: Plan) -> None:
+    page.heading("Lanes")
+    width = max(len(lane.name) for lane in plan.lanes)
+    for lane in plan.lanes:
+        name = f"  {lane.name:{width}}  "
+        if not lane.triggered:
+            page.line(f"{name}not triggered; it needs {lane.why}", "dim")
+            continue
+        page.line(name, "green", f"triggered by {lane.why}")
+        if lane.changes and lane.changes != plan.changes:
+            page.line(f"{'':{len(name)}}{changes_phrase(lane.changes)}")
+
+
+def _step(page: Page, step: PlannedStep, name_lanes: bool) -> None:
+    where = [step.key, *([step.machine.name] if step.machine else []), *(step.lanes if name_lanes else [])]
+    page.line(f"  {step.label}", _STYLES.get(step.verdict), f"  [{', '.join(where)}]", "dim")
+    for text in (step.reason.text, *details(step)):
+        page.line(f"      {text}", None if step.verdict in _STYLES else "dim")
+
+
+def mirrors_text(plan: Plan) -> str:
+    """A Markdown table, which also reads well in a terminal, to paste into a pull request."""
+    mirrors = [step for step in plan.steps if step.mirror]
+    if not mirrors:
+        return "No step of the triggered lanes has a mirror."
+    rows = [("File", "Step", "Mirror", "Device", "Gating", "This change")]
+    rows += [
+        (
+            step.place.file,
+            step.label,
+            step.mirror or "",
+            step.machine.name if step.machine else "",
+            gating_phrase(step),
+            step.verdict,
+        )
+        for step in mirrors
+    ]
+    cells = [[_markdown_text(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells]
+    totals, gating = Counter(row[3] for row in cells[2:]), Counter(row[3] for row in cells[2:] if row[4] == "yes")
+    counts = [
+        f"- {device or 'no preset'}: {count(totals[device], 'mirror')}, {gating[device]} gating"
+        for device in sorted(totals)
+    ]
+    return "\n".join([*lines, "", *counts])
+
+
+def _markdown_text(text: str) -> str:
+    return re.sub(r"([\\|`*<\[\]]|\b_|_\b)", r"\\\1", printable(text))

@@ -1,0 +1,42 @@
+"""Phrases that the text, the annotation and the page share."""
+
+from bk_dynamic.model.inputs import Changes
+from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Plan, PlannedStep
+from bk_dynamic.model.text import count
+
+HEADINGS = {RUN: "Runs", BLOCKED: "Offered behind a button", SKIPPED: "Skipped"}
+
+
+def changes_phrase(changes: Changes) -> str:
+    if changes.files is None:
+        return f"unknown changes: {changes.how}"
+    since = f"since {changes.base[:10]}, " if changes.base else ""
+    return f"{count(len(changes.files), 'changed file')} {since}{changes.how}"
+
+
+def totals_phrase(plan: Plan) -> str:
+    running = plan.having(RUN)
+    offered, skipped = len(plan.having(BLOCKED)), len(plan.having(SKIPPED))
+    rest = f"{offered:,} offered, {skipped:,} skipped"
+    if not running:
+        return f"Nothing runs: {plan.why_nothing_runs()} ({rest})"
+    return f"{count(len(running), 'step')} to run as {count(sum(step.jobs for step in running), 'job')}; {rest}"
+
+
+def shards_phrase(step: PlannedStep) -> str:
+    shards = step.shards
+    if shards is None:
+        return count(step.jobs, "job") if step.jobs > 1 else ""
+    minutes = f" of {', '.join(f'{each:.1f}' for each in shards.minutes)} min" if shards.minutes else ""
+    made = count(shards.jobs, "shard" if shards.timings_key else "job")
+    return "; ".join(filter(None, (f"{made}{minutes}", shards.source, shards.note)))
+
+
+def details(step: PlannedStep) -> list[str]:
+    """What there is to say of an uploaded step beyond its reason."""
+    priority = f"priority {step.priority} = {step.priority_sum}" if step.priority_sum else ""
+    return list(filter(None, (shards_phrase(step), priority))) if step.verdict != SKIPPED else []
+
+
+def gating_phrase(step: PlannedStep) -> str:
+    return "no (soft fail)" if step.soft_fail else "no (optional)" if step.optional else "yes"

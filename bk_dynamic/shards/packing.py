@@ -1,0 +1,145 @@
+"""Packs tests into shards: longest first onto the lightest, cutting a file only when it does not fit."""
+
+import heapq
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+_SLACKS = (1.004, 1.01, 1.02, 1.04)  # Over the ideal. Closer than the first, files are cut for no real gain.
+_TOLERANCE = 1e-9
+MayCut = Callable[[str], bool]
+
+
+class Unit(NamedTuple):
+    """Tests that stay together."""
+
+    seconds: float
+    path: tuple[str, ...]  # A file; then a function in it; then a case of that.
+    tests: list[str]
+
+
+Shard = list[Unit]
+
+
+def split_id(test: str) -> tuple[str, str, str]:
+    """The file, the function with its classes, and the case with its brackets."""
+    file, _, rest = test.partition("::")
+    function, bracket, case = rest.partition("[")
+    return file, function, bracket + case
+
+
+def load(shard: Shard) -> float:
+    return sum(unit.seconds for unit in shard)
+
+
+def slowest(shards: Iterable[Shard]) -> float:
+    return max(map(load, shards), default=0.0)
+
+
+class Packer:
+    def __init__(self, seconds: Mapping[str, float], cut_files: bool = True) -> None:
+        self._seconds, self._cut_files = seconds, cut_files
+        self._files = self._group(sorted(seconds), 1)
+        self._cuts: dict[tuple[str, ...], list[Unit]] = {}
+        self.total = sum(seconds.values())
+        pieces = seconds.items() if cut_files else ((unit.path[0], unit.seconds) for unit in self._files)
+        self.longest_name, self.longest = max(pieces, key=lambda pair: pair[1], default=("", 0.0))
+
+    def into(self, count: int) -> list[Shard]:
+        """As even as `count` shards get, less any shard that would save no time."""
+        best = self._even(min(count, len(self._seconds)) or 1, lambda _: self._cut_files)
+        return self._fewest(slowest(best), len(best) - 1) or best
+
+    def within(self, budget: float, most: int) -> list[Shard]:
+        """The fewest shards that fit the budget, or the longest test if that is longer. Failing that, the best."""
+        return self._fewest(max(budget, self.longest), most) or self.into(most)
+
+    def _fewest(self, capacity: float, most: int) -> list[Shard] | None:
+        least = max(1, math.ceil(self.total / capacity - _TOLERANCE)) if capacity else 1
+        capacity *= 1 + _TOLERANCE
+        for count in range(least, min(most, len(self._seconds) or 1) + 1):
+            whole = self._fill(count, capacity, lambda _: False)
+            if slowest(whole) <= capacity:
+                return whole
+            for capacity_used in (capacity, 0.0) if self._cut_files else ():  # No room at all cuts every file.
+                cut = self._fill(count, capacity_used, lambda _: True)
+                if slowest(cut) <= capacity:
+                    # Filling to the brim leaves no room for drift, so even out the files that had to be cut anyway.
+                    files = {unit.path[0] for shard in cut for unit in shard if len(unit.path) > 1}
+                    even = self._even(count, files.__contains__)
+                    return even if slowest(even) <= min(capacity, slowest(cut) * _SLACKS[0]) else cut
+        return None
+
+    def _even(self, count: int, may_cut: MayCut) -> list[Shard]:
+        ideal = max(self.total / count, self.longest)
+        best = self._fill(count, ideal, lambda _: False)
+        for slack in _SLACKS:
+            if slowest(best) <= ideal * slack:
+                return best
+            best = min(best, self._fill(count, ideal * slack, may_cut), key=slowest)
+        if slowest(best) <= ideal * _SLACKS[-1]:
+            return best
+        scattered = self._fill(count, 0.0, may_cut)
+        return scattered if slowest(scattered) * _SLACKS[0] < slowest(best) else best
+
+    def _fill(self, count: int, capacity: float, may_cut: MayCut) -> list[Shard]:
+        shards: list[Shard] = [[] for _ in range(count)]
+        loads = [0.0] * count
+        homes: dict[str, dict[int, None]] = {}
+        waiting = [(-unit.seconds, unit.path, unit) for unit in self._files]
+        heapq.heapify(waiting)
+        while waiting:
+            unit = heapq.heappop(waiting)[2]
+            home = homes.setdefault(unit.path[0], {})
+            index = min(home, key=loads.__getitem__, default=None)
+            if index is None or loads[index] + unit.seconds > capacity:
+                index = loads.index(min(loads))
+            if loads[index] + unit.seconds > capacity and len(unit.tests) > 1 and may_cut(unit.path[0]):
+                for part in self._cut(unit):
+                    heapq.heappush(waiting, (-part.seconds, part.path, part))
+                continue
+            shards[index].append(unit)
+            loads[index] += unit.seconds
+            home[index] = None
+        for _ in range(8 * count):
+            if max(loads) <= capacity or not _exchange(shards, loads):
+                break
+        return [shard for shard in shards if shard] or [[]]
+
+    def _cut(self, unit: Unit) -> list[Unit]:
+        if unit.path not in self._cuts:
+            self._cuts[unit.path] = self._group(unit.tests, len(unit.path) + 1)
+        return self._cuts[unit.path]
+
+    def _group(self, tests: list[str], depth: int) -> list[Unit]:
+        groups: dict[tuple[str, ...], list[str]] = {}
+        for test in tests:
+            groups.setdefault((*split_id(test), test)[:depth], []).append(test)
+        return [Unit(sum(map(self._seconds.__getitem__, group)), path, group) for path, group in groups.items()]
+
+
+def _exchange(shards: list[Shard], loads: list[float]) -> bool:
+    """Lighten the heaviest shard by one move or swap, if there is one."""
+    heavy = loads.index(max(loads))
+    for light in sorted(range(len(shards)), key=loads.__getitem__):
+        gap = loads[heavy] - loads[light]
+        takers = [Unit(0.0, (), []), *sorted(shards[light])]
+        weights = [unit.seconds for unit in takers]
+        swaps = [
+            (abs(given.seconds - taken.seconds - gap / 2), given, taken)
+            for given in shards[heavy][:64]
+            for near in [bisect_left(weights, given.seconds - gap / 2)]
+            for taken in takers[max(near - 1, 0) : near + 1]
+            if gap * 1e-6 < given.seconds - taken.seconds < gap * (1 - 1e-6)
+        ]
+        if swaps:
+            _, given, taken = min(swaps)
+            for unit, source, target in ((given, heavy, light), (taken, light, heavy)):
+                if unit.tests:
+                    shards[source].remove(unit)
+                    shards[target].append(unit)
+                    loads[source] -= unit.seconds
+                    loads[target] += unit.seconds
+            return True
+    return False

@@ -1,0 +1,88 @@
+"""The files that a pytest command collects."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase, translate
+from typing import NamedTuple
+
+from bk_dynamic.suite.ini import Ini, folders_up, matches_path
+from bk_dynamic.suite.shell_expansion import UNKNOWN, Argument
+from bk_dynamic.suite.suite import Suite
+
+
+class Target(NamedTuple):
+    path: str  # A file or a folder of the repository.
+    names: tuple[str, ...] = ()  # What follows `::`.
+    doubt: str = ""
+
+
+def resolve_target(argument: Argument, folder: str, suite: Suite) -> list[Target]:
+    """Nothing if the argument names nothing in the repository."""
+    written, bracket, case = argument.text.partition("[") if "::" in argument.text else (argument.text, "", "")
+    path, *names = written.split("::")
+    parts = (*names[:-1], names[-1] + bracket + case) if names else ()
+    located = suite.locate(folder, path)
+    doubt = "part of a node id is in a variable" if UNKNOWN in "".join(parts) else ""
+    if located is not None and (not located or suite.tree.has(located)):
+        return [Target(located, () if doubt else parts, doubt)]
+    if located is not None and argument.glob:
+        return [Target(found) for found in _glob(located, suite)]
+    if UNKNOWN in path:
+        start = suite.locate(folder, posixpath.dirname(path.partition(UNKNOWN)[0]) or ".")
+        rest = path.rpartition(UNKNOWN)[2]
+        if "/" not in rest.strip("/") and not rest.endswith(".py"):
+            return [Target(start or "", doubt="a path is in a variable")]
+        return _ending_in(rest, suite, "a path is in a variable")
+    if located is None:
+        return _ending_in(path, suite, "its folder is not known; `container_paths` in the config may say")
+    return _ending_in(path, suite, f"{located} does not exist, so the job's folder may be another")
+
+
+def _glob(pattern: str, suite: Suite) -> list[str]:
+    """As the shell expands it, where `**` is `*`."""
+    parts = pattern.split("/")
+    fixed = next((index for index, part in enumerate(parts) if re.search(r"[*?\[]", part)), len(parts))
+    wanted = [re.compile(("" if part.startswith(".") else r"(?!\.)") + translate(part)) for part in parts]
+    starts = {tuple(file.split("/")[: len(parts)]) for file in suite.below("/".join(parts[:fixed]))}
+    found = (start for start in starts if len(start) == len(parts) and all(map(re.Pattern.match, wanted, start)))
+    return sorted(map("/".join, found))
+
+
+def _ending_in(path: str, suite: Suite, doubt: str) -> list[Target]:
+    """Where the folder is unknown, each place in the repository that the path could mean."""
+    parts = [part for part in path.split("/") if part not in ("", ".", "..")]
+    while parts:
+        tail = "*/" + "/".join(parts)
+        places = {place for file in suite.files for place in folders_up(file) if fnmatchcase(f"/{place}", tail)}
+        if places or not path.startswith("/"):
+            return [Target(place, doubt=doubt) for place in sorted(places)]
+        parts.pop(0)
+    return [Target("", doubt=doubt)]
+
+
+class Ignores(NamedTuple):
+    paths: frozenset[str]
+    globs: tuple[str, ...]
+
+
+def collected_files(target: Target, ignores: Ignores, ini: Ini, suite: Suite) -> Iterable[tuple[str, str]]:
+    """Each file, with any doubt. pytest never ignores a path that it was given, only what lies below one."""
+    if target.path.endswith(".py"):
+        return [(target.path, "")]
+    verdicts: dict[str, str | None] = {target.path: ""}  # None is left out.
+
+    def verdict(path: str, is_folder: bool) -> str | None:
+        if path not in verdicts:
+            parent = path.rpartition("/")[0]
+            above, by_conftest = verdict(parent, True), suite.ignored_in(parent)
+            patterns = (*ignores.globs, *(by_conftest or ()))
+            left_out = above is None or path in ignores.paths or any(fnmatchcase(path, each) for each in patterns)
+            if left_out or (is_folder and matches_path(ini.norecursedirs, path)):
+                verdicts[path] = None
+            else:
+                verdicts[path] = "code in a conftest.py sets collect_ignore" if by_conftest is None else above
+        return verdicts[path]
+
+    found = ((file, verdict(file, False)) for file in suite.test_files(target.path, ini.python_files))
+    return [(file, doubt) for file, doubt in found if doubt is not None]
