@@ -3,19 +3,12 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from bk_dynamic.external.processes import Finished, ProcessError, deadline, run
+from bk_dynamic.model.inputs import Commit
 
 # Each option undoes a setting that could hide a change. Without renames, both names of a moved file are listed.
 _EXACT = ("--name-only", "-z", "--no-renames", "--no-ext-diff", "--ignore-submodules=dirty", "--relative")
-
-
-class Commit(NamedTuple):
-    sha: str
-    date: str
-    subject: str
-    files: list[str]
 
 
 class Git:

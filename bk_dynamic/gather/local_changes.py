@@ -37,11 +37,24 @@ def local_changes(workspace: Workspace, spec: Sequence[str], target: str) -> tup
     found = _find(workspace, spec, target)
     if isinstance(found, Changes):
         return load_project(workspace.tree, workspace.config), found, None
-    project = project_at(workspace, found.head)
+    project = _project_at(workspace, found.head)
     return project, compare(git, found.base, found.head, found.how, project), found.head or "HEAD"
 
 
-def project_at(workspace: Workspace, commit: str | None) -> Project:
+def project_and_changes(workspace: Workspace, spec: str | None) -> tuple[Project, Changes | None]:
+    """For commands whose --diff is optional, and needs two commits to compare."""
+    if spec is None:
+        return load_project(workspace.tree, workspace.config), None
+    git = workspace.git
+    git.stay_offline()
+    found = _read_range(git, spec) if spec else _working_tree(git, git.default_branch())
+    if isinstance(found, Changes):
+        raise UserError(found.how)
+    project = _project_at(workspace, found.head)
+    return project, compare(git, found.base, found.head, found.how, project)
+
+
+def _project_at(workspace: Workspace, commit: str | None) -> Project:
     """The files on disk stand for HEAD, and for a commit from before the config existed."""
     if commit and commit != workspace.git.commit("HEAD"):
         tree = CommitTree(workspace.git, commit)
@@ -50,7 +63,7 @@ def project_at(workspace: Workspace, commit: str | None) -> Project:
     return load_project(workspace.tree, workspace.config)
 
 
-def read_range(git: Git, text: str) -> Range:
+def _read_range(git: Git, text: str) -> Range:
     """`A..B` and `A...B` mean what they do to `git diff`. `A` alone is the working tree since its merge base with A."""
     old, dots, new = re.split(r"(\.\.\.?|$)", text, maxsplit=1)
     start, end = _commit(git, old or "HEAD"), _commit(git, new or "HEAD")
@@ -78,7 +91,7 @@ def _find(workspace: Workspace, spec: Sequence[str], target: str) -> Range | Cha
         if file and not file.is_dir() and _is_listing(file, data := read_file(file), workspace):
             return from_text(data, text, f"given in {text}")
         if not (file and not file.is_dir()) and _is_range(workspace, text, file is not None):
-            return read_range(workspace.git, text)
+            return _read_range(workspace.git, text)
         spec = [text] if file else text.split(",")
     names = [_from_root(name, workspace) for name in spec]
     return from_text("\n".join(names).encode(errors="replace"), "--diff", "given on the command line")

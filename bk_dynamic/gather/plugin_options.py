@@ -73,8 +73,8 @@ def _find_ours(plugins: list[tuple[str, Any]], env: Mapping[str, str]) -> int | 
     if named or not (env.get("BK_DYNAMIC_HOOK") or "BUILDKITE_PLUGIN_CONFIGURATION" in env):
         return named[0] if named else None
     running = _json(env, "BUILDKITE_PLUGIN_CONFIGURATION")
-    for index, (_, options) in reversed(list(enumerate(plugins))):
-        options = options or {}
+    for index in range(len(plugins) - 1, -1, -1):
+        options = plugins[index][1] or {}
         if options == running or (
             running is None and isinstance(options, dict) and options.keys() <= PluginOptions.model_fields.keys()
         ):

@@ -58,6 +58,13 @@ class Project:
         return place_of(self.written, *path)
 
 
+class Commit(NamedTuple):
+    sha: str
+    date: str
+    subject: str
+    files: list[str]
+
+
 class Changes(NamedTuple):
     files: Sequence[str] | None  # None is unknown, which is not empty.
     how: str  # How the base was found, or why the changes are unknown.

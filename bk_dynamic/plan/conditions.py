@@ -49,6 +49,14 @@ def judge_rule(text: str, build: Build, place: Place, findings: Findings) -> boo
         return False
 
 
+def never_holds(text: str) -> bool:
+    """Whether it is false in every build, as `if: false` is."""
+    try:
+        return "$" not in text and _truth(_evaluate(parse_condition(text), {}, None)) is False
+    except ConditionError:
+        return False
+
+
 def branch_allowed(filters: Sequence[str], branch: str) -> bool:
     patterns = " ".join(filters).split()
     wanted = [pattern for pattern in patterns if not pattern.startswith("!")]
@@ -113,7 +121,7 @@ def _truth(value: Any) -> bool | None:
     return None if value is _UNKNOWN else bool(value)
 
 
-def _evaluate(node: Node, variables: Mapping[str, Any], env: Mapping[str, str]) -> Any:
+def _evaluate(node: Node, variables: Mapping[str, Any], env: Mapping[str, str] | None) -> Any:
     operator = node.operator
     if operator == "value":
         return node.operands[0]
@@ -131,13 +139,13 @@ def _evaluate(node: Node, variables: Mapping[str, Any], env: Mapping[str, str]) 
     return _apply(operator, values, env)
 
 
-def _apply(operator: str, values: list[Any], env: Mapping[str, str]) -> Any:
+def _apply(operator: str, values: list[Any], env: Mapping[str, str] | None) -> Any:
     if operator == "list":
         return values
     if operator == "!":
         return not values[0]
     if operator in ("env", "build.env"):
-        return env.get(values[0], "" if operator == "env" else None)
+        return _UNKNOWN if env is None else env.get(values[0], "" if operator == "env" else None)
     left, right = values
     if operator in ("==", "!="):
         return (left == right) == (operator == "==")

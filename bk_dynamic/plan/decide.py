@@ -101,7 +101,7 @@ class Decider:
                 owners = self.definitions.owners().get(key)
                 lane = owners[0][0] if owners else next(iter(self.project.lane_files), "")
                 if lane and lane not in self.graphs:
-                    self.triggers[lane] = Trigger(Rule.model_construct(), f"it has the step {key}")
+                    self.triggers[lane] = Trigger(Rule.model_construct(), f"a request for its step {key}")
                     self.graphs[lane] = self._graph(lane, _NOT_GATHERED)
             if lane not in self.graphs or key not in self.graphs[lane].targets:
                 self.findings.raise_errors()

@@ -33,9 +33,11 @@ def trigger_lanes(project: Project, build: Build, forced: Sequence[str], finding
     for name, lane in lanes.items():
         options = _options(project, name, lane, build, findings)
         if forced and name not in forced:
-            triggers[name] = Trigger(None, "to be asked for by name, since other lanes were")
+            triggers[name] = Trigger(None, "naming in --lane or the plugin's `lanes`")
         elif forced and not any(option.holds for option in options):
-            triggers[name] = Trigger(options[0].rule if options else Rule.model_construct(), "asked for by name")
+            triggers[name] = Trigger(
+                options[0].rule if options else Rule.model_construct(), "--lane or the plugin's `lanes`"
+            )
         else:
             triggers[name] = _choose(project, name, options, findings)
     return triggers

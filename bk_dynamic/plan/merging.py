@@ -9,6 +9,7 @@ from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.keys import unused
 from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED
 from bk_dynamic.plan.graph import LaneGraph
+from bk_dynamic.plan.ordering import in_order
 from bk_dynamic.plan.selection import Decision, Decisions
 from bk_dynamic.plan.steps import Barrier, Step
 
@@ -51,6 +52,16 @@ def merge_lanes(lanes: Mapping[str, tuple[LaneGraph, Decisions]], findings: Find
     return list(by_identity.values())
 
 
+def prerequisites_first(merged: list[Merged], findings: Findings) -> list[Merged]:
+    def report(cycle: list[Merged]) -> None:
+        keys = " -> ".join(item.key for item in (*cycle, cycle[0]))
+        findings.error(
+            cycle[0].step.place, "cycle", f"steps of two lanes wait for one another: {keys}; remove one link"
+        )
+
+    return in_order(merged, lambda item: item.edges, report)
+
+
 def _identities(graph: LaneGraph, numbers: dict[Any, int]) -> dict[Step | Barrier, int]:
     """Equal numbers for equal steps with equal steps in front, so that no merge puts a test behind another's gate."""
     identities: dict[Step | Barrier, int] = {}
@@ -80,13 +91,13 @@ def _make_keys_distinct(of_lane: dict[str, dict[Step, Merged]], findings: Findin
         first = holders.setdefault(merged.key, merged)
         if first is merged:
             continue
-        report_clash(first.step, merged.step, findings)
+        _report_clash(first.step, merged.step, findings)
         merged.key = unused(f"{merged.key}-{lane}", taken)
         taken.add(merged.key)
         holders[merged.key] = merged
 
 
-def report_clash(one: Step, other: Step, findings: Findings) -> None:
+def _report_clash(one: Step, other: Step, findings: Findings) -> None:
     """For steps of two lanes that have the same key."""
     first, second = sorted((one.place, other.place))
     if first != second and one.definition() != other.definition():

@@ -8,8 +8,7 @@ from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Changes, Inputs
 from bk_dynamic.model.plan import RUN, SKIPPED, Plan, PlannedLane, PlannedStep
 from bk_dynamic.plan.decide import Decider
-from bk_dynamic.plan.merging import Merged
-from bk_dynamic.plan.ordering import in_order
+from bk_dynamic.plan.merging import Merged, prerequisites_first
 from bk_dynamic.plan.script import assemble
 from bk_dynamic.plan.sharding.settings import settings_of
 from bk_dynamic.plan.steps import count_jobs
@@ -22,9 +21,9 @@ def plan(inputs: Inputs, phase: Callable[[str], AbstractContextManager[object]] 
     """
     with phase("select"):
         decider = Decider(inputs.project, inputs.build, inputs.request)
-        merged = _ordered(decider.decide(inputs.changes), decider.findings)
+        merged = prerequisites_first(decider.decide(inputs.changes), decider.findings)
         decider.warn_if_idle(inputs.build)
-        steps = {item: _describe(item, inputs) for item in merged}
+        steps = {item: describe(item, inputs) for item in merged}
     with phase("shard"):
         closing = _shard(steps, inputs, decider.findings)
     for step in steps.values():
@@ -58,22 +57,14 @@ def plan(inputs: Inputs, phase: Callable[[str], AbstractContextManager[object]] 
 def _shard(steps: dict[Merged, PlannedStep], inputs: Inputs, findings: Findings) -> PlannedStep | None:
     if not any(settings_of(item.step, inputs.project.config) for item in steps):
         return None
+    from bk_dynamic.plan.commands import suite_of
     from bk_dynamic.plan.sharding.steps import shard_steps
 
-    return shard_steps([(item.step, step) for item, step in steps.items()], inputs, findings)
+    pairs = [(item.step, step) for item, step in steps.items()]
+    return shard_steps(pairs, inputs, findings, suite_of(inputs.project, findings))
 
 
-def _ordered(merged: list[Merged], findings: Findings) -> list[Merged]:
-    def report(cycle: list[Merged]) -> None:
-        keys = " -> ".join(item.key for item in (*cycle, cycle[0]))
-        findings.error(
-            cycle[0].step.place, "cycle", f"steps of two lanes wait for one another: {keys}; remove one link"
-        )
-
-    return in_order(merged, lambda item: item.edges, report)
-
-
-def _describe(item: Merged, inputs: Inputs) -> PlannedStep:
+def describe(item: Merged, inputs: Inputs) -> PlannedStep:
     step, (verdict, reason) = item.step, item.decision
     if step.passed_over and verdict != SKIPPED:
         verdict, reason = SKIPPED, step.passed_over

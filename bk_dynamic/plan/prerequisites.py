@@ -22,7 +22,7 @@ def add_prerequisites(graph: LaneGraph, own: Decisions, quiet: bool, findings: F
             current = decisions.get(other, _UNNEEDED).verdict
             if other.ruled_out:
                 decisions[other] = Decision(SKIPPED, other.ruled_out)
-                if other.ruled_out.code == "no-hardware" and verdict == RUN:
+                if other.lacks_hardware and other.ruled_out.code != "condition" and verdict == RUN:
                     message = f'"{step.label}" needs "{other.label}", which has no hardware in this build; give it some'
                     findings.error(step.place, "unknown-device", message)
             elif current == SKIPPED or (current, verdict) == (BLOCKED, RUN):

@@ -59,9 +59,10 @@ class Resolver:
     def _equip(self, step: Step, own: dict[str, Any], hardware: Fitted) -> None:
         written, preset = step.written, dict(hardware.fields)
         step.machine, step.wrapped, step.ruled_out = hardware.machine, hardware.wrapped, hardware.ruled_out
+        step.lacks_hardware = hardware.ruled_out is not None
         step.sources.update(hardware.sources)
         step.needs += self.needs(preset.pop("depends_on", None), written.raw)
-        place = place_of(written.raw, "commands" if "commands" in written.raw else "command")
+        place = step.commands_place
         step.setup = self.variables.within([as_text(line) for line in as_list(preset.pop("setup", None))], place)
         step.commands = self.variables.within(written.commands, place)
         folder = as_text(preset.pop("working_dir", None))

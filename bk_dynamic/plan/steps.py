@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from bk_dynamic.model.documents import as_list
+from bk_dynamic.model.documents import as_list, place_of
 from bk_dynamic.model.findings import Place
 from bk_dynamic.model.plan import Group, Machine, Reason
 from bk_dynamic.plan.paths import Entries
@@ -31,6 +31,7 @@ class Step:
     setup: Sequence[str] = ()
     working_dir: str | None = None
     commands: Sequence[str] = ()
+    lacks_hardware: bool = False
     wrapped: bool = False  # The body has a slot for the commands.
     paths: Entries = ()
     undeclared: bool = True
@@ -52,6 +53,10 @@ class Step:
     @property
     def place(self) -> Place:
         return self.written.place
+
+    @property
+    def commands_place(self) -> Place:
+        return place_of(self.written.raw, "commands" if "commands" in self.written.raw else "command")
 
     @property
     def is_gate(self) -> bool:

@@ -8,7 +8,7 @@ from html import escape
 
 from bk_dynamic.model.plan import RUN, SKIPPED, Plan, PlannedStep
 from bk_dynamic.render.terminal import printable
-from bk_dynamic.render.wording import HEADINGS, changes_phrase, details, totals_phrase
+from bk_dynamic.render.wording import HEADINGS, changes_phrase, details, lane_phrase, totals_phrase
 
 _SECTION_BYTES = {RUN: 400_000}  # With the five others, under Buildkite's 1 MiB.
 _OTHER_BYTES = 110_000
@@ -20,7 +20,7 @@ def plan_annotation(plan: Plan) -> str:
     lanes = [
         _row(
             _code(lane.name),
-            _text(f"triggered by {lane.why}" if lane.triggered else f"not triggered; it needs {lane.why}"),
+            _text(lane_phrase(lane)),
             _text(changes_phrase(lane.changes)) if lane.changes else "",
         )
         for lane in plan.lanes

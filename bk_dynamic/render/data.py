@@ -1,6 +1,8 @@
 """A Plan as JSON, and its uploads as YAML."""
 
 import json
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import yaml
@@ -18,6 +20,19 @@ def to_json(value: Any) -> str:
         return fast(value, indent=2).decode()
     except ValueError:  # A name that is not valid Unicode.
         return json.dumps(value, indent=2)
+
+
+def json_lines(lists: Mapping[str, Iterable[Any]]) -> Iterator[str]:
+    """An object of long lists, an item a line, in pieces so that it is never held whole."""
+    from pydantic_core import to_json as fast
+
+    for index, (name, items) in enumerate(lists.items()):
+        yield f'{"], " if index else "{"}"{name}": ['
+        rest, separator = iter(items), ""
+        while batch := list(islice(rest, 500)):
+            yield separator + b",\n".join(map(fast, batch)).decode()
+            separator = ","
+    yield "]}"
 
 
 def plan_data(plan: Plan, pipelines: list[Pipeline]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections import Counter
 from bk_dynamic.model.plan import BLOCKED, RUN, Plan, PlannedStep
 from bk_dynamic.model.text import count
 from bk_dynamic.render.terminal import Page, printable
-from bk_dynamic.render.wording import HEADINGS, changes_phrase, details, gating_phrase, totals_phrase
+from bk_dynamic.render.wording import HEADINGS, changes_phrase, details, gating_phrase, lane_phrase, totals_phrase
 
 _MOST_FILES = 20
 _STYLES = {RUN: "green", BLOCKED: "yellow"}
@@ -44,9 +44,9 @@ def _lanes(page: Page, plan: Plan) -> None:
     for lane in plan.lanes:
         name = f"  {lane.name:{width}}  "
         if not lane.triggered:
-            page.line(f"{name}not triggered; it needs {lane.why}", "dim")
+            page.line(name + lane_phrase(lane), "dim")
             continue
-        page.line(name, "green", f"triggered by {lane.why}")
+        page.line(name, "green", lane_phrase(lane))
         if lane.changes and lane.changes != plan.changes:
             page.line(f"{'':{len(name)}}{changes_phrase(lane.changes)}")
 

@@ -1,7 +1,7 @@
 """Phrases that the text, the annotation and the page share."""
 
 from bk_dynamic.model.inputs import Changes
-from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Plan, PlannedStep
+from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Plan, PlannedLane, PlannedStep
 from bk_dynamic.model.text import count
 
 HEADINGS = {RUN: "Runs", BLOCKED: "Offered behind a button", SKIPPED: "Skipped"}
@@ -12,6 +12,12 @@ def changes_phrase(changes: Changes) -> str:
         return f"unknown changes: {changes.how}"
     since = f"since {changes.base[:10]}, " if changes.base else ""
     return f"{count(len(changes.files), 'changed file')} {since}{changes.how}"
+
+
+def lane_phrase(lane: PlannedLane) -> str:
+    if not lane.triggered:
+        return f"not triggered; it needs {lane.why}"
+    return "triggered by every build" if lane.why == "true" else f"triggered by {lane.why}"
 
 
 def totals_phrase(plan: Plan) -> str:

@@ -11,7 +11,7 @@ from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.keys import digest, slug
 from bk_dynamic.model.plan import PlannedStep, Shards
 from bk_dynamic.model.timings import Timings, timings_key
-from bk_dynamic.plan.commands import commands_of, job_script, suite_of
+from bk_dynamic.plan.commands import commands_of, job_script
 from bk_dynamic.plan.script import assemble
 from bk_dynamic.plan.sharding.closing import closing_step
 from bk_dynamic.plan.sharding.containers import through_containers
@@ -23,11 +23,14 @@ from bk_dynamic.plan.steps import Step
 from bk_dynamic.shards.prelude import FINISH, FORWARDED, MOST_CHARACTERS, RECORDS, prelude
 from bk_dynamic.suite.selection import selections_of
 from bk_dynamic.suite.shell_walk import Command
+from bk_dynamic.suite.suite import Suite
 
 
-def shard_steps(steps: Sequence[tuple[Step, PlannedStep]], inputs: Inputs, findings: Findings) -> PlannedStep | None:
+def shard_steps(
+    steps: Sequence[tuple[Step, PlannedStep]], inputs: Inputs, findings: Findings, suite: Suite
+) -> PlannedStep | None:
     """Changes the planned steps in place, and returns the closing step if the build needs one."""
-    sharder = _Sharder(inputs, findings)
+    sharder = _Sharder(inputs, suite)
     for step, planned in steps:
         settings = settings_of(step, inputs.project.config)
         if settings and not splits_itself(step, findings) and planned.body is not None and not step.passed_over:
@@ -50,9 +53,9 @@ def splits_itself(step: Step, findings: Findings) -> bool:
 
 
 class _Sharder:
-    def __init__(self, inputs: Inputs, findings: Findings) -> None:
+    def __init__(self, inputs: Inputs, suite: Suite) -> None:
         self._inputs, self._timings = inputs, inputs.timings or Timings()
-        self._suite = suite_of(inputs.project, findings)
+        self._suite = suite
 
     def shard(self, step: Step, planned: PlannedStep, settings: ShardSettings) -> None:
         commands, script = commands_of(step, self._inputs.build, self._suite), job_script(step, self._inputs.build)

@@ -1,0 +1,1 @@
+"""Where each test runs, and which run nowhere."""

@@ -1,0 +1,60 @@
+"""Commands that are not pytest but may start it where it cannot be read."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bk_dynamic.model.globs import any_name_matches
+from bk_dynamic.suite.pytest_calls import pytest_arguments
+from bk_dynamic.suite.shell_expansion import UNKNOWN
+from bk_dynamic.suite.shell_walk import Command
+from bk_dynamic.suite.suite import Suite
+
+_NEVER = frozenset(
+    "echo printf pip pip3 apt apt-get rm mkdir cp mv cat grep which type command sed ls test [ git".split()
+)
+_TASK_RUNNERS = frozenset("make tox nox just task invoke inv bazel hatch pixi pdm ctest nose2 nosetests".split())
+_INTERPRETERS = re.compile(r"(python|pypy)[\d.]*|torchrun|coverage|uv")
+_OTHER_WORK = re.compile(r"build|image|install|setup|deploy|push|publish|release|upload|lint|docs|activate|env|clean")
+_RUNS_TESTS = re.compile(r"\b(py\.?test|unittest|tox|nox)\b")
+
+
+class Hidden(NamedTuple):
+    paths: list[str]  # Where the tests that it may run lie; empty text is everywhere.
+    cause: str
+
+
+def hidden_tests(command: Command, suite: Suite, runs_no_tests: Sequence[str]) -> Hidden | None:
+    words = [argument.text for argument in command.arguments]
+    text, program = " ".join(words), command.program
+    if pytest_arguments(command) is not None or any_name_matches(runs_no_tests, text):
+        return None
+    if program in _NEVER or re.search(r"\b(pip|conda|mamba) (un)?install\b|^uv (add|sync)\b", text[:60]):
+        return None
+    cause = f"`{command}` may run it, and cannot be read; if it runs no test, list it in audit.runs_no_tests"
+    if UNKNOWN in program or _RUNS_TESTS.search(text):
+        return Hidden([""], cause)
+    if _INTERPRETERS.fullmatch(program) or program.endswith(".py"):
+        script = next((word for word in words if word.endswith(".py")), None)
+        return _of_python(script, command, suite, cause) if script else None
+    if program == "make" and (makefile := suite.tree.read("Makefile")) is not None and "-C" not in words:
+        leads_on = re.search(rb"test|\.sh\b|\.py\b|include|MAKE", makefile)
+        return Hidden([""], cause) if leads_on and _may_be_tests(text) else None
+    is_script = program in ("bash", "sh", "source", ".") or program.endswith(".sh") or re.match(r"[^/].*/", words[0])
+    return Hidden([""], cause) if (is_script or program in _TASK_RUNNERS) and _may_be_tests(text) else None
+
+
+def _of_python(script: str, command: Command, suite: Suite, cause: str) -> Hidden | None:
+    path = suite.locate(command.folder, script)
+    source = suite.tree.read(path) if path else None
+    if path is None or source is None:
+        return Hidden([""], cause) if _may_be_tests(script) else None
+    if suite.inis.nearest(posixpath.dirname(path)).is_test_file(path):
+        return Hidden([path], f"`{command}` runs its file as a script")
+    return Hidden([""], cause) if _RUNS_TESTS.search(source.decode(errors="replace")) else None
+
+
+def _may_be_tests(text: str) -> bool:
+    """What cannot be read is taken at its name only if that says it does other work, and says nothing of tests."""
+    return re.search(r"(?<![a-z])test", text) is not None or not _OTHER_WORK.search(text)

@@ -1,0 +1,66 @@
+"""The audit's files: the baseline of accepted orphans, and inventories from a real collection."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from bk_dynamic.model import limits
+from bk_dynamic.model.findings import Finding, Findings, MistakesError, Place
+from bk_dynamic.model.inputs import Project
+from bk_dynamic.model.text import decode
+from bk_dynamic.suite.cases import Case, Marks, Test
+from bk_dynamic.suite.suite import Suite
+
+_BASELINE, _INVENTORY = "bk-dynamic-audit-baseline", "bk-dynamic-inventory"
+
+
+def write_baseline(orphans: Iterable[str]) -> str:
+    return json.dumps({"format": _BASELINE, "version": 1, "orphans": sorted(orphans)}, indent=2) + "\n"
+
+
+def read_baseline(data: bytes, file: str) -> set[str]:
+    orphans = _document(data, file, _BASELINE, "`bk-dynamic audit --write-baseline`").get("orphans")
+    if not isinstance(orphans, list) or not all(isinstance(test, str) for test in orphans):
+        raise MistakesError([Finding(Place(file), "bad-value", "`orphans` must be a list of test ids")])
+    return set(orphans)
+
+
+def read_inventory(data: bytes, file: str, project: Project, findings: Findings) -> dict[str, list[Test]]:
+    """By file, leaving out those that have changed since: an old inventory would hide a new test."""
+    files = _document(data, file, _INVENTORY, "`pytest --bk-dynamic-inventory`").get("files")
+    paths, inventory, stale = Suite(project.tree, project.config.container_paths, {}), {}, 0
+    try:
+        for written, entry in files.items():  # type: ignore[union-attr]
+            path = paths.locate(".", written) or written
+            content = (project.tree.read(path) or b"").replace(b"\r\n", b"\n")
+            if hashlib.sha256(content).hexdigest() == entry["sha256"]:
+                inventory[path] = _tests(path, entry["tests"])
+            else:
+                stale += 1
+    except (AttributeError, KeyError, TypeError):
+        raise MistakesError([Finding(Place(file), "bad-value", "the inventory is damaged; write it again")]) from None
+    if stale:
+        message = f"{stale:,} of its files have changed or are not here, so they are read instead; write it again"
+        findings.warn(Place(file), "stale-inventory", message)
+    return inventory
+
+
+def _tests(path: str, listed: dict[str, list[str]]) -> list[Test]:
+    cases: dict[str, list[Case]] = {}
+    for name, marks in listed.items():
+        function, _, case = name.partition("[")
+        cases.setdefault(function, []).append(Case(case[:-1], Marks(frozenset(map(str, marks)))))
+    return [Test(path, tuple(function.split("::")), tuple(each)) for function, each in cases.items()]
+
+
+def _document(data: bytes, file: str, kind: str, maker: str) -> dict[str, Any]:
+    try:
+        document = json.loads(decode(data, file, limits.BULK_BYTES))
+    except (ValueError, RecursionError) as error:
+        message = f"this is not JSON ({getattr(error, 'msg', 'too deep')}); {maker} writes the file"
+        raise MistakesError([Finding(Place(file, getattr(error, "lineno", 1)), "bad-value", message)]) from None
+    if not isinstance(document, dict) or (document.get("format"), document.get("version")) != (kind, 1):
+        message = f"this is not version 1 of {kind}; write it with {maker}, or upgrade bk-dynamic"
+        raise MistakesError([Finding(Place(file), "bad-value", message)])
+    return document

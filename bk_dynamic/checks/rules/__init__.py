@@ -1,0 +1,1 @@
+"""The lint rules that planning does not already apply, one module each."""

@@ -1,0 +1,39 @@
+"""An entry that matches no tracked file. Usually the file moved, and the step no longer runs when it changes."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+
+from bk_dynamic.checks.survey import Survey
+from bk_dynamic.model.findings import nearest
+from bk_dynamic.plan.file_index import FileIndex
+from bk_dynamic.plan.paths import Entry
+
+
+def check(survey: Survey) -> None:
+    definitions, index = survey.definitions, FileIndex(survey.project.tree.tracked)
+    lists = [definitions.run_all, definitions.fallback, definitions.skip_if_only, *definitions.mirror_run_all.values()]
+    lists += [step.paths + (step.group_paths or ()) for step in survey.steps]
+    entries = (entry for each in (definitions.registry.registered(), *lists) for entry in _with_exclusions(each))
+    for entry in dict.fromkeys(entries):
+        if not index.matching(entry):
+            survey.findings.warn(
+                entry.place, "dead-path", f'"{entry.written}" matches no tracked file; {_fix(entry, index)}'
+            )
+
+
+def _with_exclusions(entries: Iterable[Entry]) -> Iterator[Entry]:
+    for entry in entries:
+        yield entry._replace(unless=(), key=None)
+        yield from _with_exclusions(entry.unless)
+
+
+def _fix(entry: Entry, index: FileIndex) -> str:
+    if not entry.glob:
+        folder, name = posixpath.split(entry.pattern)
+        start = len(folder) + bool(folder)
+        siblings = {file[start:].partition("/")[0] for file in index.matching(entry._replace(pattern=folder))}
+        if close := nearest(name, siblings, 0.8):
+            return f'did you mean "{posixpath.join(folder, close)}"?'
+        if len(moved := [file for file in index.files if file.endswith(f"/{name}")]) == 1:
+            return f'has it moved to "{moved[0]}"?'
+    return "correct or remove it"

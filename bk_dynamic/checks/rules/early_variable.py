@@ -1,0 +1,37 @@
+"""`$X` where `$$X` was meant: the agent replaces `$X` at upload, with the planning job's value."""
+
+import re
+
+from bk_dynamic.checks.survey import Survey
+from bk_dynamic.model.documents import as_list, place_of
+from bk_dynamic.model.interpolation import Reference, pieces
+
+_OF_THE_JOB = re.compile(
+    r"HOME|PWD|PATH|HOSTNAME|RANDOM|PIPESTATUS|(PYTHON|LD_LIBRARY_)PATH|CUDA_VISIBLE_DEVICES|\w+_(TOKEN|PASSWORD|SECRET)"
+    r"|BUILDKITE_(PARALLEL_JOB\w*|JOB_ID|RETRY_COUNT|STEP_\w+|LABEL|AGENT_\w+|BUILD_CHECKOUT_PATH)"
+)
+_ASSIGNED = re.compile(r"(?<![\w$-])([A-Za-z_]\w*)\+?=|\bfor +(\w+) +in\b|\bread +(?:-\w+ +)*(\w+)")
+
+
+def check(survey: Survey) -> None:
+    for step in survey.steps:
+        raw, script = step.written.raw, "\n".join((*step.setup, *step.commands))
+        # In `--build-arg X=$X` the job sets nothing, so a name's own value does not count.
+        without_copies = re.sub(r"""(\w+)=["']?\$\{?\1\b\}?["']?(?!\S)""", "", script)
+        own = {name for groups in _ASSIGNED.findall(without_copies) for name in groups}
+        own |= {
+            *step.body.get("env", ()),
+            *(name for each in as_list(step.body.get("secrets")) for name in _names(each)),
+        }
+        for index, command in enumerate(step.written.commands):
+            written = {piece.name for piece in pieces(step.commands[index]) if isinstance(piece, Reference)}
+            for name in sorted(
+                name for name in written if name in command and (name in own or _OF_THE_JOB.fullmatch(name))
+            ):
+                message = f"${name} is replaced at upload, before the job has its own value; write $${name}"
+                place = place_of(raw, "commands" if "commands" in raw else "command", index)
+                survey.findings.warn(place, "early-variable", message)
+
+
+def _names(secret: object) -> list[str]:
+    return list(secret) if isinstance(secret, dict) else [str(secret)]

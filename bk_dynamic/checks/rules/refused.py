@@ -1,0 +1,64 @@
+"""Fields that Buildkite would refuse at upload."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from bk_dynamic.checks.survey import Survey
+from bk_dynamic.model import limits
+from bk_dynamic.model.documents import as_list, dig, place_of
+from bk_dynamic.model.scalars import as_text
+from bk_dynamic.plan.steps import Step, count_jobs, matrix_dimensions
+
+_WHOLE_NUMBERS = {"parallelism": 1, "timeout_in_minutes": 0, "concurrency": 1, "priority": None}
+
+
+def check(survey: Survey) -> None:
+    for step in survey.steps:
+        for field, message in _pairs(step.body):
+            survey.findings.error(place_of(step.written.raw, field), "refused", message)
+        for field, message in _sizes(step):
+            survey.findings.error(place_of(step.written.raw, field), "limit", message)
+
+
+def _pairs(body: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if body.get("if") and body.get("branches"):
+        yield "branches", "Buildkite takes `if` or `branches`, not both; move the branches into the `if`"
+    if body.get("matrix") and body.get("parallelism"):
+        yield "parallelism", "Buildkite takes `matrix` or `parallelism`, not both; remove one"
+    if ("concurrency" in body) != ("concurrency_group" in body):
+        yield "concurrency", "`concurrency` and `concurrency_group` go together; add the other"
+    for field, least in _WHOLE_NUMBERS.items():
+        text = as_text(body.get(field))
+        if (
+            text
+            and "$" not in text
+            and not (text.removeprefix("-").isdecimal() and (least is None or int(text[:18]) >= least))
+        ):
+            yield field, f"`{field}` is {text[:40]}; give a whole number{'' if least is None else f' from {least} up'}"
+
+
+def _sizes(step: Step) -> Iterator[tuple[str, str]]:
+    body = step.body
+    if len(as_text(body.get("skip"))) > 70:
+        yield "skip", "the reason to skip is longer than Buildkite's 70 characters; shorten it"
+    if any(
+        isinstance(limit := dig(rule, "limit"), int) and limit > 10 for rule in as_list(dig(body, "retry.automatic"))
+    ):
+        yield "retry", "Buildkite retries a job at most 10 times; lower the limit"
+    values = {"commands": "\n".join(step.commands)} | {
+        f"variable {k}": as_text(v) for k, v in body.get("env", {}).items()
+    }
+    for name, value in values.items():
+        if len(value.encode(errors="replace")) >= limits.VARIABLE_CHARACTERS:
+            yield "commands", f"the step's {name} would pass Linux's 128 KiB for one variable; move it into a file"
+    if matrix := body.get("matrix"):
+        dimensions = matrix_dimensions(matrix)
+        sizes = {
+            "dimensions": (len(dimensions), 6),
+            "values in one dimension": (max(map(len, dimensions.values()), default=0), 25),
+            "adjustments": (len(as_list(dig(matrix, "adjustments"))), 12),
+            "jobs": (count_jobs(body), 50),
+        }
+        for what, (size, most) in sizes.items():
+            if size > most:
+                yield "matrix", f"the matrix has {size} {what}, and Buildkite allows {most}; split the step"

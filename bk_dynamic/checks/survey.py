@@ -1,0 +1,56 @@
+"""Every lane of a project at once, triggered or not."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.findings import Findings
+from bk_dynamic.model.inputs import Project
+from bk_dynamic.plan.commands import commands_of, suite_of
+from bk_dynamic.plan.definitions import Definitions
+from bk_dynamic.plan.graph import LaneGraph
+from bk_dynamic.plan.lanes import trigger_lanes
+from bk_dynamic.plan.steps import Step
+from bk_dynamic.suite.cases import Test
+from bk_dynamic.suite.selection import Selection, selections_of
+from bk_dynamic.suite.shell_walk import Command
+
+
+class Survey:
+    def __init__(self, project: Project, inventory: Mapping[str, list[Test]] | None = None) -> None:
+        self.project, self.findings = project, Findings(project.findings)
+        self.build = Build({"BUILDKITE_BRANCH": "any"})
+        self.definitions = Definitions(project, self.build, self.findings)
+        self.suite = suite_of(project, self.findings, inventory)
+        trigger_lanes(project, self.build, (), self.findings)
+        # Each lane under each set of variables that its rules give it, since those can change what a command selects.
+        self.graphs: list[tuple[str, LaneGraph]] = []
+        for name in project.lane_files:
+            envs = {repr(rule.env): rule.env for rule in project.config.lanes[name].when} or {"": {}}
+            self.graphs += [(name, self.definitions.graph(name, {name: env})) for env in envs.values()]
+        self._commands: dict[Step, list[Command]] = {}
+        self._selections: dict[Step, list[Selection]] = {}
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return list(dict.fromkeys(step for _, graph in self.graphs for step in graph.steps))
+
+    def commands(self, step: Step) -> list[Command]:
+        if step not in self._commands:
+            self._commands[step] = commands_of(step, self.build, self.suite) if step.kind == "command" else []
+        return self._commands[step]
+
+    def selections(self, step: Step) -> list[Selection]:
+        if step not in self._selections:
+            self._selections[step] = selections_of(self.commands(step), self.suite)
+        return self._selections[step]
+
+    def files_run_by(self, step: Step) -> list[str]:
+        """The files of which the step surely runs a test."""
+        found = (
+            file
+            for selection in self.selections(step)
+            for file in selection.files
+            if any(selection.takes(test, case) for test in self.suite.tests(file) for case in test.cases)
+        )
+        return list(dict.fromkeys(found))

@@ -1,0 +1,82 @@
+"""A Plan as a page."""
+
+import math
+
+from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Plan, PlannedStep
+from bk_dynamic.render.page import bar, chart, figures, page, row, section, table, text
+from bk_dynamic.render.timeline import UNMEASURED_MINUTES, Slot, timeline
+from bk_dynamic.render.wording import changes_phrase, details, lane_phrase
+
+_VERDICTS = {RUN: "runs", BLOCKED: "offered", SKIPPED: "skipped"}
+_BASES = {"timings": "{} min", "timeout": "up to {} min", "none": "not known", "person": "waits for a person"}
+
+
+def plan_page(plan: Plan) -> str:
+    slots, running = timeline(plan), plan.having(RUN)
+    totals = [
+        (f"{len(running):,} of {len(plan.steps):,}", "steps run"),
+        (f"{sum(step.jobs for step in running):,}", "jobs"),
+        (f"{sum(devices for _, devices in plan.hardware_use().values()):,}", "devices"),
+        (f"{len(plan.having(BLOCKED)):,}", "offered"),
+        (f"{max((slot.end for slot in slots), default=0):,.0f} min", "critical path"),
+    ]
+    lanes = [
+        row(f'<span class="{RUN if lane.triggered else SKIPPED}">{text(lane.name)}</span>', text(lane_phrase(lane)))
+        for lane in plan.lanes
+    ]
+    warnings = [row(f"<code>{text(warning.place)}</code>", text(warning.message)) for warning in plan.warnings]
+    unwatched = "<br>".join(f"<code>{text(file)}</code>" for file in plan.unwatched[:500])
+    sections = [
+        figures(totals),
+        _timeline(slots) if slots else section("Nothing runs", f"<p>{text(plan.why_nothing_runs())}</p>"),
+        _steps(plan),
+        section("Lanes", table(("Lane", "Why"), lanes)),
+        section("Warnings", table(("Where", "What"), warnings)) if warnings else "",
+        section(f"Changed files that no step watches ({len(plan.unwatched):,})", unwatched) if unwatched else "",
+    ]
+    return page(f"Plan for {plan.build.describe()}", changes_phrase(plan.changes), sections)
+
+
+def _timeline(slots: list[Slot]) -> str:
+    total = max(slot.end for slot in slots) or 1.0
+    unit = 10 ** math.floor(math.log10(total / 6))
+    tick = next((step * unit for step in (1, 2, 5) if step * unit >= total / 6), 10 * unit)
+    axis = "".join(
+        f'<i style="left:{n * tick / total:.2%}">{n * tick:g} min</i>' for n in range(math.ceil(total * 0.92 / tick))
+    )
+    rows = []
+    for slot in slots:
+        kinds = " ".join(
+            ["hot"] * slot.critical + ["guess"] * (slot.basis != "timings") + ["thin"] * (len(slot.minutes) > 1)
+        )
+        bars = "".join(bar(minutes, total, kinds, slot.start) for minutes in slot.minutes[:64])
+        jobs = f"{len(slot.minutes)} x " if len(slot.minutes) > 1 else ""
+        rows.append((slot.step.label, bars, jobs + _BASES[slot.basis].format(f"{max(slot.minutes):.0f}")))
+    key = (
+        '<p class="soft key">With enough agents.<i class="bar hot"></i>critical path<i class="bar"></i>from timings'
+        f'<i class="bar guess"></i>the timeout, or {UNMEASURED_MINUTES:g} min without one</p>'
+    )
+    return section("Predicted build", key, chart(rows, axis))
+
+
+def _steps(plan: Plan) -> str:
+    boxes = "".join(
+        f'<label><input type="checkbox" value="{key}" checked> {name}</label>' for key, name in _VERDICTS.items()
+    )
+    search = (
+        '<input id="search" type="search" placeholder="Filter by step, lane, hardware or reason" aria-label="Filter">'
+    )
+    rows = [_step(step) for verdict in _VERDICTS for step in plan.having(verdict)]
+    filters = f'<div class="filters">{search}{boxes}<span id="shown" class="soft"></span></div>'
+    return section("Steps", filters, table(("Verdict", "Step", "Lanes", "Hardware", "Why"), rows))
+
+
+def _step(step: PlannedStep) -> str:
+    return row(
+        f'<span class="{step.verdict}">{_VERDICTS[step.verdict]}</span>',
+        f'{text(step.label)} <code class="soft">{text(step.key)}</code>',
+        f'<span class="word">{text(", ".join(step.lanes) or "support")}</span>',
+        f'<span class="word">{text(step.machine.name if step.machine else "")}</span>',
+        text(step.reason.text) + "".join(f'<br><span class="soft">{text(line)}</span>' for line in details(step)),
+        attributes=f' data-verdict="{step.verdict}"',
+    )
