@@ -120,7 +120,7 @@ def splice(*parts: str) -> str:
 
 def _closed(text: str, following: str) -> str:
     if following in "$\\" and (len(text) - len(text.rstrip("\\"))) % 2:
-        return text[:-1] + _BACKSLASH
+        return _closed(text[:-1], "$") + _BACKSLASH
     if "$" not in text or not (following.isalnum() or following in "_${\\"):
         return text
     last = [piece for piece in pieces(text) if piece][-1]

@@ -25,6 +25,7 @@ class Group(NamedTuple):
     label: str
     key: str
     body: dict[str, Any]  # Buildkite's fields, less key, depends_on and steps.
+    namesakes: int = 0  # Earlier groups of its file with the same label, which Buildkite would keep apart.
 
 
 class Machine(NamedTuple):
@@ -63,6 +64,11 @@ class PlannedStep:
     fields: Mapping[str, Any] = field(default_factory=dict)
     body: dict[str, Any] | None = None  # What is uploaded, less key and depends_on; None if nothing is.
     depends_on: dict[str, bool] = field(default_factory=dict)  # Key -> whether it may fail.
+
+    @property
+    def has_offer(self) -> bool:
+        """Whether one of our blocks stands in front. An authored block or input is a button already."""
+        return self.verdict == BLOCKED and self.kind not in ("block", "input")
 
     @property
     def gating(self) -> bool:

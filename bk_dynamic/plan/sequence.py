@@ -39,6 +39,7 @@ class FlatFile:
         file = resolver.file
         self._default_needs = resolver.needs(file.top.get("depends_on"), file.top)
         self.path = file.path
+        self._labels: list[str] = []
         self.targets: list[tuple[str, Target]] = []
         self.notify: list[Any] = resolver.variables.within(
             as_list(file.top.get("notify")), place_of(file.top, "notify")
@@ -84,7 +85,8 @@ class FlatFile:
 
     def _group(self, item: Written, outer: _Inherited) -> list[Step]:
         resolver = self._resolver
-        group = resolver.group(item)
+        group = resolver.group(item)._replace(namesakes=self._labels.count(item.label))
+        self._labels.append(item.label)
         lenient = item.fields.allow_dependency_failure
         needs = resolver.needs(item.raw.get("depends_on"), item.raw)
         inherited = _Inherited(

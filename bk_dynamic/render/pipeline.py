@@ -1,13 +1,12 @@
 """A Plan as the pipelines that the agent is given."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from bk_dynamic.model.findings import Finding, MistakesError, UserError
 from bk_dynamic.model.keys import fit, slug, unused
-from bk_dynamic.model.plan import BLOCKED, OFFER_PREFIX, Group, Plan, PlannedStep
+from bk_dynamic.model.plan import OFFER_PREFIX, Group, Plan, PlannedStep
 
 Pipeline = dict[str, Any]
 
@@ -16,7 +15,7 @@ def uploads(plan: Plan) -> list[Pipeline]:
     """In the order to send them, prerequisites first. Raises UserError past one of Buildkite's limits."""
     steps = [step for step in (*plan.steps, plan.closing) if step and step.body is not None]
     # A block holds every later step that has no depends_on of its own, so with a block in the build each gets one.
-    explicit = any(step.verdict == BLOCKED or step.kind == "block" for step in steps)
+    explicit = any(step.has_offer or step.kind == "block" for step in steps)
     taken = {step.key for step in steps} | plan.outside_keys
     batches = list(_batches(steps, plan.limits.jobs_per_upload))
     _check_build(plan, sum(jobs for _, jobs in batches), len(batches))
@@ -31,7 +30,7 @@ def _batches(steps: list[PlannedStep], most: int) -> Iterator[tuple[list[Planned
     batch: list[PlannedStep] = []
     jobs, groups = 0, {""}
     for step in steps:
-        own, group = step.jobs + (step.verdict == BLOCKED), _identity(step.group)
+        own, group = step.jobs + step.has_offer, _identity(step.group)
         if own + bool(group) > most:
             message = f'"{step.label}" makes {own + bool(group):,} jobs, and one upload holds {most:,}; make it smaller'
             raise MistakesError([Finding(step.place, "limit", f"{message}, or raise limits.jobs_per_upload")])
@@ -55,8 +54,8 @@ def _check_build(plan: Plan, jobs: int, count: int) -> None:
 
 
 def _identity(group: Group | None) -> str:
-    """Groups that differ in nothing are shown as one."""
-    return "" if group is None else f"{group.label}\0{group.key}\0{json.dumps(group.body) if group.body else ''}"
+    """Groups of different files that differ in nothing are shown as one."""
+    return repr(group) if group else ""
 
 
 def _grouped(steps: list[PlannedStep], explicit: bool, taken: set[str]) -> list[dict[str, Any]]:
@@ -81,7 +80,7 @@ def _entries(step: PlannedStep, explicit: bool) -> Iterator[dict[str, Any]]:
     edges: list[Any] = [
         {"step": key, "allow_failure": True} if lenient else key for key, lenient in step.depends_on.items()
     ]
-    if step.verdict == BLOCKED:
+    if step.has_offer:
         label = re.sub(
             r" *%[nN](/%t)?|\{\{ *matrix[\w.-]* *\}\}", "", str(body.get("label") or body.get("name") or step.key)
         )

@@ -4,11 +4,14 @@ import heapq
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 _SLACKS = (1.004, 1.01, 1.02, 1.04)  # Over the ideal. Closer than the first, files are cut for no real gain.
 _TOLERANCE = 1e-9
-MayCut = Callable[[str], bool]
+# How deep to cut (files, functions, cases), and the share of a shard's room that a unit may take uncut.
+_ATTEMPTS = ((1, 1.0), (2, 1.0), (3, 1.0), (3, 0.0))
+MayCut = Callable[[tuple[str, ...]], bool]
 
 
 class Unit(NamedTuple):
@@ -59,16 +62,14 @@ class Packer:
         least = max(1, math.ceil(self.total / capacity - _TOLERANCE)) if capacity else 1
         capacity *= 1 + _TOLERANCE
         for count in range(least, min(most, len(self._seconds) or 1) + 1):
-            whole = self._fill(count, capacity, lambda _: False)
-            if slowest(whole) <= capacity:
-                return whole
-            for capacity_used in (capacity, 0.0) if self._cut_files else ():  # No room at all cuts every file.
-                cut = self._fill(count, capacity_used, lambda _: True)
-                if slowest(cut) <= capacity:
-                    # Filling to the brim leaves no room for drift, so even out the files that had to be cut anyway.
-                    files = {unit.path[0] for shard in cut for unit in shard if len(unit.path) > 1}
-                    even = self._even(count, files.__contains__)
-                    return even if slowest(even) <= min(capacity, slowest(cut) * _SLACKS[0]) else cut
+            for depth, room in _ATTEMPTS if self._cut_files else _ATTEMPTS[:1]:
+                found = self._fill(count, capacity * room, partial(_is_above, {}, depth))
+                if slowest(found) <= capacity:
+                    # Filling to the brim leaves no room for drift, so even out what had to be cut anyway.
+                    units = sorted((unit for shard in found for unit in shard), key=lambda unit: len(unit.path))
+                    depths = {unit.path[0]: len(unit.path) for unit in units}
+                    even = self._even(count, partial(_is_above, depths, 1)) if depth > 1 else found
+                    return min(even, found, key=slowest)
         return None
 
     def _even(self, count: int, may_cut: MayCut) -> list[Shard]:
@@ -95,7 +96,12 @@ class Packer:
             index = min(home, key=loads.__getitem__, default=None)
             if index is None or loads[index] + unit.seconds > capacity:
                 index = loads.index(min(loads))
-            if loads[index] + unit.seconds > capacity and len(unit.tests) > 1 and may_cut(unit.path[0]):
+            if (
+                loads[index] + unit.seconds > capacity
+                and len(unit.tests) > 1
+                and len(unit.path) < 3
+                and may_cut(unit.path)
+            ):
                 for part in self._cut(unit):
                     heapq.heappush(waiting, (-part.seconds, part.path, part))
                 continue
@@ -115,8 +121,12 @@ class Packer:
     def _group(self, tests: list[str], depth: int) -> list[Unit]:
         groups: dict[tuple[str, ...], list[str]] = {}
         for test in tests:
-            groups.setdefault((*split_id(test), test)[:depth], []).append(test)
+            groups.setdefault(split_id(test)[:depth], []).append(test)
         return [Unit(sum(map(self._seconds.__getitem__, group)), path, group) for path, group in groups.items()]
+
+
+def _is_above(depths: Mapping[str, int], default: int, path: tuple[str, ...]) -> bool:
+    return len(path) < depths.get(path[0], default)
 
 
 def _exchange(shards: list[Shard], loads: list[float]) -> bool:

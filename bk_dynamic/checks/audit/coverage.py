@@ -47,22 +47,19 @@ class Coverage:
         self._masks, self._runs = cache(self._masks_of), cache(self._runs_of)
 
     def files(self) -> list[str]:
-        """The test files where the project keeps its tests, and any other that a command surely collects."""
+        """The test files where the project keeps its tests, and any other there that a command surely collects."""
         suite, project = self.suite, self._survey.project
+        named = set(self._by_marks)
+        for file, takers in self._one_by_one.items():
+            named.update(file for _, each in takers for target in each.files[file] if not target.doubt)
+        usual = set(filter(self._is_test_file, suite.files))
         if self._settings.tests is not None:
             entries = self._survey.definitions.registry.entries(self._settings.tests, project.place("audit", "tests"))
-            within = FileIndex(suite.files).union(entries)
-            return sorted(file for file in within if self._is_test_file(file) or file in self._by_marks)
+            return sorted(FileIndex(usual | named).union(entries))
         tops = tuple(posixpath.normpath(path) for path in suite.inis.nearest("").testpaths)
-        usual = [file for file in suite.files if self._is_test_file(file)]
         if tops and "." not in tops:
-            usual = [file for file in usual if any(any_name_matches(tops, path) for path in folders_up(file))]
-        named = (
-            file
-            for file, takers in self._one_by_one.items()
-            if any(not t.doubt for _, s in takers for t in s.files[file])
-        )
-        return sorted({*usual, *self._by_marks, *named})
+            usual = {file for file in usual if any(any_name_matches(tops, path) for path in folders_up(file))}
+        return sorted(usual | named)
 
     def outcomes(self, file: str) -> Iterator[tuple[Test, list[Outcome]]]:
         """For each test, one outcome for each case."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bk_dynamic.model.timings import Samples, Timings, timings_key, typical
 from bk_dynamic.plan.steps import Step
 from bk_dynamic.shards.packing import split_id
-from bk_dynamic.suite.cases import Case, Test, unsure
+from bk_dynamic.suite.cases import Case, Marks, Test, unsure
 from bk_dynamic.suite.selection import Selection
 from bk_dynamic.suite.suite import Suite
 
@@ -77,7 +77,7 @@ def _takes(selection: Selection, file: str, rest: str, suite: Suite) -> bool:
     names, case_id = tuple(function.split("::")), case[1:-1]
     known = next((test for test in suite.tests(file) if test.names == names), None) if suite.tree.has(file) else None
     cases = [each for each in known.cases if each.id in (case_id, None)] if known else []
-    marks = {each.marks for each in cases} or {unsure("")}
+    marks = {each.marks for each in cases} or {unsure("") if selection.options.last("-m") else Marks()}
     return any(selection.takes(Test(file, names, ()), Case(case_id, each)) is not False for each in marks)
 
 

@@ -1,0 +1,176 @@
+from tests.support.repo import CONFIG, STEPS, leaves, step
+
+OFFER = "bk-dynamic-offer-"
+
+
+def test_prerequisites_are_pulled_in_even_optional_ones(repo):
+    steps = [
+        step("base", ["x/"], optional=True),
+        step("build", ["b/"], depends_on="base"),
+        step("test", ["t/"], depends_on=["build"]),
+    ]
+    plan = repo.project(steps).plan(["t/a"])
+    assert plan.running == {"base", "build", "test"}
+    assert plan.step("build")["reason"] == {"code": "needed", "text": "test needs it"}
+
+
+def test_a_group_stands_for_its_steps_that_are_not_optional(repo):
+    group = {"group": "G", "key": "g", "steps": [step("a", ["a/"]), step("o", optional=True)]}
+    plan = repo.project([group, step("z", depends_on=[{"step": "g", "allow_failure": True}])]).plan(["x"])
+    assert (plan.running, plan.edges("z")) == ({"a", "z"}, {"a": True})
+
+
+def test_wait_and_after_only_order(repo):
+    repo.project(
+        [step("a", ["a/"]), step("b", ["b/"]), "wait", step("c", ["c/"]), step("d", after=["c"], depends_on=[])]
+    )
+    plan = repo.plan(["a/x", "c/x"])
+    assert (plan.edges("c"), plan.edges("d")) == ({"a": False}, {"c": False})
+    assert repo.plan(["x"]).edges("d") == {}
+
+
+def test_continue_on_failure_holds_only_until_a_plain_wait(repo):
+    lenient = {"wait": None, "continue_on_failure": True}
+    plan = repo.project([step("a"), lenient, step("b"), "wait", step("c"), lenient, step("d")]).plan(["x"])
+    assert [plan.edges(key) for key in "bcd"] == [
+        {"a": True},
+        {"a": False, "b": False},
+        {"a": False, "b": False, "c": True},
+    ]
+
+
+def test_a_wait_is_local_to_its_group_and_its_file(repo):
+    repo.write(
+        {"1.yml": [{"group": "G", "steps": [step("a"), "wait", step("b")]}, step("c"), "wait"], "2.yml": [step("d")]}
+    )
+    plan = repo.write({CONFIG: {"lanes": {"ready": ["1.yml", "2.yml"]}}}).plan(["x"])
+    assert [plan.edges(key) for key in "bcd"] == [{"a": False}, {}, {}]
+
+
+def test_waits_with_keys_prerequisites_and_conditions(repo):
+    steps = [step("a"), {"wait": None, "if": "false"}, step("b"), {"wait": None, "key": "w", "depends_on": "p"}]
+    plan = repo.project([step("p", ["p/"]), *steps, step("c", depends_on="w")]).plan(["x"])
+    assert (plan.edges("b"), set(plan.edges("c"))) == ({}, {"a", "b", "p"})
+
+
+def test_an_authored_block_survives_offers_and_a_split(repo):
+    steps = [step("extra", optional=True), step("test"), {"block": "Ship?", "key": "ok"}, step("deploy")]
+    plan = repo.project(steps, limits={"jobs_per_upload": 2}).plan(["x"])
+    assert len(plan.uploads) == 3
+    assert plan.uploaded["test"]["depends_on"] == plan.uploaded[OFFER + "extra"]["depends_on"] == []
+    assert (set(plan.edges("ok")), set(plan.edges("deploy"))) == ({"test"}, {"test", "ok"})
+
+
+def test_a_block_goes_when_nothing_is_behind_it_and_stays_for_an_offer(repo):
+    steps = [step("test"), {"block": "Ship?", "key": "ok"}, step("deploy", ["d/"])]
+    assert list(repo.project(steps).plan(["x"]).uploaded) == ["test"]
+    plan = repo.project(steps, {"unselected": "block"}).plan(["x"])
+    assert set(plan.edges("deploy")) == {OFFER + "deploy", "ok", "test"}
+    assert OFFER + "ok" not in plan.uploaded
+
+
+def test_an_input_holds_only_what_follows_a_wait(repo):
+    steps = [{"input": "Version?", "key": "ask"}, step("a", ["a/"]), "wait", step("b", ["b/"])]
+    repo.project(steps, {"undeclared": "skip"})
+    assert repo.plan(["a/x"]).running == {"a"}
+    assert repo.plan(["b/x"]).edges("b") == {"ask": False}
+
+
+def test_an_offer_brings_its_prerequisites_as_offers_and_holds_nothing_else(repo):
+    repo.write({"s.yml": [step("image"), step("unused")]})
+    steps = [{"group": "G", "steps": [step("o", optional=True, depends_on="image")]}, "wait", step("z")]
+    plan = repo.project(steps, support="s.yml").plan(["x"])
+    assert (plan.running, plan.offered, plan.edges("z")) == ({"z"}, {"o", "image"}, {})
+    assert set(plan.edges("o")) == {OFFER + "o", "image"}
+    assert next(top for top in plan.uploads[0]["steps"] if "group" in top)["depends_on"] == []
+
+
+def test_a_false_if_builds_no_prerequisite_and_an_unknown_one_is_uploaded(repo):
+    unknown = 'build.creator.teams includes "ops"'
+    steps = [
+        step("image", ["i/"]),
+        {"group": "G", "if": 'build.env("X") == "1"', "steps": [step("gated", depends_on="image")]},
+        step("next", depends_on="gated", **{"if": unknown}),
+    ]
+    plan = repo.project(steps).plan(["x"])
+    assert (plan.running, plan.why("gated"), plan.edges("next")) == ({"next"}, "condition", {})
+    assert plan.uploaded["next"]["if"] == unknown
+    assert repo.plan(["x"], "--env=X=1").uploads[0]["steps"][1]["if"] == 'build.env("X") == "1"'
+
+
+def test_skip_and_branches_are_uploaded_without_their_prerequisites(repo):
+    steps = [
+        step("image", ["i/"]),
+        step("s", skip="broken", depends_on="image"),
+        step("b", branches="main !x", depends_on="image"),
+    ]
+    plan = repo.project(steps).plan(["x"])
+    assert (plan.running, set(plan.uploaded), plan.edges("b")) == (set(), {"s", "b"}, {})
+    assert repo.plan(["x"], "--event=push").running == {"b", "image"}
+
+
+def test_a_group_file_gives_a_default_depends_on(repo):
+    repo.write({"s.yml": [step("image"), step("other")]})
+    steps = [step("a"), step("b", depends_on=None), step("c", depends_on="other")]
+    plan = repo.project(
+        {"group": "G", "depends_on": ["upload"], "steps": steps}, support="s.yml", aliases={"upload": "image"}
+    ).plan(["x"])
+    assert [list(plan.edges(key)) for key in "abc"] == [["image"], ["image"], ["other"]]
+
+
+def test_keys_of_pipeline_yml_are_present(repo):
+    repo.write({".buildkite/pipeline.yml": {"steps": [{"group": "G", "steps": [step("lint")]}]}})
+    assert repo.project([step("a", depends_on="lint")]).plan(["x"]).edges("a") == {"lint": False}
+    assert "also in .buildkite/pipeline.yml" in repo.project([step("lint")]).refusal()
+
+
+def test_graph_mistakes_come_all_at_once(repo):
+    repo.project(
+        [
+            step("build"),
+            step("a", depends_on="biuld"),
+            step("x", depends_on="y"),
+            step("y", after="x"),
+            step("build"),
+            step("no key"),
+        ]
+    )
+    said = repo.refusal()
+    for part in (
+        'did you mean "build"',
+        "x -> y -> x",
+        f"used twice, here and at {STEPS}:2",
+        'refuses the key "no key"',
+    ):
+        assert part in said
+
+
+def test_derived_keys_are_distinct_and_valid(repo):
+    steps = [{"label": label, "command": "x"} for label in ("Test", "Test", "test!", "试验", ":docker:", "y" * 300)]
+    keys = list(repo.project(steps).plan(["x"]).uploaded)
+    assert len(keys) == 6
+    assert all(key.isascii() and key.startswith("steps-") and len(key) <= 100 for key in keys)
+
+
+def test_many_jobs_are_split_in_order_with_prerequisites_first(repo):
+    many = [step(f"s{n}", parallelism=4, depends_on="image") for n in range(130)]
+    plan = repo.project([{"group": "G", "key": "g", "steps": many}, step("image")]).plan(["x"])
+    sizes = [sum(s.get("parallelism", 1) for s in leaves(upload)) + 1 for upload in plan.uploads]
+    assert (sizes, list(plan.uploaded)) == ([498, 25], ["image", *(f"s{n}" for n in range(130))])
+    assert [top["key"] for upload in plan.uploads for top in upload["steps"]] == ["image", "g", "g-2"]
+
+
+def test_limits_refuse(repo):
+    assert (
+        "4,500 jobs, and a build's limit is 4,000"
+        in repo.project([step(f"s{n}", parallelism=450) for n in range(10)]).refusal()
+    )
+    matrix = {"setup": {"a": [1, 2], "b": [1, 2]}, "adjustments": [{"with": {"a": 3, "b": 1}}]}
+    assert "makes 5 jobs" in repo.project([step("m", matrix=matrix)], limits={"jobs_per_upload": 4}).refusal()
+
+
+def test_a_long_chain_needs_no_recursion(repo):
+    chain = [step(f"s{n}", ["z/"] if n else None, depends_on=f"s{n + 1}") for n in range(1500)] + [
+        step("s1500", ["z/"])
+    ]
+    assert len(repo.project(chain).plan(["x"]).running) == 1501

@@ -1,0 +1,161 @@
+"""The hook: sourced by bash, and under the real agent. Tests marked `installs` need the package index."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import jsonschema
+import pytest
+import yaml
+
+from bk_dynamic.gather.plugin_options import PluginOptions
+from tests.support.repo import ROOT, Repo, step
+
+HOOK = ROOT / "hooks/pre-command"
+TRAP = dict.fromkeys(("yaml.py", "json.py", "venv.py", "pip.py", "sitecustomize.py"), "raise SystemExit('imported from the checkout')")
+
+
+def source(repo, env):
+    script = f'before="$- $PWD"; source "{HOOK}"; status=$?; [ "$before" = "$- $PWD" ] && echo "alive ${{plugin-}}$PYTHONPATH"; exit $status'
+    return repo.spawn("-c", script, command=[shutil.which("bash")], env=env)
+
+
+def copy_of_plugin(folder):
+    for name in ("hooks", "bk_dynamic"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("plugin.yml", "pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, folder)
+    return folder
+
+
+@pytest.fixture
+def job(repo, server):
+    build = server.new_build(repo.project([step("a")]).commit(TRAP))
+    return build, server.job(build)
+
+
+def test_it_uses_the_command_on_path_and_leaves_the_shell_alone(repo, buildkite, job, tmp_path):
+    build, env = job
+    result = source(repo, env | {"PYTHONPATH": ".", "BK_DYNAMIC_CACHE": str(tmp_path / "cache")})
+    assert (result.status, result.out.splitlines()[-1], list(build.steps)) == (0, "alive .", ["a"])
+    assert not (tmp_path / "cache").exists()
+
+
+def test_a_failed_upload_fails_the_hook(repo, buildkite, job):
+    buildkite.fail("/pipelines", 422)
+    assert source(repo, job[1]).status == 1
+
+
+def test_no_python_gets_one_line(repo, tmp_path):
+    (tmp_path / "bin").mkdir()
+    for name in ("sed", "dirname"):
+        (tmp_path / "bin" / name).symlink_to(shutil.which(name))
+    result = source(repo, {"PATH": str(tmp_path / "bin")})
+    assert (result.status, result.err.count("\n"), "Python 3.10" in result.err) == (1, 1, True)
+
+
+def test_a_failed_install_says_so_and_leaves_nothing(repo, program, tmp_path):
+    program("bk-dynamic", "echo bk-dynamic 0.0.1")
+    program("uv", "echo no way out >&2; exit 2")
+    result = source(repo, {"BK_DYNAMIC_CACHE": str(tmp_path / "cache")})
+    assert (result.status, "no way out" in result.err, list((tmp_path / "cache").iterdir())) == (1, True, [])
+
+
+@pytest.mark.installs
+def test_the_cache_survives_a_killed_job_and_two_at_once(repo, buildkite, job, program, tmp_path):
+    program("bk-dynamic", "echo bk-dynamic 0.0.1")
+    cache = tmp_path / "cache"
+
+    def start():
+        env = (
+            os.environ
+            | buildkite.job(buildkite.new_build("HEAD"))
+            | {"BK_DYNAMIC_CACHE": str(cache), "PYTHONPATH": "."}
+        )
+        return subprocess.Popen(
+            ["bash", HOOK], cwd=repo.path, env=env, stdout=subprocess.DEVNULL, start_new_session=True
+        )
+
+    killed = start()
+    while not list(cache.glob("building-*/pyvenv.cfg")) and killed.poll() is None:
+        time.sleep(0.01)
+    os.killpg(killed.pid, signal.SIGKILL)
+    killed.wait()
+    assert [process.wait() for process in (start(), start())] == [0, 0]
+    assert len([path for path in cache.iterdir() if not path.name.startswith("building-")]) == 1
+    program("uv", "exit 1")  # From here on nothing may be installed.
+    assert start().wait() == 0
+    assert [list(build.steps) for build in buildkite.builds[2:]] == [["a"]] * 3
+
+
+@pytest.mark.parametrize("kind", ["file", "vendored"])
+@pytest.mark.parametrize("sound", [True, False])
+def test_under_the_real_agent(repo, server, real_agent, tmp_path, kind, sound):
+    if kind == "file":
+        plugin = Repo(copy_of_plugin(tmp_path / "renamed"))
+        name = f"file://{plugin.path}#{plugin.commit()}"
+    else:
+        name = f"./{copy_of_plugin(repo.path / 'ci/plan').relative_to(repo.path)}"
+    steps = [
+        step("a", ["src/"], command="pytest", automatic_shard=True),
+        step("b", ["b/"], depends_on=[] if sound else "gone"),
+    ]
+    repo.project(steps)
+    (repo.path / ".buildkite/dynamic.yml").rename(repo.path / "ci.yml")
+    repo.commit(TRAP)
+    build = server.new_build(repo.branch().commit({"src/a.py": ""}), branch="change")
+
+    def bootstrap(step_id, plugins):
+        paths = {name: tmp_path / name.lower() for name in ("BUILD_PATH", "PLUGINS_PATH", "HOOKS_PATH")}
+        more = {
+            "REPO": repo.path,
+            "AGENT_NAME": "test",
+            "PIPELINE_PROVIDER": "custom",
+            "AGENT_META_DATA_QUEUE": "small",
+        }
+        env = server.job(build, step_id, PLUGINS=json.dumps(plugins), COMMAND="echo the command ran", **paths, **more)
+        return repo.spawn("bootstrap", "--no-job-api", command=[real_agent], env=env)
+
+    result = bootstrap("planner", [{name: {"config": "ci.yml"}}])
+    assert (result.status, "\nthe command ran" in result.out + result.err) == (1 - sound, sound), result
+    assert list(build.steps) == ["a", "bk-dynamic-close"] * sound
+    if sound:
+        closing = build.steps["bk-dynamic-close"]
+        assert (closing["plugins"], closing["agents"]) == (
+            [{name: {"config": "ci.yml", "closing": True}}],
+            {"queue": "small"},
+        )
+        assert "no record reached" in str(bootstrap("closing", closing["plugins"]))
+
+
+def test_plugin_yml_describes_the_options_that_are_read():
+    schema = yaml.safe_load((ROOT / "plugin.yml").read_text())["configuration"]
+    assert schema["properties"].keys() == PluginOptions.model_fields.keys()
+    jsonschema.validate({"config": "a.yml", "lanes": ["ready"], "dry_run": True, "checks": "gate"}, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"dryrun": True}, schema)
+
+
+@pytest.mark.installs
+@pytest.mark.parametrize("kind", ["wheel", "git"])
+def test_installed_outside_the_checkout(demo, tmp_path, kind):
+    plugin = Repo(copy_of_plugin(tmp_path / "plugin"))
+    plugin.commit()
+    pip, wanted = [sys.executable, "-m", "pip", "--quiet"], f"git+file://{plugin.path}"
+    if kind == "wheel":
+        subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, plugin.path], check=True)
+        wanted = next(tmp_path.glob("*.whl"))
+    subprocess.run(
+        [*pip, "install", "--no-deps", "--no-build-isolation", "--target", tmp_path / "site", wanted], check=True
+    )
+    shutil.rmtree(plugin.path)
+    env = {"PYTHONPATH": str(tmp_path / "site")}
+    where = demo.spawn("-c", "import bk_dynamic; print(bk_dynamic.__file__)", command=[sys.executable], env=env)
+    result = demo.spawn(
+        "simulate", "--diff=Dockerfile", "--format=html", command=[tmp_path / "site/bin/bk-dynamic"], env=env
+    )
+    assert (where.out.startswith(str(tmp_path)), result.status, "3 shards" in result.out) == (True, 0, True)

@@ -1,0 +1,128 @@
+import pytest
+
+from tests.support.repo import CONFIG, STEPS, step
+
+
+@pytest.fixture
+def four(repo):
+    names = ("ready", "merge", "nightly", "weekly")
+    repo.write({f"{name}.yml": {"steps": [step(name, ["src/"])]} for name in names})
+    return repo.write({CONFIG: {"lanes": {name: f"{name}.yml" for name in names}, "skip_if_only": ["docs/"]}})
+
+
+@pytest.mark.parametrize(
+    ("options", "lanes"),
+    [
+        ("", ["ready"]),
+        ("--branch feature", ["ready"]),
+        ("--event pr --branch main", ["ready"]),
+        ("--event push", ["merge"]),
+        ("--event queue", ["merge"]),
+        ("--event tag", ["ready"]),
+        ("--event schedule --env NIGHTLY=1", ["nightly"]),
+        ("--event schedule --env WEEKLY=1 --env NIGHTLY=1", ["nightly", "weekly"]),
+        ("--label merge-test --label weekly-test", ["ready", "merge", "weekly"]),
+        ("--lane weekly", ["weekly"]),
+    ],
+)
+def test_default_rules(four, options, lanes):
+    plan = four.plan(["src/a"], *options.split())
+    assert (plan.lanes, plan.running) == (lanes, set(lanes))
+
+
+def test_nightly_runs_whole_after_a_docs_commit_but_a_label_filters(four):
+    assert four.plan(["docs/a"], "--event=schedule", "--env=NIGHTLY=1").running == {"nightly"}
+    assert four.plan(["other"], "--label=nightly-test").running == set()
+
+
+def test_a_forks_main_is_not_main_in_a_rule_but_is_in_a_steps_if(repo):
+    repo.write({STEPS: {"steps": [step("a", **{"if": 'build.branch == "main"'})]}})
+    repo.write({CONFIG: {"lanes": {"ready": STEPS, "deploy": {"files": STEPS, "when": 'build.branch == "main"'}}}})
+    plan = repo.plan(["x"], "--event=pr", "--branch=main")
+    assert (plan.lanes, plan.running) == (["ready"], {"a"})
+
+
+def test_the_first_rule_wins_and_groups_narrow_it(repo):
+    steps = [{"group": "The E2E Tests [x]", "steps": [step("e", ["e/"], depends_on="u")]}, step("u", ["u/"]), step("v")]
+    rules = [{"if": 'build.env("W") == "1"', "run": "all", "groups": ["*E2E Test*"]}, {"if": "true"}]
+    repo.project(steps, {"when": rules})
+    plan = repo.plan(["x"], "--env=W=1")
+    assert (plan.running, plan.lane_details[0]["complete"]) == ({"e", "u"}, False)
+    assert repo.plan(["x"]).running == {"v"}
+
+
+def test_a_rule_that_cannot_be_judged_runs_all_that_it_or_a_later_one_would(repo):
+    rules = [{"if": 'build.creator.teams includes "ops"', "groups": ["none"]}, {"if": "true", "run": "all"}]
+    plan = repo.project([step("a", ["a/"])], {"when": rules}).plan(["x"])
+    assert (plan.running, plan.warnings[0]["rule"]) == ({"a"}, "unjudged-condition")
+
+
+def test_no_lane_is_a_warning(repo):
+    plan = repo.project([step("a")], {"when": "false"}).plan(["x"])
+    assert (plan.uploads, [warning["rule"] for warning in plan.warnings]) == ([], ["no-lane"])
+    assert plan.changes["files"] == ["x"]
+
+
+def test_lane_mistakes(repo):
+    repo.write(
+        {
+            STEPS: {"steps": []},
+            CONFIG: {"lanes": {"nighly": STEPS, "x": {"files": "gone/", "when": "build.brunch == 'a'"}}},
+        }
+    )
+    said = repo.refusal()
+    assert all(
+        part in said for part in ('did you mean "nightly"', 'did you mean "build.branch"', "gone does not exist")
+    )
+    assert 'has no lane "redy"' in repo.project([]).refusal("--lane=redy")
+
+
+def test_folders_and_globs_take_both_endings_and_skip_the_config(repo):
+    repo.write(
+        {".buildkite/a.yaml": [step("a")], ".buildkite/sub/b.yml": [step("b")], "x/c.yml": [step("c")], "x/d.txt": "?"}
+    )
+    repo.write({CONFIG: {"lanes": {"ready": [".buildkite/", "x/*"]}}, ".buildkite/pipeline.yml": [step("plan")]})
+    assert repo.plan(["z"]).running == {"a", "b", "c"}
+
+
+class TestTwoLanes:
+    @pytest.fixture
+    def both(self, repo):
+        def plan(ready, merge, **merge_lane):
+            lanes = {"ready": "ready.yml", "merge": {"files": "merge.yml" if merge else "ready.yml", **merge_lane}}
+            repo.write({"ready.yml": ready, "merge.yml": merge or [], "s.yml": [step("image", command="push $REPO")]})
+            repo.write({CONFIG: {"lanes": lanes, "support": "s.yml", "env": {"REPO": "pre"}}})
+            return repo.plan(["x"], "--label=merge-test")
+
+        return plan
+
+    def test_equal_steps_merge_and_equal_labels_do_not(self, both):
+        same = {"label": "Same", "command": "a"}
+        plan = both([same, {"label": "T", "command": "1"}], [same, {"label": "T", "command": "2"}])
+        assert {s["key"]: s["lanes"] for s in plan.steps if s["lanes"]} == {
+            "ready-same": ["ready", "merge"],
+            "ready-t": ["ready"],
+            "merge-t": ["merge"],
+        }
+
+    def test_run_wins(self, both):
+        plan = both([step("a", ["a/"], depends_on="image")], None, when=[{"run": "all"}])
+        assert (list(plan.uploaded), plan.step("image")["lanes"]) == (["image", "a"], [])
+
+    def test_a_rules_variables_make_another_step_with_its_own_prerequisites(self, both):
+        plan = both([step("a", depends_on="image")], None, when=[{"env": {"REPO": "post"}}])
+        assert (plan.edges("a"), plan.edges("a-merge")) == ({"image": False}, {"image-merge": False})
+        assert plan.uploaded["image-merge"]["command"] == "push post"
+
+    def test_a_merge_never_puts_a_step_behind_the_other_lanes_gate(self, both):
+        plan = both([step("t")], [{"block": "Go", "key": "go"}, step("t")])
+        assert (plan.edges("t"), plan.edges("t-merge")) == ({}, {"go": False})
+
+    def test_after_orders_across_lanes(self, both):
+        assert both([step("a", after="b")], [step("b")]).edges("a") == {"b": False}
+
+    def test_one_key_for_different_steps_names_both_places(self, repo, both):
+        both([step("a")], [step("b")])
+        repo.write({"merge.yml": [step("a", command="other")]})
+        assert "ready.yml:1: error" in (said := repo.refusal("--label=merge-test"))
+        assert "merge.yml:1" in said

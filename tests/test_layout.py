@@ -1,0 +1,45 @@
+import ast
+import re
+
+from tests.support.repo import ROOT
+
+MAY_USE = {
+    "model": set(),
+    "suite": {"model"},
+    "shards": {"suite", "model"},
+    "plan": {"shards", "suite", "model"},
+    "render": {"model"},
+    "checks": {"plan", "shards", "suite", "model"},
+    "external": {"model"},
+    "gather": {"external", "plan", "shards", "model"},
+    "publish": {"external", "render", "shards", "model"},
+}
+PURE = {"model", "suite", "shards", "plan", "render", "checks"}
+SOURCES = sorted((ROOT / "bk_dynamic").rglob("*.py"))
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            yield from [node.module] if isinstance(node, ast.ImportFrom) else (alias.name for alias in node.names)
+
+
+def test_imports_point_one_way_and_pure_code_does_no_io():
+    for path in SOURCES:
+        package = path.relative_to(ROOT / "bk_dynamic").parts[0]
+        used = {name.split(".")[1] for name in imports(path) if name.startswith("bk_dynamic.")}
+        assert package not in MAY_USE or used - {package} <= MAY_USE[package], path
+        if package in PURE and path.name != "pytest_plugin.py":
+            assert not {"os", "subprocess", "socket", "time", "tempfile", "random"} & set(imports(path)), path
+
+
+def test_the_source_names_no_project_or_chip():
+    assert [
+        path for path in SOURCES if re.search("vllm|amd|h100|rocm|inferencex", path.read_text(), re.IGNORECASE)
+    ] == []
+
+
+def test_the_plugin_for_jobs_stands_alone_on_python_3_9():
+    path = ROOT / "bk_dynamic/shards/pytest_plugin.py"
+    ast.parse(path.read_text(), feature_version=(3, 9))
+    assert not any(name.startswith("bk_dynamic") for name in imports(path))

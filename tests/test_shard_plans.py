@@ -1,0 +1,159 @@
+import json
+import random
+
+import pytest
+
+from bk_dynamic.shards.packing import Packer, load, slowest
+from tests.support.jobs import script_of
+from tests.support.repo import step
+
+FILES = {f"tests/test_{n}.py::test_a": 300 for n in range(8)}
+
+
+def plan(repo, times, command="pytest tests", config=None, **fields):
+    repo.write({"t.json": json.dumps(times)})
+    steps = [step("t", command=command, **{"automatic_shard": True} | fields)]
+    return repo.project(steps, **{"sharding": {"timings": "t.json"}} | (config or {})).plan(["x"])
+
+
+@pytest.mark.parametrize(
+    ("fields", "shards"),
+    [
+        ({}, 2),
+        ({"automatic_shard": {"target_minutes": 10}}, 4),
+        ({"automatic_shard": {"target_minutes": 1, "max_shards": 5}}, 4),
+        ({"automatic_shard": {"setup_minutes": 5}}, 3),
+        ({"timeout_in_minutes": 10}, 8),
+        ({"parallelism": 7}, 7),
+        ({"command": "pytest -n 2 tests"}, 1),
+        ({"command": "pytest tests --ignore-glob 'tests/test_[0-3].py'"}, 1),
+        ({"command": "pytest tests -k 'test_1 or test_2'"}, 1),
+        ({"command": "pytest tests && pytest tests"}, 4),
+    ],
+)
+@pytest.mark.parametrize("checked_out", [True, False])
+def test_the_fewest_shards_that_fit(repo, fields, shards, checked_out):
+    repo.write({name.split("::")[0]: "def test_a(): pass" for name in FILES if checked_out})
+    made = plan(repo, FILES, **fields)
+    assert made.step("t")["shards"] == made.uploaded["t"].get("parallelism", 1) == shards
+
+
+def test_only_what_the_marks_select_is_weighed_and_new_files_count(repo):
+    source = "import pytest\n@pytest.mark.slow\ndef test_slow(): pass\ndef test_a(): pass"
+    repo.write(
+        {"tests/test_a.py": source, "tests/test_new.py": source, "tests/test_none.py": "", "tests/pytest.ini": ""}
+    )
+    made = plan(
+        repo,
+        {"test_a.py::test_slow": 9000, "test_a.py::test_a": 60},
+        'pytest -m "not slow"',
+        working_dir="/w/tests",
+        config={"container_paths": {"/w": "."}},
+    )
+    assert made.step("t")["sharding"]["minutes"] == [2]
+    assert "1 file without timings counted as 60 s" in made.step("t")["sharding"]["note"]
+
+
+def test_one_long_test_is_named(repo):
+    sharding = plan(repo, FILES | {"tests/test_long.py::test_x": 3000}).step("t")["sharding"]
+    assert (sharding["minutes"], "test_long.py::test_x alone takes 50.0 min" in sharding["note"]) == ([50, 40], True)
+
+
+def test_a_mirror_uses_its_own_timings_alone(repo):
+    times = {
+        "format": "bk-dynamic-timings",
+        "version": 1,
+        "tests": FILES,
+        "steps": {"m-t@b": {"tests": dict.fromkeys(FILES, (600, 9000, 600))}},
+    }
+    config = {"mirrors": {"m": {"device": "b"}, "n": {"device": "b"}}, "hardware": {"presets": {"b": {}}}}
+    made = plan(repo, times, mirror={"m": {}, "n": {}}, config=config)
+    assert [each["shards"] for each in made.steps] == [2, 4, 1]
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        ("make test", "none of its commands is pytest"),
+        ("pytest tests; coverage report", "follows the tests"),
+        ("pytest tests --cov-fail-under 90", "needs all tests"),
+        ("env -i pytest tests", "drops the variables"),
+        ("python -I -m pytest tests", "drops the variables"),
+        (". venv/bin/activate; PYTHONPATH=x pytest tests", "hide the plugin"),
+        ("pytest tests &", "background"),
+        ("ls | xargs pytest; pytest tests", "may not reach"),
+        ("pytest 'tests", "cannot be read"),
+    ],
+)
+def test_what_cannot_be_split_stays_as_written_and_says_why(repo, command, said):
+    made = plan(repo, FILES, command)
+    assert (made.uploaded, said in made.step("t")["sharding"]["note"]) == (
+        {"t": {"key": "t", "command": command}},
+        True,
+    )
+
+
+def test_leftover_flags(repo):
+    flags = "pytest tests --shard-id=$$BUILDKITE_PARALLEL_JOB"
+    assert plan(repo, FILES, flags, parallelism=3).uploaded["t"] == {"key": "t", "command": flags, "parallelism": 3}
+    assert "--shard-id" in repo.project([step("t", command=flags, automatic_shard=True)]).refusal()
+
+
+def test_the_closing_step_waits_for_running_shards_alone(repo):
+    steps = [step(key, command="pytest") for key in "ab"] + [
+        step("o", command="pytest", optional=True),
+        step("no", automatic_shard=False),
+    ]
+    made = repo.project([*steps, "block", step("gated", command="pytest")], sharding={"automatic_shard": True}).plan(
+        ["x"]
+    )
+    assert made.edges("bk-dynamic-close") == {"a": True, "b": True}
+
+
+def test_broken_timings_do_not_stop_the_build(repo):
+    made = plan(repo, {"a": "fast"})
+    assert (made.running, made.warnings[0]["rule"]) == ({"t"}, "bad-timings")
+
+
+@pytest.mark.parametrize("name", ["tests/test_a.py::test_x[{}]", "tests/test_{}.py::test_x"])
+def test_a_huge_plan_still_fits_in_a_variable(repo, name):
+    choose = random.Random(1)
+    made = plan(repo, {name.format(f"{choose.getrandbits(128):x}"): 1 + choose.random() for _ in range(6000)})
+    assert len(script_of(made.uploaded["t"])) < 41_000
+    assert "keep the plan small" in made.step("t")["sharding"]["note"]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "count", "loads"),
+    [([100, 1, 1], 7, [100, 2]), ([3, 3, 2, 2, 2], 2, [6, 6]), ([10] * 4, 3, [20, 20]), ([0, 0], 2, [0])],
+)
+def test_no_shard_is_empty_or_saves_nothing(seconds, count, loads):
+    assert list(map(load, Packer({f"{n}::t": each for n, each in enumerate(seconds)}).into(count))) == loads
+
+
+def test_files_are_cut_by_function_then_by_case_only_as_needed():
+    packer = Packer({"a::f[1]": 4, "a::f[2]": 4, "a::g": 4, "b::f": 1, "b::g": 1})
+    depths = [
+        {
+            unit.path[0]: len(unit.path)
+            for shard in packer.within(budget, 9)
+            for unit in sorted(shard, key=lambda u: len(u.path))
+        }
+        for budget in (12, 8)
+    ]
+    assert depths == [{"a": 1, "b": 1}, {"a": 2, "b": 1}]
+    assert ("a", "f", "[1]") in {unit.path for shard in packer.within(6, 9) for unit in shard}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_packing_holds_each_test_once_and_meets_a_reachable_target(seed):
+    choose = random.Random(seed)
+    seconds = {
+        f"{choose.randrange(9)}::{choose.randrange(5)}[{n}]": choose.paretovariate(1.2)
+        for n in range(choose.randint(1, 150))
+    }
+    budget = max(seconds.values()) * choose.uniform(1, 4)
+    shards = Packer(seconds).within(budget, 500)
+    assert sorted(test for shard in shards for unit in shard for test in unit.tests) == sorted(seconds)
+    assert slowest(shards) <= budget * 1.000001
+    assert len(shards) == 1 or slowest(Packer(seconds).into(len(shards) - 1)) > budget * 0.99
