@@ -16,7 +16,9 @@ from bk_dynamic.gather.plugin_options import PluginOptions
 from tests.support.repo import ROOT, Repo, step
 
 HOOK = ROOT / "hooks/pre-command"
-TRAP = dict.fromkeys(("yaml.py", "json.py", "venv.py", "pip.py", "sitecustomize.py"), "raise SystemExit('imported from the checkout')")
+TRAP = dict.fromkeys(
+    ("yaml.py", "json.py", "venv.py", "pip.py", "sitecustomize.py"), "raise SystemExit('imported from the checkout')"
+)
 
 
 def source(repo, env):
@@ -130,6 +132,16 @@ def test_under_the_real_agent(repo, server, real_agent, tmp_path, kind, sound):
             {"queue": "small"},
         )
         assert "no record reached" in str(bootstrap("closing", closing["plugins"]))
+
+
+def test_this_repository_plans_itself(repo, server, real_agent, tmp_path):
+    shutil.copytree(ROOT / ".buildkite", copy_of_plugin(repo.path) / ".buildkite", symlinks=True)
+    build = server.new_build(repo.commit())
+    plugins = yaml.safe_load((ROOT / ".buildkite/pipeline.yml").read_text())["steps"][0]["plugins"]
+    more = {"REPO": repo.path, "AGENT_NAME": "test", "PIPELINE_PROVIDER": "custom", "BUILD_PATH": tmp_path / "builds"}
+    env = server.job(build, PLUGINS=json.dumps(plugins), COMMAND="true", PLUGINS_PATH=tmp_path / "plugins", **more)
+    result = repo.spawn("bootstrap", "--no-job-api", command=[real_agent], env=env)
+    assert (result.status, list(build.steps)) == (0, ["checks"]), result
 
 
 def test_plugin_yml_describes_the_options_that_are_read():

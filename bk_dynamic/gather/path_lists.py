@@ -11,6 +11,7 @@ from bk_dynamic.model.text import decode
 
 _LETTER = r"[ACDMRTUX]\d{0,3}"
 _SHORT_STATUS = re.compile(r"(?:[ MADRCUT?!]{2}|[MADRCUT]) +(\S.*)")
+_PLAIN_LIST = re.compile(r"[\w./@+=,\n-]*[\w\n]")
 _FOR_PEOPLE = re.compile(
     r"On branch |HEAD detached |commit [0-9a-f]{40}| *\S.* \| +(\d+ [-+]*|Bin .*)$|(fatal|usage): "
 )
@@ -23,6 +24,8 @@ def read_changed_files(data: bytes, source: str, root: str, tree: Tree) -> list[
     try:
         if is_patch(text):
             return patched_files(text)
+        if _PLAIN_LIST.fullmatch(text) and not re.search(r"(?:^|[/\n])(?:\.\.?)?[/\n]|/\.{0,2}$", text):
+            return text.split()  # As git prints names: nothing to unquote, strip or normalise.
         return [file for line, name in _names(text) for file in _in_repository(name, line, root, tree)]
     except PatchError as error:
         raise MistakesError([Finding(Place(source, error.line), "bad-diff", str(error))]) from None

@@ -68,12 +68,12 @@ def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def map_text(value: Any, change: Callable[[str], Any]) -> Any:
+def map_text(value: Any, change: Callable[[str], str]) -> Any:
     """A plain copy with every string, keys included, passed through `change`."""
     if isinstance(value, str):
         return change(value)
     if isinstance(value, dict):
-        return {str(change(key)): map_text(item, change) for key, item in value.items()}
+        return {change(key): map_text(item, change) for key, item in value.items()}
     if isinstance(value, list):
         return [map_text(item, change) for item in value]
     return value

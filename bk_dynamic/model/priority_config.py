@@ -10,7 +10,7 @@ from bk_dynamic.model.validation import Section, Words
 class PriorityRule(Section):
     by: str | None = Field(None, description="event, lane, label, hardware, or a field of the step or sweep job.")
     values: dict[str, float] = Field({}, description="What each exact value adds.")
-    prefixes: dict[str, float] = Field({}, description="The first that equals the value, or begins it up to a dash.")
+    prefixes: dict[str, float] = Field({}, description="The first that equals the value, or begins it up to - or _.")
     match: dict[str, Any] = Field({}, description="Only steps with these field values.")
     labels: Words = Field([], description="Only pull requests with one of these labels.")
     unless: Words = Field([], description="Not pull requests with one of these labels.")

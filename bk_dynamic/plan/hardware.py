@@ -17,7 +17,7 @@ from bk_dynamic.plan.conditions import judge_rule
 from bk_dynamic.plan.inference import Chips, InferenceError, NoHardwareError
 from bk_dynamic.plan.matching import Lookup, fields_match
 from bk_dynamic.plan.overlay import overlay
-from bk_dynamic.plan.placeholders import PlaceholderError, Verbatim, fill
+from bk_dynamic.plan.placeholders import PLACEHOLDER, PlaceholderError, Verbatim, fill
 from bk_dynamic.plan.script import SLOT
 from bk_dynamic.plan.step_files import Written
 
@@ -35,7 +35,8 @@ class Fitted(NamedTuple):
 class _Preset(NamedTuple):
     fields: dict[str, Any]
     place: Place
-    templated: bool
+    placeholders: frozenset[str]
+    fillings: dict[str, dict[str, Any]]  # By the placeholders' values, which many steps share.
 
 
 class Presets:
@@ -116,13 +117,14 @@ class Presets:
     def _read(self, name: str, raw: Any, place: Place) -> _Preset:
         if not isinstance(raw, Map):
             self._findings.error(place, "bad-value", f'the preset "{name}" must be a mapping of step fields')
-            return _Preset({}, place, False)
+            return _Preset({}, place, frozenset(), {})
         sound = validate(Preset, raw, self._findings)
         wrong = Preset.model_fields.keys() - (sound.model_fields_set if sound else set())
         fields = {"commands" if key == "command" else key: value for key, value in raw.items() if key not in wrong}
-        if "commands" in fields and not any(re.search(r"\{\{ *commands *\}\}", text) for text in texts(fields)):
+        placeholders = frozenset(name for text in texts(fields) for name, _ in PLACEHOLDER.findall(text))
+        if "commands" in fields and "commands" not in placeholders:
             fields["setup"] = [*as_list(fields.get("setup")), *as_list(fields.pop("commands"))]  # Never lose the tests.
-        return _Preset(fields, place, any("{{" in text for text in texts(fields)))
+        return _Preset(fields, place, placeholders, {})
 
     def _is_sound_glob(self, name: str) -> bool:
         try:
@@ -151,9 +153,14 @@ def _filled(step: Written, name: str, presets: list[_Preset], lookup: Lookup) ->
 
     fields: dict[str, Any] = {}
     for preset in presets:
-        fields = overlay(fields, fill(preset.fields, value) if preset.templated else preset.fields)
+        values = repr(list(map(value, preset.placeholders)))
+        if values not in preset.fillings:
+            preset.fillings[values] = fill(preset.fields, value)
+        fields = overlay(fields, preset.fillings[values])
     fields.pop("num_devices", None)
     price = fields.pop("price_per_minute", None)
     machine = Machine(name, int(devices), None if price is None else float(price))
-    wrapped = any(preset.templated for preset in presets) and any(SLOT in text for text in texts(fields))
+    wrapped = any("commands" in preset.placeholders for preset in presets) and any(
+        SLOT in text for text in texts(fields)
+    )
     return Fitted(machine, fields, [preset.place.file for preset in presets], wrapped)

@@ -60,7 +60,7 @@ def _by_value(rule: PriorityRule, lookup: Lookup, labels: Sequence[str]) -> list
 
 
 def _begins(value: str, prefix: str) -> bool:
-    return value == prefix or value.startswith(f"{prefix}-")
+    return value == prefix or value.startswith((f"{prefix}-", f"{prefix}_"))
 
 
 def check_prefixes(project: Project, policy: Priority, findings: Findings) -> None:

@@ -42,7 +42,15 @@ class Resolver:
 
     def step(self, written: Written, group: Group | None, mirror: str | None = None) -> Step:
         own = {name: value for name, value in written.raw.items() if name not in self._stripped}
-        step = Step(written, self.key(written), {}, {self.file.path}, group, mirror, optional=written.fields.optional)
+        step = Step(
+            written,
+            self.key(written),
+            {},
+            {self.file.path, self.context.project.written.file},
+            group,
+            mirror,
+            optional=written.fields.optional,
+        )
         step.needs = self.needs(written.raw.get("depends_on"), written.raw)
         step.after = self.needs(written.raw.get("after"), written.raw, "after")
         paths = self.paths(written)

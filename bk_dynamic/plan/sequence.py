@@ -46,11 +46,10 @@ class FlatFile:
         )
         self.steps = self._sequence(file.steps, _Inherited())
         registry = resolver.context.project.registry
-        for step in self.steps:
+        for step in self.steps if registry else ():
             entries = [entry for own in step.paths + (step.group_paths or ()) for entry in (own, *own.unless)]
             step.sources.update(entry.place.file for entry in entries)
             step.sources.update(registry[entry.key][1].file for entry in entries if entry.key)
-            step.sources.add(resolver.context.project.written.file)
 
     def _sequence(self, items: list[Written], inherited: _Inherited) -> list[Step]:
         steps: list[Step] = []

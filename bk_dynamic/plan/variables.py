@@ -17,6 +17,7 @@ class Variables:
     def __init__(self, build: Build, findings: Findings, values: Mapping[str, str]) -> None:
         self._build, self._findings = build, findings
         self.values = dict(values)
+        self._expanded: dict[str, str] = {}  # A preset's strings come again with every step.
 
     @classmethod
     def of_lane(cls, project: Project, overrides: Mapping[str, Any], build: Build, findings: Findings) -> "Variables":
@@ -33,11 +34,14 @@ class Variables:
         more = Variables(self._build, self._findings, self.values)
         for name, value in env.items():
             more.values[more.text(name, place)] = more.text(as_text(value), place)
+            more._expanded.clear()
         return more
 
     def text(self, text: str, place: Place) -> str:
         try:
-            return expand(text, self.values, self._build.env)
+            if text not in self._expanded:
+                self._expanded[text] = expand(text, self.values, self._build.env)
+            return self._expanded[text]
         except InterpolationError as error:
             self._findings.error(place, "bad-interpolation", str(error))
             return ""

@@ -32,7 +32,8 @@ def pytest_configure(config: Any) -> None:
         config.option.markexpr = config.option.keyword = ""
         config.pluginmanager.register(Inventory())
     elif (HOME / "plan.json").exists():
-        if not config.pluginmanager.hasplugin("dsession"):  # The xdist controller may have to restart a worker.
+        controls_workers = getattr(config.option, "dist", "no") != "no" and getattr(config.option, "tx", None)
+        if hasattr(config, "workerinput") or not controls_workers:  # xdist starts, and may restart, workers with them.
             hide_from_children()
         if not config.option.collectonly:
             config.pluginmanager.register(Shard(config))
@@ -150,6 +151,9 @@ class Shard:
         collected = json.loads(listing.read_text(encoding="utf-8")) if listing.exists() else []
         if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and collected:
             session.exitstatus = pytest.ExitCode.OK  # They all belong to other shards.
+        elif session.exitstatus == pytest.ExitCode.OK and not listing.exists():
+            print("\nbk-dynamic: the workers ran without the sharding plugin, so every test ran", file=sys.stderr)
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
         record = {
             "format": "bk-dynamic-shard",
             "version": 1,

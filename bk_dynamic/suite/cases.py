@@ -13,6 +13,8 @@ class Marks(NamedTuple):
     def plus(self, other: "Marks") -> "Marks":
         if not (other.sure or other.maybe):
             return self
+        if not (self.sure or self.maybe):
+            return other
         return Marks(self.sure | other.sure, self.maybe | other.maybe, self.why or other.why)
 
     def has(self, name: str) -> bool | None:
@@ -20,6 +22,9 @@ class Marks(NamedTuple):
         if name in self.sure:
             return None if bracket else True
         return None if name in self.maybe or ANY in self.maybe else False
+
+
+NO_MARKS = Marks()
 
 
 def unsure(why: str) -> Marks:

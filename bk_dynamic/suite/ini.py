@@ -28,7 +28,11 @@ class Ini(NamedTuple):
             known = {name: _words(values[name]) for name in self._fields[1:-1] if name in values}
         except ValueError as error:
             return self._replace(fault=f"pytest's settings cannot be read: {error}")
-        return self._replace(**known)  # type: ignore[arg-type]
+        return self._replace(**known) if known else self  # type: ignore[arg-type]
+
+    @property
+    def naming(self) -> tuple[tuple[str, ...], ...]:
+        return self.python_classes, self.python_functions
 
     def is_test_file(self, path: str) -> bool:
         return path.endswith(".py") and matches_path(self.python_files, path)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bk_dynamic.suite.cases import Case, Marks
+from bk_dynamic.suite.cases import NO_MARKS, Case, Marks
 from bk_dynamic.suite.value_kinds import Mark, Param
 from bk_dynamic.suite.values import Evaluator
 
@@ -25,7 +25,7 @@ def cases_of(marks: Sequence[Mark], evaluator: Evaluator) -> list[Case]:
 
 
 def total(marks: Sequence[Mark]) -> Marks:
-    result = Marks()
+    result = NO_MARKS
     for mark in marks:
         result = result.plus(mark.marks)
     return result
@@ -56,6 +56,9 @@ def _options(parameters: dict[str, Any], evaluator: Evaluator) -> list[Case]:
     given = parameters.get("ids")
     cases = []
     for index, value in enumerate(values):
+        if bare and given is None and isinstance(value, str | int | float):  # By far the commonest form.
+            cases.append(Case(_plain_id(value), NO_MARKS))
+            continue
         row = value.values if isinstance(value, Param) else [value] if bare else value
         own = value.id if isinstance(value, Param) else None
         if own is None and given is not None:

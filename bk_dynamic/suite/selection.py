@@ -37,8 +37,10 @@ class Selection:
 
     def by_marks_alone(self, file: str) -> bool:
         """Whether a test's marks are all that decide, so that tests with the same marks share one answer."""
-        whole = any(not (target.names or target.doubt) for target in self.files[file])
-        return whole and self.keyword is _EVERYTHING and not self._deselected_in(file)
+        if self.keyword is not _EVERYTHING or (self.deselected and self._deselected_in(file)):
+            return False
+        first = self.files[file][0]
+        return not (first.names or first.doubt) or any(not (each.names or each.doubt) for each in self.files[file])
 
     def filters(self, file: str) -> bool:
         """Whether it may take only some of a file's tests."""
@@ -179,8 +181,8 @@ class Selection:
             for file, doubt in collected_files(target, ignores, self.ini, self._suite):
                 if covered and not any(file in files for files in covered):
                     doubt = "one of its paths lies within another"
-                own = self._suite.inis.nearest(posixpath.dirname(file))
-                if own[2:4] != self.ini[2:4]:
+                own = self._suite.inis.nearest(file.rpartition("/")[0])
+                if own is not self.ini and own.naming != self.ini.naming:
                     doubt = "it names test classes or functions differently from the file's own settings"
                 self.files.setdefault(file, []).append(
                     target._replace(doubt=target.doubt or doubt) if doubt else target

@@ -30,6 +30,7 @@ class Suite:
         self._mounts = sorted(((k.rstrip("/"), v) for k, v in container_paths.items()), key=lambda pair: -len(pair[0]))
         self._evaluator = Evaluator(self.modules, helpers)
         self._tests = dict(inventory or {})
+        self.collections: dict[object, list[tuple[str, str]]] = {}  # What each way to walk a folder finds.
         self.test_files = cache(self._test_files)
         self.ignored_in = cache(self._ignored_in)
         self._effects_in = cache(self._read_effects)

@@ -70,19 +70,30 @@ def collected_files(target: Target, ignores: Ignores, ini: Ini, suite: Suite) ->
     """Each file, with any doubt. pytest never ignores a path that it was given, only what lies below one."""
     if target.path.endswith(".py"):
         return [(target.path, "")]
-    verdicts: dict[str, str | None] = {target.path: ""}  # None is left out.
+    known_as = target.path, ignores, ini
+    if known_as not in suite.collections:
+        suite.collections[known_as] = _walk(target.path, ignores, ini, suite)
+    return suite.collections[known_as]
+
+
+def _walk(top: str, ignores: Ignores, ini: Ini, suite: Suite) -> list[tuple[str, str]]:
+    verdicts: dict[str, str | None] = {top: ""}  # None is left out.
 
     def verdict(path: str, is_folder: bool) -> str | None:
         if path not in verdicts:
             parent = path.rpartition("/")[0]
             above, by_conftest = verdict(parent, True), suite.ignored_in(parent)
             patterns = (*ignores.globs, *(by_conftest or ()))
-            left_out = above is None or path in ignores.paths or any(fnmatchcase(path, each) for each in patterns)
+            left_out = (
+                above is None
+                or path in ignores.paths
+                or (patterns and any(fnmatchcase(path, each) for each in patterns))
+            )
             if left_out or (is_folder and matches_path(ini.norecursedirs, path)):
                 verdicts[path] = None
             else:
                 verdicts[path] = "code in a conftest.py sets collect_ignore" if by_conftest is None else above
         return verdicts[path]
 
-    found = ((file, verdict(file, False)) for file in suite.test_files(target.path, ini.python_files))
+    found = ((file, verdict(file, False)) for file in suite.test_files(top, ini.python_files))
     return [(file, doubt) for file, doubt in found if doubt is not None]

@@ -4,6 +4,7 @@ import ast
 import builtins
 import sys
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from bk_dynamic.model.checks_config import Helper
@@ -16,6 +17,11 @@ from bk_dynamic.suite.value_kinds import Defined, External, Mark, Opaque, Param
 _PLAIN_PACKAGES = frozenset({*sys.stdlib_module_names, "torch", "numpy", "mock", "jax", "pandas", "freezegun"})
 _MARK_MAKERS = frozenset({"mark", "param", "pytestmark", "add_marker", "applymarker"})
 _PLAIN = Opaque("")
+
+
+@cache
+def _mark(name: str) -> Mark:
+    return Mark(Marks(frozenset([name])))
 
 
 class _InModule(NamedTuple):
@@ -129,7 +135,9 @@ class Evaluator:
             return External(name)
         if isinstance(owner, External):
             if owner.name == "pytest.mark":
-                return Mark(Marks(frozenset([name])))
+                return _mark(name)
+            if owner.name == "pytest":
+                return External(f"pytest.{name}")
             return self._imported(Imported(f"{owner.name}.{name}"), scope)
         if isinstance(owner, _InModule):
             if name in owner.scope.names:
