@@ -141,6 +141,8 @@ def test_files_as_editors_save_them(repo, save):
         ("env: {A: [1]}", "a variable holds text"),
         ("automatic_shard: {target: 3}", 'did you mean "target_minutes"'),
         ("\tlabel: x", "tab"),
+        ("label:\xa0x", "no-break space"),
+        ('label: "\\0"', "no path or command"),
         ("label: *nowhere", "names no anchor"),
         ("label: a\x01b", "control character"),
     ],

@@ -101,7 +101,7 @@ class Rest:
                 cause, pause = self._judge(error, attempt)
             finally:
                 self._left -= time.monotonic() - began
-            if "404" in cause:
+            if cause == _REFUSALS[404]:
                 raise RestError(cause)
             if pause is None or pause >= self._left or attempt == _TRIES - 1:
                 self._given_up = RestError(cause)

@@ -50,7 +50,7 @@ class Build:
 
     def describe(self) -> str:
         if self.event == "pull_request":
-            labels = f" with the labels {', '.join(self.labels)}" if self.labels else ""
+            labels = f" labelled {', '.join(self.labels)}" if self.labels else ""
             return f"a pull request into {self.get('PULL_REQUEST_BASE_BRANCH') or self.default_branch}{labels}"
         kinds = {"queue": "a merge queue build of", "tag": "the tag", "schedule": "a scheduled build of"}
         return f"{kinds.get(self.event, 'a build of')} {self.branch}"

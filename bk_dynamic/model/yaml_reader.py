@@ -17,7 +17,7 @@ from bk_dynamic.model.text import decode
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _HINTS = {
-    "cannot start any token": "indent with spaces, not tabs, and quote a value that starts with @, ` or %",
+    "cannot start any token": "quote a value that starts with @, ` or %",
     "tab character": "indent with spaces, not tabs",
     "alphabetic or numeric": 'quote a value that starts with * or &, as in "**/*.md"',
     "mapping values are not allowed": 'quote a value that holds ": ", and check the indentation',
@@ -39,14 +39,26 @@ def read_documents(data: bytes, file: str, findings: Findings) -> list[Any] | No
         cause = f"{error.problem} {error.context or ''}".strip()
         unclosed = "end of stream" in cause or "expected ':'" in cause
         mark = error.context_mark if unclosed and error.context_mark else error.problem_mark
-        hint = next((hint for sign, hint in _HINTS.items() if sign in cause), "check the indentation and the quotes")
-        findings.error(Place(file, mark.line + 1 if mark else 1), "bad-yaml", f"{cause}; {hint}")
+        line = mark.line + 1 if mark else 1
+        findings.error(Place(file, line), "bad-yaml", _explained(cause, text.split("\n")[max(line - 2, 0) : line]))
     except yaml.reader.ReaderError as error:
         place = Place(file, text.encode().count(b"\n", 0, error.position) + 1)
         findings.error(place, "bad-yaml", "YAML allows no control character here; remove it")
     except UnicodeError:
         findings.error(Place(file), "bad-yaml", "an escape is not valid Unicode; write the character itself")
     return None
+
+
+def _explained(cause: str, lines: list[str]) -> str:
+    """`lines` end with the one at fault. What cannot be seen in an editor is said first."""
+    if any("\xa0" in line for line in lines):
+        return "this line or the one above has a no-break space, as text from a web page may; type a plain one"
+    if lines and lines[-1].lstrip(" ").startswith("\t"):
+        return "the line is indented with a tab; use spaces"
+    if lines and lines[-1].startswith("```"):
+        return "this is a Markdown fence, not YAML; remove the line"
+    hint = next((hint for sign, hint in _HINTS.items() if sign in cause), "check the indentation and the quotes")
+    return f"{cause}; {hint}"
 
 
 def read_mapping(data: bytes, file: str, findings: Findings) -> Map | None:
@@ -99,6 +111,8 @@ class _Reader:
         text, tag = event.value, event.tag
         self.values += 1
         self.characters += len(text)
+        if "\0" in text:
+            raise MistakesError([Finding(self.place(event), "bad-yaml", "no path or command can hold \\0; remove it")])
         if tag is None:
             return text if event.style else read_scalar(text)
         if not tag.startswith("tag:yaml.org,2002:"):

@@ -17,7 +17,7 @@ class Hit(NamedTuple):
 
     @property
     def trigger(self) -> str:
-        return self.entry.key or self.entry.written
+        return self.entry.key or self.entry.pattern + "/" * (not self.entry.glob and self.file != self.entry.pattern)
 
     def __str__(self) -> str:
         return f"{self.file} matches {self.entry.describe()}"

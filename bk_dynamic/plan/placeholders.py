@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from bk_dynamic.model.documents import Map, Seq
-from bk_dynamic.model.interpolation import escape, splice
+from bk_dynamic.model.interpolation import InterpolationError, escape, splice
 from bk_dynamic.model.scalars import as_text, read_scalar
 
 # Buildkite's {{matrix}} and Go templates such as docker's {{.Id}} are not ours.
@@ -47,7 +47,10 @@ def fill(template: Any, lookup: Callable[[str], Any], field: str = "") -> Any:
             text = quoted(text, template[: match.start()])
         parts += [template[position : match.start()], text if isinstance(value, Verbatim) else escape(text)]
         position = match.end()
-    return splice(*parts, template[position:])
+    try:
+        return splice(*parts, template[position:])
+    except InterpolationError as error:
+        raise PlaceholderError(str(error)) from None
 
 
 def _look_up(match: re.Match[str], lookup: Callable[[str], Any]) -> Any:

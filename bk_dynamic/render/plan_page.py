@@ -3,6 +3,7 @@
 import math
 
 from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Plan, PlannedStep
+from bk_dynamic.model.text import count
 from bk_dynamic.render.page import bar, chart, figures, page, row, section, table, text
 from bk_dynamic.render.timeline import UNMEASURED_MINUTES, Slot, timeline
 from bk_dynamic.render.wording import changes_phrase, details, lane_phrase
@@ -18,7 +19,7 @@ def plan_page(plan: Plan) -> str:
         (f"{sum(step.jobs for step in running):,}", "jobs"),
         (f"{sum(devices for _, devices in plan.hardware_use().values()):,}", "devices"),
         (f"{len(plan.having(BLOCKED)):,}", "offered"),
-        (f"{max((slot.end for slot in slots), default=0):,.0f} min", "critical path"),
+        (f"{max((slot.end for slot in slots), default=0):,.0f} min", "critical path, estimated"),
     ]
     lanes = [
         row(f'<span class="{RUN if lane.triggered else SKIPPED}">{text(lane.name)}</span>', text(lane_phrase(lane)))
@@ -56,7 +57,7 @@ def _timeline(slots: list[Slot]) -> str:
         '<p class="soft key">With enough agents.<i class="bar hot"></i>critical path<i class="bar"></i>from timings'
         f'<i class="bar guess"></i>the timeout, or {UNMEASURED_MINUTES:g} min without one</p>'
     )
-    return section("Predicted build", key, chart(rows, axis))
+    return section(f"Predicted build ({count(len(slots), 'step')})", key, chart(rows, axis))
 
 
 def _steps(plan: Plan) -> str:

@@ -69,6 +69,7 @@ def _bars(rows: Sequence[tuple[str, Cost, Cost | None]], size: _Size) -> str:
             f"{size(part):,.0f}" + (f" ({share(part, whole)})" if whole else ""),
         )
         for name, part, whole in rows
+        if size(whole or part)
     )
 
 

@@ -23,7 +23,7 @@ def read_timings(data: bytes, file: str) -> Timings:
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:
-        cause = f"{error.msg}; expected JSON from pytest-split or bk-dynamic, or JUnit XML"
+        cause = f"this is neither JUnit XML nor strict JSON, which has no comments or trailing commas ({error.msg})"
         raise _mistake(
             file, cause if text.strip() else "the file is empty; record timings first", error.lineno
         ) from None
@@ -64,7 +64,7 @@ def combined(old: Timings, new: Timings) -> Timings:
 
 
 def _ours(document: dict[str, Any], file: str) -> Timings:
-    if document.get("version") != VERSION:
+    if str(document.get("version")) != str(VERSION):
         raise _mistake(file, f"this is version {document.get('version')} of the timings format; upgrade bk-dynamic")
 
     def samples(values: Any, name: str) -> Samples:
