@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from tests.support.jobs import run_job
 from tests.support.repo import COMMAND, CONFIG, ROOT, STEPS, step
 
 TEST = "def test_x(): pass\n"
@@ -60,6 +61,29 @@ class TestDiff:
     def test_a_new_orphan_or_a_lost_gate_fails(self, lanes, change):
         assert len(lanes.write(change).json("audit", "--diff", status=1)["tests"]) == 1
 
+    @pytest.mark.parametrize(
+        "change",
+        [
+            {"test_a.py": marked("fast"), "pytest.ini": "[pytest]\npython_files = check_*.py"},
+            {
+                "test_a.py": marked("fast"),
+                "pytest.ini": "[pytest]\ntestpaths = other",
+                "other/test_b.py": marked("fast"),
+            },
+            {"test_a.py": "__test__ = False\n" + marked("fast")},
+            {"a_tests.py": marked("fast")},
+        ],
+    )
+    def test_a_test_that_pytest_no_longer_finds_is_a_new_orphan(self, lanes, change):
+        (lanes.path / "test_a.py").unlink()
+        lanes.commit(change)
+        assert [test["verdict"] for test in lanes.json("audit", "--diff=main", status=1)["tests"]] == ["orphan"]
+
+    def test_an_old_unreadable_step_does_not_hide_a_lost_gate(self, lanes):
+        lanes.commit({"w.yml": [step("w", command="./notify.sh")]})
+        lanes.commit({"r.yml": [step("r", command="pytest -m fast", soft_fail=True)]})
+        assert [test["lost_gating"] for test in lanes.json("audit", "--diff=HEAD^", status=1)["tests"]] == [True]
+
     def test_a_baseline_accepts_old_orphans_alone(self, lanes):
         assert [lanes.run("audit", *words).status for words in ((), ("--write-baseline",), ())] == [1, 0, 0]
         assert lanes.write({"test_new.py": TEST}).run("audit").status == 1
@@ -82,6 +106,11 @@ class TestDiff:
         ("pytest tests/a $$MORE", "unknown", "unknown"),
         ("cd /elsewhere; pytest a", "unknown", "orphan"),
         ('if [ -n "$$X" ]; then pytest tests/a; fi', "unknown", "orphan"),
+        ("pytest tests/a/test_{{matrix}}.py", "unknown", "orphan"),
+        ("for d in a b; do [ $$d = b ] && continue; pytest tests/$$d; done", "unknown", "unknown"),
+        ("python -m ci.run", "unknown", "unknown"),
+        ("cd tests; bash ../ci/here.sh; pytest $$PWD/b", "runs", "runs"),
+        ("pytest --runslow tests/a", "runs", "unknown"),
         ("./missing.sh", "unknown", "unknown"),
         ("find tests | xargs pytest", "unknown", "unknown"),
         ("python tests/a/test_a.py", "unknown", "orphan"),
@@ -89,6 +118,13 @@ class TestDiff:
     ],
 )
 def test_commands(repo, command, a, b):
+    repo.write(
+        {
+            "ci/run.py": "from ci import go",
+            "ci/go.py": "pytest.main([])",
+            "ci/here.sh": 'cd "$(dirname "$0")/.."; pytest tests/a',
+        }
+    )
     repo.write(
         {
             "tests/a/test_a.py": marked("gpu"),
@@ -139,6 +175,15 @@ def test_commands(repo, command, a, b):
             "",
             {
                 "conftest.py": "import pytest\n@pytest.fixture(params=[pytest.param(1, marks=pytest.mark.gpu)])\ndef x(): pass"
+            },
+            "unknown",
+        ),
+        ("from common import *\n", {"common.py": "import pytest\npytestmark = pytest.mark.gpu"}, "runs"),
+        (
+            "",
+            {
+                "pytest.ini": "[pytest]\naddopts = -p plug",
+                "plug.py": "def pytest_itemcollected(item): item.add_marker('gpu')",
             },
             "unknown",
         ),
@@ -205,6 +250,32 @@ def test_steps_that_never_run_or_never_fail(repo):
         {("rare", "optional"), ("forgiven", "soft-fail")},
         False,
     )
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pytest | tee log",
+        "set -o pipefail; pytest | tee log",
+        "set -o pipefail; pytest | tee log || true",
+        "pytest || exit 0",
+        "pytest && echo ok || true",
+        "pytest && echo ok",
+        "pytest && echo ok; echo next",
+        "pytest || { echo failed; true; }",
+        "pytest || { echo failed; exit 1; }",
+        "pytest || echo failed && exit 1",
+        "set +e; pytest; echo done",
+        "set +e; pytest; status=$$?; echo done; exit $$status",
+        "bash -c 'pytest; echo done'",
+        "bash -ec 'pytest; echo done'",
+        "(cd . && pytest); echo done",
+    ],
+)
+def test_a_step_gates_if_bash_would_fail_it(repo, program, command):
+    program("pytest", "exit 1")
+    test = audited(repo.project([step("s", command=command)]).write({"test_a.py": TEST}))["test_a.py::test_x"]
+    assert test["gating"] == (run_job({"command": command}, repo.path).returncode != 0)
 
 
 def test_where_does_this_run(demo):

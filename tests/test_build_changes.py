@@ -21,7 +21,9 @@ COMPLETE = {"bk-dynamic:lane:merge": "complete"}
 def changes(clone, env=None, **variables):
     build = Build((env or {}) | {f"BUILDKITE_{name}": value for name, value in variables.items()})
     git = Git(str(clone.path))
-    return changes_of_build(git, Rest(build.env), load_project(WorkTree(git), CONFIG), build, ["merge"])["merge"]
+    return changes_of_build(git, Rest(build.env), load_project(WorkTree(git), CONFIG), build, ["merge"], lambda _: {})[
+        "merge"
+    ]
 
 
 def empty_commits(repo, number):

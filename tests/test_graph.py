@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.repo import CONFIG, STEPS, leaves, step
 
 OFFER = "bk-dynamic-offer-"
@@ -174,3 +176,33 @@ def test_a_long_chain_needs_no_recursion(repo):
         step("s1500", ["z/"])
     ]
     assert len(repo.project(chain).plan(["x"]).running) == 1501
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        step("between", **{"if": "false"}),
+        step("between", skip=True),
+        step("between", depends_on="ok", **{"if": "false"}),
+        {"group": "G", "key": "between", "steps": [step("rare", optional=True)]},
+    ],
+)
+def test_an_approval_holds_through_a_step_that_does_not_run(repo, between):
+    plan = repo.project(
+        [step("test"), {"block": "Ship?", "key": "ok"}, between, step("deploy", depends_on="between")]
+    ).plan(["x"])
+    assert ("ok" in plan.edges("deploy"), plan.edges("ok")) == (True, {"test": False})
+
+
+@pytest.mark.parametrize(
+    "fields", [{"skip": "${NOT_TODAY}"}, {"branches": "$WHERE"}, {"depends_on": [], "after": "ok"}]
+)
+def test_a_step_that_may_run_keeps_its_approval(repo, fields):
+    assert "ok" in repo.project([{"block": "Ship?", "key": "ok"}, step("deploy", **fields)]).plan(["x"]).edges("deploy")
+
+
+def test_a_mirror_has_its_parents_approvals_and_holds_what_waits_for_its_group(repo):
+    group = {"group": "G", "key": "g", "depends_on": "build", "steps": [step("t", mirror={"m": None})]}
+    steps = [{"block": "Go?", "key": "ok"}, step("build"), group, step("deploy", depends_on="g")]
+    plan = repo.project(steps, mirrors={"m": {"agents": {"queue": "m"}}}).plan(["x"])
+    assert (set(plan.edges("m-t")), set(plan.edges("deploy"))) == ({"ok"}, {"t", "m-t"})

@@ -184,3 +184,15 @@ class TestMirrors:
 
     def test_a_mirror_needs_a_device(self, repo):
         assert "has no `device`" in repo.project([step("a", mirror={"o": None})], mirrors={"o": None}).refusal()
+
+
+@pytest.mark.parametrize(
+    ("config", "said"),
+    [
+        ({"hardware": {"presets": {"g": {"agent": {"queue": "g"}}}}}, 'did you mean "agents"'),
+        ({"hardware": {"presets": {"g": {"optional": True}}}}, "move it to the steps"),
+        ({"mirrors": {"m": {"runall": ["a/"]}}}, 'did you mean "run_all"'),
+    ],
+)
+def test_mistakes_in_presets_and_mirror_defaults(repo, config, said):
+    assert said in repo.project([], **config).refusal()

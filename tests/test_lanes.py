@@ -57,6 +57,12 @@ def test_a_rule_that_cannot_be_judged_runs_all_that_it_or_a_later_one_would(repo
     assert (plan.running, plan.warnings[0]["rule"]) == ({"a"}, "unjudged-condition")
 
 
+def test_misspelt_groups_are_no_green_build(repo):
+    repo.project([{"group": "E2E Tests", "steps": [step("a")]}], {"when": [{"groups": "E2E Test"}]}, always="b")
+    assert 'did you mean "E2E Tests"' in repo.refusal()
+    assert [each["rule"] for each in repo.lint()] == ["unmatched-name"] * 3
+
+
 def test_no_lane_is_a_warning(repo):
     plan = repo.project([step("a")], {"when": "false"}).plan(["x"])
     assert (plan.uploads, [warning["rule"] for warning in plan.warnings]) == ([], ["no-lane"])
@@ -117,6 +123,19 @@ class TestTwoLanes:
     def test_a_merge_never_puts_a_step_behind_the_other_lanes_gate(self, both):
         plan = both([step("t")], [{"block": "Go", "key": "go"}, step("t")])
         assert (plan.edges("t"), plan.edges("t-merge")) == ({}, {"go": False})
+
+    def test_approvals_of_two_files_stay_apart(self, both):
+        plan = both([{"block": "Deploy"}, step("staging")], [{"block": "Deploy"}, step("production")])
+        assert plan.edges("staging").keys().isdisjoint(plan.edges("production"))
+
+    def test_waits_do_not_keep_equal_steps_apart_unless_they_contradict(self, both):
+        assert both([step("a"), "wait", step("b")], [step("b")]).running == {"a", "b"}
+        assert both([step("a"), "wait", step("b")], [step("b"), "wait", step("a")]).running == {
+            "a",
+            "b",
+            "a-merge",
+            "b-merge",
+        }
 
     def test_after_orders_across_lanes(self, both):
         assert both([step("a", after="b")], [step("b")]).edges("a") == {"b": False}

@@ -23,6 +23,7 @@ def test_the_demo_is_clean(demo):
         ({"paths": ["tests/", "src/b.py"]}, "uncovered-import", "add src/a.py"),
         ({"command": "pytest tests -m gpu"}, "empty-selection", "selects no test"),
         ({"command": "pytest tests tests/gone.py"}, "empty-selection", "tests/gone.py"),
+        ({"command": "pytest tests tests/test_a.py::test_gone"}, "empty-selection", "test_gone"),
         ({"lable": "x"}, "unknown-field", 'did you mean "label"'),
         ({"command": "for f in a; do echo $f; done"}, "early-variable", "write $$f"),
         ({"command": "echo ${N}", "env": {"N": 1}}, "early-variable", "write $$N"),
@@ -46,7 +47,13 @@ def test_warnings(repo, fields, rule, said):
 
 @pytest.mark.parametrize(
     "command",
-    ["echo $$HOME $BUILDKITE_COMMIT $TOP", "docker build --build-arg V=$V .", "bash -c 'echo '$$X", "pytest tests/$$X"],
+    [
+        "echo $$HOME $BUILDKITE_COMMIT $TOP",
+        "docker build --build-arg V=$V .",
+        "bash -c 'echo '$$X",
+        "pytest tests/$$X",
+        "pytest --doctest-modules src",
+    ],
 )
 def test_sound_commands_draw_no_warning(repo, command):
     repo.project([step("a", **SOUND | {"command": command})], env={"TOP": "1"}).commit(FILES)

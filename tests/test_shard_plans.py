@@ -80,6 +80,7 @@ def test_a_mirror_uses_its_own_timings_alone(repo):
         ("env -i pytest tests", "drops the variables"),
         ("python -I -m pytest tests", "drops the variables"),
         (". venv/bin/activate; PYTHONPATH=x pytest tests", "hide the plugin"),
+        ("PYTEST_ADDOPTS=--sw pytest tests", "needs all tests"),
         ("pytest tests &", "background"),
         ("ls | xargs pytest; pytest tests", "may not reach"),
         ("pytest 'tests", "cannot be read"),
@@ -91,6 +92,23 @@ def test_what_cannot_be_split_stays_as_written_and_says_why(repo, command, said)
         {"t": {"key": "t", "command": command}},
         True,
     )
+
+
+def test_what_the_repositorys_own_files_hide(repo):
+    repo.write(
+        {
+            ".coveragerc": "[report]\nfail_under = 90",
+            "env.sh": ". v/bin/activate\nexport PYTHONPATH=x",
+            "run.sh": "pytest --shard-id=1",
+        }
+    )
+    for command, said in (("pytest --cov", "threshold"), (". ./env.sh; pytest", "hide the plugin")):
+        assert said in plan(repo, FILES, command).step("t")["sharding"]["note"]
+    assert (
+        plan(repo, FILES, "pip list | grep pytest; /v/bin/pytest tests", env={"PYTHONPATH": "x"}).step("t")["shards"]
+        == 2
+    )
+    assert "--shard-id" in repo.project([step("t", command="bash run.sh", automatic_shard=True)]).refusal()
 
 
 def test_leftover_flags(repo):

@@ -84,9 +84,15 @@ def assert_same_as_unsharded(repo, commands, env=None, times=TIMES, config=None,
         ["PYTHONPATH=lib PYTEST_ADDOPTS=-q pytest tests"],
         ["export PYTHONPATH=lib PYTEST_PLUGINS=", "timeout 60 bash -c \"python3 -m pytest tests -k 'not slow'\""],
         ["for f in tests/test_*.py; do pytest $$f; done"],
+        [
+            "which python",
+            "export PATH=$$PATH:/opt",
+            "for f in $$NONE; do pytest $$f; done",
+            "PYTHONPATH=a python -m pytest",
+        ],
         ["set -u", "pytest --rootdir tests tests | tee /dev/null"],
     ],
-    ids=["several", "cd", "own PYTHONPATH", "bash -c", "loop", "rootdir"],
+    ids=["several", "cd", "own PYTHONPATH", "bash -c", "loop", "probes", "rootdir"],
 )
 def test_forms_of_command(repo, commands):
     job = assert_same_as_unsharded(repo.write(SUITE), commands)
@@ -171,11 +177,11 @@ def test_stale_timings_never_lose_or_double_a_test(repo, seed):
 
 def test_failures_are_loud(repo):
     env = {"RAN": os.devnull}
-    repo.write(SUITE | {"hide.sh": "unset PYTEST_PLUGINS PYTEST_ADDOPTS; PATH=${PATH#*:}"})
+    repo.write(SUITE | {"../hide.sh": "unset PYTEST_PLUGINS PYTEST_ADDOPTS; PATH=${PATH#*:}"})
     empty = sharded(repo, ["pytest tests -m nothing"]).uploaded["t"]
     assert [run_job(empty, repo.path, index, env).returncode for index in range(3)] == [5] * 3
     assert "do not say which" in run_job(empty, repo.path, None, env).stderr
-    unloaded = run_job(sharded(repo, [". ./hide.sh", "pytest tests"]).uploaded["t"], repo.path, 0, env)
+    unloaded = run_job(sharded(repo, [". ../hide.sh", "pytest tests"]).uploaded["t"], repo.path, 0, env)
     assert (unloaded.returncode, "without the sharding plugin" in unloaded.stderr) == (1, True)
     repo.write({"tests/test_small.py": "def test_one(): assert False"})
     last = sharded(repo, ["pytest tests/test_small.py && echo passed"]).uploaded["t"]

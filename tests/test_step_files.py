@@ -198,3 +198,8 @@ def test_yaml_output_is_the_uploads(repo):
         list(yaml.safe_load_all(repo.run("simulate", "--diff=a.py", "--format=yaml").out))
         == repo.plan(["a.py"]).uploads
     )
+
+
+def test_a_type_of_the_projects_own_keeps_the_command(repo):
+    plan = repo.project([step("a", type="gpu")], extra_fields="type").plan(["x"])
+    assert plan.uploaded["a"] == {"key": "a", "command": "run a"}

@@ -202,3 +202,18 @@ def test_the_demos_sweep(demo):
         8,
         12,
     ]
+
+
+def test_moving_the_catalog_and_the_changelog_runs_nothing(change):
+    repo = change([{"keys": ["*"]}])
+    repo.git("mv", "log.yml", "history.yml")
+    repo.git("mv", "catalog.yml", "models.yml")
+    repo.commit(
+        {
+            CONFIG: (repo.path / CONFIG)
+            .read_text()
+            .replace("catalog.yml", "models.yml")
+            .replace("log.yml", "history.yml")
+        }
+    )
+    assert repo.plan("HEAD^..").uploads == []

@@ -182,3 +182,19 @@ def test_two_builds_of_main_compare_with_the_last_green(repo, buildkite):
     first.state, second = "passed", buildkite.new_build(repo.commit({"b/x": ""}))
     assert repo.spawn("upload", env=buildkite.job(second, API_TOKEN=TOKEN)).status == 0
     assert (list(first.steps), list(second.steps)) == (["a", "b"], ["b"])
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"if": 'build.env("CHIP") == null'}, {"device": "l4_1"}, {"command": "pytest -m 'L4 and B200 and cards_1'"}],
+)
+def test_a_build_that_could_not_run_a_step_is_no_base_for_one_that_can(repo, buildkite, fields):
+    infer = {"chips": {"L4": "l4"}, "variable": "CHIP", "other_chips": {"B200": "b200"}}
+    repo.project(
+        [step("a", ["a/"], **fields), step("b", ["b/"])], hardware={"presets": {"{l4,b200}_1": {}}, "infer": infer}
+    )
+    for changed, env in (("x", {}), ("a/x", {"CHIP": "b200"}), ("y", {})):
+        build = buildkite.new_build(repo.commit({changed: ""}))
+        assert repo.spawn("upload", env=buildkite.job(build, API_TOKEN=TOKEN) | env).status == 0
+        build.state = "passed"
+    assert list(build.steps) == ["a"]

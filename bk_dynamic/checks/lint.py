@@ -14,6 +14,7 @@ from bk_dynamic.checks.rules import (
     together,
     uncovered_import,
     uncovered_target,
+    unmatched_name,
     unused_key,
 )
 from bk_dynamic.checks.survey import Survey
@@ -30,9 +31,9 @@ RULE_NAMES = frozenset(
     "broken-quoting changelog-edited cycle dangling-key dead-path early-variable empty-group empty-selection encoding "
     "held-wait hidden-prefix limit missing-file nested-group no-hardware refused repeated-field repeated-key "
     "shard-flags uncovered-import uncovered-key uncovered-target unknown-base unknown-device unknown-field unknown-key "
-    "unknown-mirror unsupported unused-key".split()
+    "unknown-mirror unmatched-name unsupported unused-key".split()
 )
-_RULES = (together, refused, dead_path, early_variable, broken_quoting, held_wait)
+_RULES = (together, refused, dead_path, early_variable, broken_quoting, held_wait, unmatched_name)
 _RULES_ON_TESTS = (empty_selection, uncovered_target, uncovered_import)
 _OF_ONE_BUILD = ("unjudged-condition", "exclusive-rules")
 _COMMENT = re.compile(r"#.*\bbk-dynamic: *ignore\[([\w, -]+)\]")

@@ -13,7 +13,7 @@ from bk_dynamic.plan.lanes import trigger_lanes
 from bk_dynamic.plan.steps import Step
 from bk_dynamic.suite.cases import Test
 from bk_dynamic.suite.selection import Selection, selections_of
-from bk_dynamic.suite.shell_walk import Command
+from bk_dynamic.suite.shell_commands import Command
 
 
 class Survey:

@@ -55,6 +55,7 @@ def audit(
         Survey(project, inventory),
         base_survey(project, changes) if changes else None,
         set() if accept else baseline_of(project, given),
+        (changes and changes.files) or (),
         [_from_root(path, workspace) for path in paths],
         lambda files: with_progress(files, "Reading tests"),
     )

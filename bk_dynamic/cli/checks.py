@@ -22,7 +22,8 @@ def run_checks(project: Project, changes: Changes | None) -> tuple[Sequence[str]
     lines = list(map(str, findings))
     head = Survey(project)
     if not head.findings.errors:
-        report = audit(head, base_survey(project, changes) if changes else None, baseline_of(project, None))
+        base = base_survey(project, changes) if changes else None
+        report = audit(head, base, baseline_of(project, None), (changes and changes.files) or ())
         if report.failed or report.findings or (report.compared and report.tests):
             lines += audit_text(report, False).split("\n")
         if report.failed:

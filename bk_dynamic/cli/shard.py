@@ -8,7 +8,7 @@ from bk_dynamic.cli.timings import read_timing_files, seconds_by_test
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.render.data import to_json
 from bk_dynamic.render.terminal import Page
-from bk_dynamic.shards.packing import Packer, load
+from bk_dynamic.shards.packing import Packer, load, slowest
 
 
 @click.command()
@@ -41,6 +41,8 @@ def shard(
     ]
     if target_minutes and packer.longest > target_minutes * 60:
         click.echo(f"{packer.longest_name} alone takes {packer.longest / 60:.1f} min, over the target", err=True)
+    elif target_minutes and slowest(shards) > target_minutes * 60.000001:
+        click.echo(f"{max_shards} shards cannot meet the target; raise --max-shards", err=True)
     tests = [sorted(test for unit in each for test in unit.tests) for each in shards]
     if form == "json":
         print(

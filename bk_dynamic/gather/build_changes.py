@@ -12,9 +12,12 @@ from bk_dynamic.gather.history import BOUND, History
 from bk_dynamic.gather.last_green import last_green
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.inputs import Changes, Project
+from bk_dynamic.model.proof import Reach
 
 
-def changes_of_build(git: Git, rest: Rest, project: Project, build: Build, lanes: Sequence[str]) -> dict[str, Changes]:
+def changes_of_build(
+    git: Git, rest: Rest, project: Project, build: Build, lanes: Sequence[str], reach: Callable[[str], Reach]
+) -> dict[str, Changes]:
     if build.why_no_base:
         return dict.fromkeys(lanes, Changes(None, build.why_no_base))
     try:
@@ -26,7 +29,9 @@ def changes_of_build(git: Git, rest: Rest, project: Project, build: Build, lanes
     by_parent = project.config.default_branch_base == "parent"
     return {
         lane: _guarded(
-            finder.from_parent if by_parent or lane in project.sweeps else partial(finder.from_last_green, rest, lane)
+            finder.from_parent
+            if by_parent or lane in project.sweeps
+            else partial(finder.from_last_green, rest, lane, cache(partial(reach, lane)))
         )
         for lane in lanes
     }
@@ -81,14 +86,14 @@ class _Finder:
             return Changes(None, "the commit has no parent")
         return self.since(self.git.commit(f"{self.head}^"), "the parent commit")
 
-    def from_last_green(self, rest: Rest, lane: str) -> Changes:
+    def from_last_green(self, rest: Rest, lane: str, reach: Callable[[], Reach]) -> Changes:
         def is_ancestor(commit: str) -> bool:
             def reached() -> bool:
                 return self.git.commit(commit) is not None and self.git.is_ancestor(commit, self.head)
 
             return self.history.deepen_until(reached, self.build.branch)
 
-        base, how = last_green(rest, self.build, lane, self.head, is_ancestor)
+        base, how = last_green(rest, self.build, lane, reach, self.head, is_ancestor)
         return self.since(base, how) if base else Changes(None, how)
 
     def local(self, target: str) -> str:

@@ -10,6 +10,7 @@ from bk_dynamic.model import meta_data
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.documents import as_list, dig
 from bk_dynamic.model.plan import OFFER_PREFIX
+from bk_dynamic.model.proof import Reach, proves
 
 _PAGES = 5
 _UNFINISHED = ("scheduled", "assigned", "accepted", "running", "limited", "limiting", "reserved")
@@ -17,12 +18,16 @@ _FAILED = ("failed", "timed_out", "canceled", "expired")
 
 
 def last_green(
-    rest: Rest, build: Build, lane: str, head: str, is_ancestor: Callable[[str], bool]
+    rest: Rest, build: Build, lane: str, reach: Callable[[], Reach], head: str, is_ancestor: Callable[[str], bool]
 ) -> tuple[str | None, str]:
     """The commit and how it was found, or None and why."""
 
     def green(most: int | None = None) -> Iterator[dict[str, Any]]:
-        return (past for past in islice(rest.builds(build.branch, True, _PAGES), most) if _proves(past, build, lane))
+        return (
+            past
+            for past in islice(rest.builds(build.branch, True, _PAGES), most)
+            if _passed(past, build) and proves(dig(past.get("meta_data"), meta_data.lane(lane)), reach())
+        )
 
     try:
         if same := next((past for past in green(100) if past["commit"] == head), None):
@@ -44,13 +49,10 @@ def is_trusted(past: dict[str, Any], branch: str) -> bool:
     return past.get("branch", branch) == branch and not past.get("pull_request") and not past.get("tag")
 
 
-def _proves(past: dict[str, Any], build: Build, lane: str) -> bool:
+def _passed(past: dict[str, Any], build: Build) -> bool:
     if not is_trusted(past, build.branch) or not re.fullmatch(r"[0-9a-f]{40,64}", str(past.get("commit"))):
         return False
-    if (
-        past.get("state") not in ("passed", "blocked")
-        or dig(past.get("meta_data"), meta_data.lane(lane)) != meta_data.COMPLETE
-    ):
+    if past.get("state") not in ("passed", "blocked"):
         return False
     if not past.get("blocked") and past["state"] == "passed":
         return True

@@ -43,7 +43,7 @@ class Audited(NamedTuple):
 
     @property
     def lost(self) -> list[str]:
-        kept = {run.lane for run in self.outcome.runs + self.outcome.maybe}
+        kept = {run.lane for run in self._remaining}
         return [lane for lane in self.before.lanes if lane not in kept] if self.before else []
 
     @property
@@ -52,8 +52,20 @@ class Audited(NamedTuple):
 
     @property
     def lost_gating(self) -> bool:
-        may_gate = any(run.status == BLOCKING for run in self.outcome.runs + self.outcome.maybe)
-        return self.before is not None and self.before.gating and not may_gate
+        if self.before is None or any(run.status == BLOCKING for run in self._remaining):
+            return False
+        if self.before.gating:
+            return True
+        # It was never certain which step ran it. But if that step can no longer fail, nothing gates it.
+        doubted = {run.step for run in self.before.maybe if run.status == BLOCKING}
+        now = self.outcome.runs + self.outcome.maybe
+        return any(run.step in doubted for run in now) and all(run.status != BLOCKING for run in now)
+
+    @property
+    def _remaining(self) -> tuple[Run, ...]:
+        """A step that could not be read before the change either is no reason to think that nothing was lost."""
+        old = set(self.before.maybe) - set(self.before.runs) if self.before else set()
+        return self.outcome.runs + tuple(run for run in self.outcome.maybe if run not in old)
 
     @property
     def fails(self) -> bool:

@@ -6,7 +6,6 @@ TRACEPARENT = "bk-dynamic:traceparent"
 TIMINGS = "bk-dynamic:timings"  # The job that published the timings.
 PLAN_ARTIFACT = "bk-dynamic-plan.json"
 TIMINGS_ARTIFACT = "bk-dynamic-timings.json"
-COMPLETE = "complete"
 
 
 def upload(number: int) -> str:
@@ -14,5 +13,5 @@ def upload(number: int) -> str:
 
 
 def lane(name: str) -> str:
-    """Set to COMPLETE once all of the lane's steps are uploaded."""
+    """Set to the lane's proof once all of its steps are uploaded."""
     return f"bk-dynamic:lane:{name}"

@@ -80,7 +80,7 @@ class PlannedLane(NamedTuple):
     triggered: bool
     why: str  # What triggered it, or what would.
     changes: Changes | None = None
-    complete: bool = False  # A pass proves the whole lane at this commit.
+    proof: str | None = None  # What a pass proves, if the whole lane was planned.
 
 
 class Plan(NamedTuple):

@@ -13,10 +13,12 @@ from bk_dynamic.model.validation import validate_section
 from bk_dynamic.plan.script import script_of
 from bk_dynamic.plan.steps import Step
 from bk_dynamic.suite.cases import Test
+from bk_dynamic.suite.shell_commands import Command
 from bk_dynamic.suite.shell_expansion import UNKNOWN
-from bk_dynamic.suite.shell_walk import Command, walk
+from bk_dynamic.suite.shell_walk import walk
 from bk_dynamic.suite.suite import Suite
 
+INHERITED = "\2"  # Stands for the value that a variable has when the step's commands start.
 _MATRIX = re.compile(r"\{\{ *matrix[\w.-]* *\}\}")
 
 
@@ -34,7 +36,7 @@ def job_script(step: Step, build: Build) -> str:
 
 def commands_of(step: Step, build: Build, suite: Suite) -> list[Command]:
     env = {name: _after_upload(as_text(value), build.env) for name, value in step.body.get("env", {}).items()}
-    return walk(job_script(step, build), env, suite.read_script)
+    return walk(job_script(step, build), env | dict.fromkeys(("PATH", "PYTHONPATH"), INHERITED), suite.read_script)
 
 
 def _after_upload(text: str, env: Mapping[str, str]) -> str:

@@ -6,6 +6,7 @@ from bk_dynamic.model.build import Build
 from bk_dynamic.model.config import Rule
 from bk_dynamic.model.findings import Finding, Findings, MistakesError, UserError, suggest
 from bk_dynamic.model.inputs import Changes, Project, Request
+from bk_dynamic.model.proof import Reach
 from bk_dynamic.plan.definitions import Definitions
 from bk_dynamic.plan.edits import edited_steps
 from bk_dynamic.plan.file_index import FileIndex
@@ -13,7 +14,8 @@ from bk_dynamic.plan.graph import LaneGraph
 from bk_dynamic.plan.lanes import Trigger, trigger_lanes
 from bk_dynamic.plan.merging import Merged, merge_lanes
 from bk_dynamic.plan.prerequisites import add_prerequisites
-from bk_dynamic.plan.selection import Decisions, Selector, select_only
+from bk_dynamic.plan.selection import Decisions, Selector, check_groups, select_only
+from bk_dynamic.plan.steps import Step
 
 _NOT_GATHERED = Changes(None, "they were not looked for")
 
@@ -54,6 +56,18 @@ class Decider:
         self.raise_mistakes()
         return merged
 
+    def reach(self, lane: str) -> Reach:
+        """Where each step of a triggered lane would run, if the changes selected it."""
+        if lane in self.project.sweeps:
+            return {}
+        optional = self.rules[lane].optional
+
+        def where(step: Step) -> str | None:
+            kept_out = step.ruled_out or step.passed_over or (step.optional and not optional)
+            return None if kept_out else step.machine.name if step.machine else ""
+
+        return {step.key: where(step) for step in self._graph(lane, _NOT_GATHERED).own}
+
     def index(self, changes: Changes) -> FileIndex:
         if id(changes.files) not in self._indexes:
             self._indexes[id(changes.files)] = FileIndex(changes.files or ())
@@ -86,6 +100,7 @@ class Decider:
     def _select(self, lane: str, graph: LaneGraph, changes: Changes) -> Decisions:
         rule, index = self.rules[lane], self.index(changes)
         selector = Selector(self.definitions, self.project.config.lanes[lane], rule, changes, index)
+        check_groups(self.project, lane, rule, graph, self.findings)
         edited = {}
         if rule.run != "all" and lane not in self.project.sweeps:
             overrides = {name: other.env for name, other in self.rules.items()}

@@ -11,6 +11,7 @@ from bk_dynamic.model.keys import fit
 from bk_dynamic.plan.graph import Elsewhere, LaneGraph
 from bk_dynamic.plan.hardware import Presets
 from bk_dynamic.plan.keys import derive_keys, pipeline_keys
+from bk_dynamic.plan.mirrors import check_defaults
 from bk_dynamic.plan.paths import Entries, Registry
 from bk_dynamic.plan.resolve import Context, Resolver
 from bk_dynamic.plan.sequence import FlatFile
@@ -26,6 +27,7 @@ class Definitions:
         config = project.config
         self.registry = Registry(project, findings)
         self._context = Context(project, build, self.registry, Presets(project, build, findings))
+        check_defaults(project, findings)
         self.run_all = self._entries(config.run_all, "run_all")
         self.fallback = self._entries(config.fallback, "fallback")
         self.skip_if_only = self._entries(config.skip_if_only, "skip_if_only")

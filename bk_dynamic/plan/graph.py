@@ -40,7 +40,10 @@ class LaneGraph:
         self.links: dict[Step, Links] = {}
         self._definitions: dict[Step, tuple[Any, ...]] = {}
         starts: list[Step | Barrier] = [*self.support, *self.own]
+        self._through: dict[Step, list[Step]] = {}  # Prerequisites that may not run, and so cannot pass on a gate.
         self.nodes = in_order(starts, self._before, self._report_cycle)
+        if self._inherit_gates():
+            self.nodes = in_order(starts, self._before, self._report_cycle)
         self.steps = [node for node in self.nodes if isinstance(node, Step)]
         # A block or input with work behind it is there for that work. One with none is a step like any other.
         self.guards = {
@@ -75,17 +78,41 @@ class LaneGraph:
             yield from [node.earlier] if node.earlier else []
             yield from node.steps
         else:
-            links = self.links[node] = self._link(node)
+            links = self.links[node] = self.links.get(node) or self._link(node)
             yield from links.behind
             yield from (*links.requires, *links.follows)
+
+    def _inherit_gates(self) -> bool:
+        """Whether any edge was added. An approval must hold even when the step between it and another is absent."""
+        steps, added = [node for node in self.nodes if isinstance(node, Step)], False
+        for step in steps:
+            links = self.links[step]
+            for absent in (self.links[other] for other in self._through.get(step, ())):
+                links.behind.extend(barrier for barrier in absent.behind if barrier not in links.behind)
+                for other, may_fail in (*absent.requires.items(), *absent.follows.items()):
+                    (links.requires if other.is_gate else links.follows).setdefault(other, may_fail)
+                    added = True
+                added = added or bool(absent.behind)
+        gates: dict[Step, dict[Step, bool]] = {}
+        for step in steps if any(step.is_gate for step in steps) else ():
+            ahead = self.links[step].requires
+            gates[step] = {
+                gate: False for other in ahead for gate in ([other] if other.is_gate else gates.get(other, ()))
+            }
+        for step in steps:
+            if step.parent and gates.get(step.parent):  # A mirror has its own prerequisites, but the same approvals.
+                self.links[step].requires.update(gates[step.parent])
+                added = True
+        return added
 
     def _link(self, step: Step) -> Links:
         links = Links({}, {}, list(step.behind), {}, [])
         for need in (*step.needs, *(need for barrier in step.behind for need in barrier.needs)):
-            self._require(need, links)
+            self._require(step, need, links)
         for need in step.after:
             if target := self.targets.get(need.key):
-                links.follows.update(dict.fromkeys(target.steps, False))
+                for other in target.steps:  # To come after a gate is to stand behind it.
+                    (links.requires if other.is_gate else links.follows)[other] = False
                 links.behind.extend(filter(None, [target.barrier]))
             elif need.key in self._elsewhere.pipeline:
                 links.outside[need.key] = False
@@ -97,7 +124,7 @@ class LaneGraph:
             links.requires.update(dict.fromkeys(barrier.gates, False))
         return links
 
-    def _require(self, need: Need, links: Links) -> None:
+    def _require(self, step: Step, need: Need, links: Links) -> None:
         target = self.targets.get(need.key)
         if target is None and need.key in self._elsewhere.pipeline:
             links.outside[need.key] = need.may_fail
@@ -110,9 +137,14 @@ class LaneGraph:
         if target.barrier and target.barrier not in links.behind:
             links.behind.append(target.barrier)
             for inherited in target.barrier.needs:
-                self._require(inherited, links)
+                self._require(step, inherited, links)
         for other in target.steps:
-            edges = links.follows if target.is_group and other.optional else links.requires
+            if target.is_group and other.mirror and other.soft_fail:
+                continue
+            only_waits = target.is_group and bool(other.optional or other.mirror)
+            if only_waits or other.ruled_out or other.passed_over:
+                self._through.setdefault(step, []).append(other)
+            edges = links.follows if only_waits else links.requires
             edges[other] = need.may_fail and edges.get(other, True)
 
     def _report_dangling(self, need: Need) -> None:

@@ -5,19 +5,18 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from bk_dynamic.model.build import Build
-from bk_dynamic.model.config import Preset
-from bk_dynamic.model.documents import Map, as_list, dig, place_of, texts
+from bk_dynamic.model.documents import dig, place_of, texts
 from bk_dynamic.model.findings import Findings, Place, suggest
 from bk_dynamic.model.globs import GlobError, glob_matches, is_glob, parse_glob
 from bk_dynamic.model.inputs import Project
 from bk_dynamic.model.plan import Machine, Reason
 from bk_dynamic.model.scalars import as_text
-from bk_dynamic.model.validation import validate
 from bk_dynamic.plan.conditions import judge_rule
 from bk_dynamic.plan.inference import Chips, InferenceError, NoHardwareError
 from bk_dynamic.plan.matching import Lookup, fields_match
 from bk_dynamic.plan.overlay import overlay
-from bk_dynamic.plan.placeholders import PLACEHOLDER, PlaceholderError, Verbatim, fill
+from bk_dynamic.plan.placeholders import PlaceholderError, Verbatim, fill
+from bk_dynamic.plan.presets import ReadPreset, read_preset
 from bk_dynamic.plan.script import SLOT
 from bk_dynamic.plan.step_files import Written
 
@@ -32,18 +31,14 @@ class Fitted(NamedTuple):
     ruled_out: Reason | None = None
 
 
-class _Preset(NamedTuple):
-    fields: dict[str, Any]
-    place: Place
-    placeholders: frozenset[str]
-    fillings: dict[str, dict[str, Any]]  # By the placeholders' values, which many steps share.
-
-
 class Presets:
     def __init__(self, project: Project, build: Build, findings: Findings) -> None:
         hardware = project.config.hardware
         self._findings = findings
-        self._presets = {name: self._read(name, raw, place) for name, (raw, place) in project.presets.items()}
+        self._presets = {
+            name: read_preset(name, raw, place, project.config.extra_fields, findings)
+            for name, (raw, place) in project.presets.items()
+        }
         self._families = [name for name in self._presets if is_glob(name) and self._is_sound_glob(name)]
         self._chips = Chips(hardware.infer, build, project, findings) if hardware.infer else None
         self._rules = []
@@ -100,10 +95,13 @@ class Presets:
             if not (preset := self._find(name, count if name == named else None)):
                 self._report_unknown(name, place)
                 return Fitted()
+            if count and (size := re.search(r"_(\d{1,4})$", preset[0])) and int(size[1]) < count:
+                message = f"`num_devices` is {count}, but the preset is {preset[0]}; correct one of the two"
+                self._findings.warn(place_of(step.raw, "num_devices"), "no-hardware", message)
             found.append(preset)
         return _filled(step, named if named and named not in names else found[0][0], [p for _, p in found], lookup)
 
-    def _find(self, name: str, count: int | None = None) -> tuple[str, _Preset] | None:
+    def _find(self, name: str, count: int | None = None) -> tuple[str, ReadPreset] | None:
         names = [f"{name}_{count}", name] if count else [name, f"{name}_1"]
         for candidate in names:
             if candidate in self._presets:
@@ -113,18 +111,6 @@ class Presets:
                 if glob_matches(family, candidate):
                     return candidate, self._presets[family]
         return None
-
-    def _read(self, name: str, raw: Any, place: Place) -> _Preset:
-        if not isinstance(raw, Map):
-            self._findings.error(place, "bad-value", f'the preset "{name}" must be a mapping of step fields')
-            return _Preset({}, place, frozenset(), {})
-        sound = validate(Preset, raw, self._findings)
-        wrong = Preset.model_fields.keys() - (sound.model_fields_set if sound else set())
-        fields = {"commands" if key == "command" else key: value for key, value in raw.items() if key not in wrong}
-        placeholders = frozenset(name for text in texts(fields) for name, _ in PLACEHOLDER.findall(text))
-        if "commands" in fields and "commands" not in placeholders:
-            fields["setup"] = [*as_list(fields.get("setup")), *as_list(fields.pop("commands"))]  # Never lose the tests.
-        return _Preset(fields, place, placeholders, {})
 
     def _is_sound_glob(self, name: str) -> bool:
         try:
@@ -140,7 +126,7 @@ class Presets:
         self._findings.error(place, "unknown-device", f'no hardware preset is named "{name}"{hint}')
 
 
-def _filled(step: Written, name: str, presets: list[_Preset], lookup: Lookup) -> Fitted:
+def _filled(step: Written, name: str, presets: list[ReadPreset], lookup: Lookup) -> Fitted:
     stated = next((p.fields["num_devices"] for p in presets[::-1] if p.fields.get("num_devices") is not None), None)
     suffix = re.search(r"_(\d{1,4})$", name)
     devices = next(n for n in (step.fields.num_devices, stated, suffix and int(suffix[1]), 1) if n is not None)

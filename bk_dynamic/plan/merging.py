@@ -31,11 +31,19 @@ class Merged:
 
 
 def merge_lanes(lanes: Mapping[str, tuple[LaneGraph, Decisions]], findings: Findings) -> list[Merged]:
+    """A shared step waits for what either lane puts before it, unless the two lanes order it in opposite ways."""
+    merged, cycles = _merge(lanes, False, findings), Findings()
+    if len(lanes) > 1:
+        prerequisites_first(merged, cycles)
+    return _merge(lanes, True, findings) if cycles.errors else merged
+
+
+def _merge(lanes: Mapping[str, tuple[LaneGraph, Decisions]], same_order: bool, findings: Findings) -> list[Merged]:
     by_identity: dict[Any, Merged] = {}
     numbers: dict[Any, int] = {}
     of_lane: dict[str, dict[Step, Merged]] = {}
     for lane, (graph, decisions) in lanes.items():
-        identities = _identities(graph, numbers) if len(lanes) > 1 else {}
+        identities = _identities(graph, same_order, numbers) if len(lanes) > 1 else {}
         of_lane[lane] = {}
         for step in filter(decisions.__contains__, graph.steps):
             merged = by_identity.setdefault(identities.get(step, step), Merged(step, step.key, decisions[step]))
@@ -62,23 +70,26 @@ def prerequisites_first(merged: list[Merged], findings: Findings) -> list[Merged
     return in_order(merged, lambda item: item.edges, report)
 
 
-def _identities(graph: LaneGraph, numbers: dict[Any, int]) -> dict[Step | Barrier, int]:
-    """Equal numbers for equal steps with equal steps in front, so that no merge puts a test behind another's gate."""
+def _identities(graph: LaneGraph, same_order: bool, numbers: dict[Any, int]) -> dict[Step | Barrier, int]:
+    """Equal numbers for equal steps with equal prerequisites, behind the same gates however far back."""
     identities: dict[Step | Barrier, int] = {}
+    gates: dict[Step | Barrier, frozenset[int]] = {}
     seen: Counter[Any] = Counter()
     for node in graph.nodes:
+        ahead: list[Step | Barrier]
         if isinstance(node, Barrier):
-            shape: Any = (
-                node.lenient,
-                frozenset(identities.get(other) for other in (*node.steps, node.earlier) if other),
-            )
+            ahead = [*node.steps, *([node.earlier] if node.earlier else [])]
+            shape: Any = node.lenient
         else:
             links = graph.links[node]
-            ahead: list[Step | Barrier] = [*links.requires, *links.follows, *links.behind]
-            shape = graph.definition(node), frozenset(map(identities.get, ahead))
-            seen[shape] += 1
-            shape = shape, seen[shape]  # Twins within one lane are both meant to run.
-        identities[node] = numbers.setdefault(shape, len(numbers))
+            ahead = [*links.requires, *links.follows, *links.behind]
+            # Two approvals are two decisions, even if they read alike.
+            shape = graph.definition(node), frozenset(map(identities.get, links.requires)), node.is_gate and node.place
+        held = frozenset().union(*(gates.get(other, ()) for other in ahead))
+        shape = shape, held, same_order and frozenset(map(identities.get, ahead))
+        seen[shape] += isinstance(node, Step)  # Twins within one lane are both meant to run.
+        identities[node] = numbers.setdefault((shape, seen[shape]), len(numbers))
+        gates[node] = held | {identities[node]} if isinstance(node, Step) and node.is_gate else held
     return identities
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from bk_dynamic.model.config import MirrorDefaults
 from bk_dynamic.model.documents import Map, as_list, dig, place_of
-from bk_dynamic.model.findings import Findings, suggest
+from bk_dynamic.model.findings import Findings, nearest, suggest
 from bk_dynamic.model.inputs import Project
 from bk_dynamic.model.keys import fit
+from bk_dynamic.model.step_fields import BUILDKITE_FIELDS
 from bk_dynamic.plan.overlay import overlay
 from bk_dynamic.plan.placeholders import PlaceholderError, Verbatim, fill
 from bk_dynamic.plan.step_files import Written, read_step
@@ -51,6 +53,15 @@ def mirrors_of(parent: Written, has_preset: bool, project: Project, findings: Fi
         if step := read_step(raw, place, config, findings):
             step.keyed, step.values, step.chosen = parent.keyed or "key" in own, parent.values, parent.chosen
             yield Mirror(name, step, group)
+
+
+def check_defaults(project: Project, findings: Findings) -> None:
+    """Any step field may be a mirror's default, so a misspelt key of the section itself would pass for one."""
+    for name, defaults in project.config.mirrors.items():
+        for field in (defaults.model_extra or {}).keys() - BUILDKITE_FIELDS - set(project.config.extra_fields):
+            if close := nearest(field, MirrorDefaults.model_fields, 0.8):
+                message = f'unknown field "{field}"; did you mean "{close}"?'
+                findings.error(project.place("mirrors", name, field), "bad-field", message)
 
 
 def _with_layer(fields: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:

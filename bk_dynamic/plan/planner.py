@@ -7,6 +7,7 @@ from typing import Any
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Changes, Inputs
 from bk_dynamic.model.plan import RUN, SKIPPED, Plan, PlannedLane, PlannedStep
+from bk_dynamic.model.proof import proof_of
 from bk_dynamic.plan.decide import Decider
 from bk_dynamic.plan.merging import Merged, prerequisites_first
 from bk_dynamic.plan.script import assemble
@@ -36,7 +37,7 @@ def plan(inputs: Inputs, phase: Callable[[str], AbstractContextManager[object]] 
             rule is not None,
             why,
             inputs.changes.get(name) if rule else None,
-            complete=rule is not None and rule.groups is None and not inputs.request.only,
+            proof_of(decider.reach(name)) if rule and rule.groups is None and not inputs.request.only else None,
         )
         for name, (rule, why) in decider.triggers.items()
     ]

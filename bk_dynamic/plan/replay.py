@@ -9,6 +9,7 @@ from bk_dynamic.plan.commands import commands_of, suite_of
 from bk_dynamic.plan.decide import Decider
 from bk_dynamic.plan.merging import Merged
 from bk_dynamic.plan.planner import describe
+from bk_dynamic.plan.sharding.safety import own_split
 from bk_dynamic.plan.sharding.steps import shard_steps
 from bk_dynamic.plan.sharding.weights import weigh
 from bk_dynamic.suite.selection import selections_of
@@ -61,6 +62,8 @@ class _Prices:
         if not minutes and inputs.timings and (inputs.timings.tests or inputs.timings.steps):
             selections = selections_of(commands_of(step, inputs.build, self._suite), self._suite)
             minutes = sum(weigh(step, selections, inputs.timings, self._suite, None).seconds.values()) / 60
+            divided = own_split(text := "\n".join(step.commands)) or "{{matrix" in text
+            minutes *= 1 if divided else planned.jobs  # Otherwise each job runs all the tests.
         basis = "timings" if minutes else "timeout" if planned.timeout_minutes else "none"
         minutes = minutes or (planned.timeout_minutes or 0) * planned.jobs
         name, devices, price = step.machine or (NO_PRESET, step.written.fields.num_devices or 1, None)

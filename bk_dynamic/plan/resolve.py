@@ -18,10 +18,11 @@ from bk_dynamic.plan.paths import Entries, Registry
 from bk_dynamic.plan.placeholders import PlaceholderError
 from bk_dynamic.plan.script import assemble
 from bk_dynamic.plan.step_files import StepFile, Written
-from bk_dynamic.plan.steps import Need, Step
+from bk_dynamic.plan.steps import Need, Step, is_skipped
 from bk_dynamic.plan.variables import Variables
 
-_NOT_UPLOADED = OUR_FIELDS | {"key", "id", "identifier", "depends_on", "if_changed", "command", "commands", "steps"}
+_COMMANDS = ("command", "commands")
+_NOT_UPLOADED = OUR_FIELDS | {"key", "id", "identifier", "depends_on", "if_changed", "steps", *_COMMANDS}
 
 
 class Context(NamedTuple):
@@ -59,13 +60,16 @@ class Resolver:
             where = {"group": group and group.label, "file": self.file.path, "mirror": mirror}
             self._equip(step, own, self.context.presets.fit(written, where))
         else:
-            step.body = self.body(own, written.raw)
+            step.body = self.body(
+                own | {name: written.raw[name] for name in _COMMANDS if name in written.raw}, written.raw
+            )
         step.ruled_out = self.ruled_out(step.body, written) or step.ruled_out
         step.passed_over = self.passed_over(step.body)
         return step
 
     def _equip(self, step: Step, own: dict[str, Any], hardware: Fitted) -> None:
-        written, preset = step.written, dict(hardware.fields)
+        written, extra = step.written, self.context.project.config.extra_fields
+        preset = {name: value for name, value in hardware.fields.items() if name not in extra}
         step.machine, step.wrapped, step.ruled_out = hardware.machine, hardware.wrapped, hardware.ruled_out
         step.lacks_hardware = hardware.ruled_out is not None
         step.sources.update(hardware.sources)
@@ -136,7 +140,8 @@ class Resolver:
         return None
 
     def passed_over(self, body: dict[str, Any]) -> Reason | None:
-        if body.get("skip") not in (None, False, "", "false"):
+        """Neither field is judged if it holds a variable: Buildkite may then run the step, so it needs its gates."""
+        if is_skipped(body):
             return Reason("skip", f"it says skip: {as_text(body['skip'])}")
         branches = [as_text(item) for item in as_list(body.get("branches"))]
         if branches and "$" not in "".join(branches) and not branch_allowed(branches, self.context.build.branch):

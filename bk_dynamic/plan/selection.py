@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from bk_dynamic.model.config import Lane, Rule
+from bk_dynamic.model.findings import Findings, suggest
 from bk_dynamic.model.globs import any_name_matches
-from bk_dynamic.model.inputs import Changes
+from bk_dynamic.model.inputs import Changes, Project
 from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Reason
 from bk_dynamic.model.text import some
 from bk_dynamic.plan.definitions import Definitions
@@ -126,6 +127,16 @@ def _matched(hit: Hit) -> Decision:
     return Decision(RUN, Reason("matched", str(hit), hit.trigger))
 
 
+def check_groups(project: Project, lane: str, rule: Rule, graph: LaneGraph, findings: Findings) -> None:
+    """A misspelt name would make a green build that ran nothing."""
+    labels = {step.group.label for step in graph.own if step.group} if rule.groups else set()
+    idle = [pattern for pattern in rule.groups or () if not any(any_name_matches([pattern], label) for label in labels)]
+    report = findings.error if idle == rule.groups else findings.warn
+    for pattern in idle if lane in project.lane_files else ():
+        message = f'"{pattern}" in `groups` matches no group of the lane "{lane}"{suggest(pattern, labels)}'
+        report(project.place("lanes", lane, "when"), "unmatched-name", message)
+
+
 def select_only(graph: LaneGraph, keys: list[str]) -> Decisions:
     decisions = dict.fromkeys(graph.own, Decision(SKIPPED, Reason("not-asked", "other steps were asked for by key")))
     for key in keys:
@@ -133,6 +144,6 @@ def select_only(graph: LaneGraph, keys: list[str]) -> Decisions:
         for step in target.steps:
             if step.ruled_out:
                 decisions[step] = Decision(SKIPPED, step.ruled_out)
-            elif not (target.is_group and step.optional):
+            elif not (target.is_group and (step.optional or step.mirror)):
                 decisions[step] = Decision(RUN, Reason("only", f"{key} was asked for by key"))
     return decisions

@@ -100,7 +100,7 @@ class FlatFile:
         )
         steps = self._sequence(item.children, inherited)
         if item.keyed:
-            self.targets.append((group.key, Target(item.place, [step for step in steps if not step.mirror], True)))
+            self.targets.append((group.key, Target(item.place, steps, True)))
         return steps
 
     def _with_mirrors(self, item: Written, own: _Inherited) -> list[Step]:
@@ -130,12 +130,13 @@ class FlatFile:
         step = resolver.step(written, parent.group, mirror.name)
         added, excluded = resolver.context.registry.split(listed, place_of(written.raw, "source_file_dependencies"))
         step.paths, step.undeclared = without(parent.paths + step.paths + added, excluded), parent.undeclared
+        step.parent = parent
         if mirror.group is not None:
             step.group = Group(mirror.group, "", {})
             left = parent.group.body if parent.group else {}
             if left.get("if"):
                 step.body["if"] = both(left["if"], step.body["if"]) if step.body.get("if") else left["if"]
-            step.body |= {"skip": left["skip"]} if left.get("skip") else {}
+            step.body |= {name: left[name] for name in ("skip", "branches") if left.get(name)}
         if not (step.machine or step.ruled_out or written.fields.device or written.raw.keys() & {"agents", "image"}):
             resolver.findings.error(
                 step.place, "unknown-device", f'the mirror "{mirror.name}" has no `device`; add one'

@@ -153,11 +153,12 @@ def _plain_form(item: Any, place: Place) -> Map | None:
 
 
 def _kind(raw: Map) -> str | None:
-    if "type" in raw:
-        return _KINDS.get(as_text(raw["type"]), "trigger")  # Like a trigger, a type that we do not know is left alone.
+    if as_text(raw.get("type")) in _KINDS:
+        return _KINDS[raw["type"]]
     if "group" in raw and "steps" in raw:
         return "group"
-    return next((kind for name, kind in _KINDS.items() if name in raw), None)
+    unheard_of = "trigger" if "type" in raw else None  # Like a trigger, a type that we do not know is left alone.
+    return next((kind for name, kind in _KINDS.items() if name in raw), unheard_of)
 
 
 def _label(raw: Map, fields: StepFields, kind: str) -> str:

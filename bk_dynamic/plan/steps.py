@@ -26,6 +26,7 @@ class Step:
     sources: set[str]  # The files that define it.
     group: Group | None = None
     mirror: str | None = None
+    parent: "Step | None" = None  # Of a mirror.
     machine: Machine | None = None
     optional: bool = False
     setup: Sequence[str] = ()
@@ -104,6 +105,10 @@ class Barrier:
             lenient = lenient and barrier.lenient
             yield from ((step, lenient) for step in barrier.steps)
             barrier = barrier.earlier
+
+
+def is_skipped(body: Mapping[str, Any]) -> bool:
+    return body.get("skip") not in (None, False, "", "false") and "$" not in str(body["skip"])
 
 
 def count_jobs(body: Mapping[str, Any]) -> int:

@@ -23,6 +23,7 @@ def stored_form(plan: Plan, traceparent: str | None) -> StoredPlan:
         "format": _FORMAT,
         **plan_data(plan, uploads(plan)),
         "annotation": {"style": plan_style(plan), "body": plan_annotation(plan)},
+        "proofs": {lane.name: lane.proof for lane in plan.lanes if lane.proof},
         "closes": list(plan.closing.depends_on) if plan.closing else [],
         "traceparent": traceparent,
     }

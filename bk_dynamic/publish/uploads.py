@@ -46,9 +46,8 @@ def send(agent: Agent, stored: StoredPlan, trace: Trace, resuming: bool) -> None
         with trace.span("upload", **{"upload.number": number, "upload.steps": len(_keys(pipeline))}):
             _send_one(agent, pipeline, meta_data.upload(number), may_have_arrived=state == _SENDING)
         log.info("uploaded", upload=number, of=len(pipelines), steps=len(_keys(pipeline)))
-    for lane in stored["lane_details"]:
-        if lane["complete"]:
-            agent.set(meta_data.lane(lane["name"]), meta_data.COMPLETE)
+    for lane, proof in stored["proofs"].items():
+        agent.set(meta_data.lane(lane), proof)
 
 
 def _send_one(agent: Agent, pipeline: dict[str, Any], marker: str, may_have_arrived: bool) -> None:

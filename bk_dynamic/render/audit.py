@@ -66,7 +66,7 @@ def _heading(test: Audited, compared: bool) -> str:
         return "2 No longer gating in any lane"
     if test.lost:
         return "3 Moved between lanes" if test.gained else "3 Lost a lane"
-    if verdict == UNKNOWN:
+    if verdict == UNKNOWN or compared:
         return "4 Unknown"
     return "6 Gating" if test.outcome.gating else "5 Run only in optional or soft-fail steps"
 

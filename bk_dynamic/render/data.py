@@ -42,7 +42,7 @@ def plan_data(plan: Plan, pipelines: list[Pipeline]) -> dict[str, Any]:
         "changes": _changes(first),
         "lanes": [lane.name for lane in plan.triggered],
         "lane_details": [
-            {"name": lane.name, "triggered": lane.triggered, "why": lane.why, "complete": lane.complete}
+            {"name": lane.name, "triggered": lane.triggered, "why": lane.why, "complete": bool(lane.proof)}
             | ({"changes": _changes(lane.changes)} if lane.changes and lane.changes is not first else {})
             for lane in plan.lanes
         ],

@@ -37,6 +37,8 @@ END
 # A command may replace PYTHONPATH, so each program that starts pytest gets a stand-in that puts the folder back.
 mkdir "$bk_dynamic_home/bin"
 for bk_dynamic_program in $bk_dynamic_programs; do
+  case $bk_dynamic_program in *:) command -v "${bk_dynamic_program%:}" >/dev/null || continue ;; esac
+  bk_dynamic_program=${bk_dynamic_program%:}
   cat >"$bk_dynamic_home/bin/$bk_dynamic_program" <<'END'
 #!/bin/sh
 bk_dynamic_home=${0%/bin/*}

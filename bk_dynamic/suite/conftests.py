@@ -2,6 +2,7 @@
 
 import ast
 import posixpath
+import re
 from typing import NamedTuple
 
 from bk_dynamic.suite.cases import Marks, unsure
@@ -20,6 +21,7 @@ class Effects(NamedTuple):
     parametrised: bool = False  # Fixtures or hooks may add to the tests' ids.
     automatic: bool = False  # They may do so for a test that asks for no fixture.
     doubt: str = ""
+    deselects: bool = False  # The doubt is about every test of the session.
 
     def plus(self, other: "Effects") -> "Effects":
         return Effects(
@@ -28,6 +30,7 @@ class Effects(NamedTuple):
             self.parametrised or other.parametrised,
             self.automatic or other.automatic,
             self.doubt or other.doubt,
+            self.deselects or other.deselects,
         )
 
 
@@ -49,6 +52,8 @@ def _of_function(name: str, function: Defined, evaluator: Evaluator) -> Effects:
         return Effects(doubt=f"{where} changes what is collected")
     if name in _MARKING_HOOKS:
         return _of_hook(where, function, evaluator)
+    if name == "pytest_configure" and re.search(r"markexpr.{0,3} [+]?= |'markexpr',", ast.unparse(function.node)):
+        return Effects(doubt=f"{where} sets -m", deselects=True)
     if name == "pytest_generate_tests":
         marks = unsure(f"{where} may add marks") if evaluator.doubt(function) else Marks()
         return Effects(by_fixture=marks, parametrised=True)
@@ -84,15 +89,14 @@ def _of_hook(where: str, function: Defined, evaluator: Evaluator) -> Effects:
             names |= marks.sure | marks.maybe or {"*"}
         elif any(isinstance(item, ast.Name) and item.id in ("item", "items") for item in node.args):
             names |= {"*"} if evaluator.doubt(evaluator.value(node.func, local)) else set()
-    return Effects(Marks(maybe=frozenset(names), why=f"{where} adds marks" if names else ""), doubt=doubt)
+    return Effects(
+        Marks(maybe=frozenset(names), why=f"{where} adds marks" if names else ""), doubt=doubt, deselects=bool(doubt)
+    )
 
 
-def ignored_by(scope: Scope, evaluator: Evaluator) -> list[str] | None:
-    """Patterns for what `collect_ignore` and `collect_ignore_glob` leave out, or None if code works them out."""
-    patterns = []
-    for name in ("collect_ignore", "collect_ignore_glob"):
-        values = evaluator.name(name, scope) if name in scope.names else []
-        if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
-            return None
-        patterns += [posixpath.normpath(posixpath.join(posixpath.dirname(scope.path), value)) for value in values]
-    return patterns
+def ignored_by(scope: Scope, name: str, evaluator: Evaluator) -> list[str] | None:
+    """Patterns for what a list such as `collect_ignore` leaves out, or None if code works them out."""
+    values = evaluator.name(name, scope)
+    if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
+        return None
+    return [posixpath.normpath(posixpath.join(posixpath.dirname(scope.path), value)) for value in values]

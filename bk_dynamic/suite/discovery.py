@@ -19,11 +19,15 @@ def discover(path: str, modules: Modules, evaluator: Evaluator, ini: Ini, effect
     try:
         scope = Scope(path, modules.parse(path).body)
         finder = _Finder(path, evaluator, ini, effects.plus(effects_of(scope, evaluator)))
-        tests = list(finder.members([scope], (), [], "", False))
-        for star in scope.stars:
-            found = modules.find(path, star)
-            source = modules.scope(found[0]) if found else None
-            if source and any(matches_name(ini.python_functions + ini.python_classes, name) for name in source.names):
+        starred = [
+            each for star in scope.stars if (found := modules.find(path, star)) and (each := modules.scope(found[0]))
+        ]
+        lenders = [] if "pytestmark" in scope.names else [each for each in starred if "pytestmark" in each.names][-1:]
+        tests = list(
+            finder.members([scope], (), [mark for each in lenders for mark in finder.pytestmark(each)], "", False)
+        )
+        for source in starred:
+            if any(matches_name(ini.python_functions + ini.python_classes, name) for name in source.names):
                 tests.append(_unreadable(path, ("*",), f"it takes tests from {source.path} with `import *`"))
         scope.values.clear()  # They point back at the scope, and the garbage collector is off.
         return tests
@@ -48,7 +52,7 @@ class _Finder:
         switch = next((scope for scope in scopes if "__test__" in scope.names), None)
         if switch and self.evaluator.name("__test__", switch) is False:
             return
-        marks = [mark for scope in scopes if "pytestmark" in scope.names for mark in self._pytestmark(scope)] + outer
+        marks = [mark for scope in scopes if "pytestmark" in scope.names for mark in self.pytestmark(scope)] + outer
         seen = set()
         for scope in scopes:
             for name, binding in scope.names.items():
@@ -68,7 +72,7 @@ class _Finder:
                 ):
                     yield _unreadable(self.path, (*names, name), "it is made by code, and may or may not be a test")
 
-    def _pytestmark(self, scope: Scope) -> list[Mark]:
+    def pytestmark(self, scope: Scope) -> list[Mark]:
         return self.evaluator.marks(self.evaluator.name("pytestmark", scope))
 
     def _decorators(self, defined: Defined) -> list[Mark]:
@@ -86,7 +90,10 @@ class _Finder:
         scopes = [Scope(each.scope.path, each.node.body, each.scope) for each in lineage]
         if not unittest and any("__init__" in scope.names or "__new__" in scope.names for scope in scopes):
             return
-        if any("abstractmethod" in ast.unparse(d) for n in defined.node.body for d in getattr(n, "decorator_list", ())):
+        members = {name: node for scope in reversed(scopes) for name, node in scope.names.items()}
+        if foreign and any(_decorated(node, "abstractmethod") for node in members.values()):
+            return
+        if not unittest and any(_decorated(each.node, "dataclass") for each in lineage):
             return
         marks = [mark for each in lineage for mark in self._decorators(each)]
         marks += [Mark(unsure(unknown_base))] if unknown_base else []
@@ -116,10 +123,8 @@ class _Finder:
     def _function(self, defined: Defined, names: tuple[str, ...], outer: list[Mark], doubt: str) -> Iterator[Test]:
         node = defined.node
         assert isinstance(node, _Function)
-        for decorator in node.decorator_list:
-            called = getattr(decorator, "func", decorator)
-            if getattr(called, "attr", getattr(called, "id", "")) == "fixture":
-                return
+        if _decorated(node, "fixture"):
+            return
         marks = self._decorators(defined) + outer
         cases, effects = cases_of(marks, self.evaluator), self.effects
         if effects.parametrised and (effects.automatic or _uses_fixtures(node, marks)):
@@ -127,6 +132,11 @@ class _Finder:
         if effects.hooked.maybe:
             cases = [Case(case.id, case.marks.plus(effects.hooked)) for case in cases]
         yield Test(self.path, names, tuple(cases), doubt or effects.doubt)
+
+
+def _decorated(node: object, name: str) -> bool:
+    called = (getattr(each, "func", each) for each in getattr(node, "decorator_list", ()))
+    return any(getattr(each, "attr", getattr(each, "id", "")) == name for each in called)
 
 
 def _is_test_case(base: Any) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
+from bk_dynamic.model.documents import dig
 from bk_dynamic.model.inputs import Tree
 
 _FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
@@ -96,8 +97,9 @@ def _section(name: str, text: str) -> Mapping[str, Any] | None:
             import tomli as tomllib
 
         document = tomllib.loads(text)
-        table = document.get("tool", {}).get("pytest") if name == "pyproject.toml" else document.get("pytest", {})
-        return table.get("ini_options", table) if isinstance(table, dict) else None
+        table = dig(document, "tool.pytest") if name == "pyproject.toml" else document.get("pytest", {})
+        table = dig(table, "ini_options") or table
+        return table if isinstance(table, dict) else None
     import configparser
 
     parser = configparser.ConfigParser(interpolation=None, strict=False)

@@ -50,6 +50,8 @@ class Scope:
             elif isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
                 if isinstance(call.func, ast.Attribute) and call.func.attr in ("append", "extend", "insert", "remove"):
                     self._bind(call.func.value, call, False)
+            elif isinstance(node, ast.Delete):
+                self.conditional.update(target.id for target in node.targets if isinstance(target, ast.Name))
             elif not (isinstance(node, ast.If) and "__main__" in ast.unparse(node.test)):
                 if isinstance(node, ast.For):
                     self._bind(node.target, node.iter, False)

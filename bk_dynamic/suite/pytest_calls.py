@@ -1,12 +1,13 @@
 """Recognises pytest among commands, and reads its arguments."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from bk_dynamic.suite.shell_commands import Command
 from bk_dynamic.suite.shell_expansion import UNKNOWN, Argument
-from bk_dynamic.suite.shell_walk import Command, walk
+from bk_dynamic.suite.shell_walk import walk
 
 _PYTEST = ("pytest", "py.test", "pytest-3")
 _LAUNCHERS = ("uv", "poetry", "pdm", "pipenv", "pixi", "hatch", "conda", "micromamba")
@@ -47,7 +48,7 @@ class Options:
 
 def pytest_arguments(command: Command) -> list[Argument] | None:
     """What follows `pytest`, if that is what the command runs."""
-    words = [argument.text for argument in command.arguments]
+    words = command.words
     if command.program in _PYTEST:
         return command.arguments[1:]
     launched = command.program in _LAUNCHERS and words[1:2] == ["run"]
@@ -61,7 +62,8 @@ def pytest_arguments(command: Command) -> list[Argument] | None:
     return None
 
 
-def read_options(arguments: Sequence[Argument]) -> Options:
+def read_options(arguments: Sequence[Argument], own: Mapping[str, bool] = {}) -> Options:
+    """`own` are the project's options, each with whether it takes a value."""
     options, rest = Options(), list(arguments)[::-1]
     after_unknown_option = only_targets = False
     while rest:
@@ -78,10 +80,10 @@ def read_options(arguments: Sequence[Argument]) -> Options:
             name, equals, value = text.partition("=")
             options.unreadable |= UNKNOWN in name
             values = options.values.setdefault(name, [])
-            if equals or (name in _WITH_VALUE and rest and not rest[-1].text.startswith("-")):
+            if equals or (own.get(name, name in _WITH_VALUE) and rest and not rest[-1].text.startswith("-")):
                 values.append(value if equals else _value(rest.pop(), options))
             else:
-                after_unknown_option = name not in _FLAGS and name not in _WITH_VALUE
+                after_unknown_option = not (name in _FLAGS or name in _WITH_VALUE or name in own)
         else:
             _read_short(text, rest, options)
     return options
@@ -110,7 +112,7 @@ def mark_expressions(script: str) -> list[str]:
         if arguments is not None:
             found += read_options(arguments).values.get("-m", [])[-1:]
         elif not _MODULE_RUNNERS.fullmatch(command.program):
-            words = [argument.text for argument in command.arguments]
+            words = command.words
             found += [word for flag, word in pairwise(words) if flag == "-m"]
             found += [match[1] for word in words for match in re.findall(r"""pytest\b.*? -m[ =]*(["'])(.*?)\1""", word)]
     return found

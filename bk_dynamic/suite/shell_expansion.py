@@ -7,6 +7,9 @@ from typing import NamedTuple
 from bk_dynamic.suite.shell_words import Part, Word
 
 UNKNOWN = "\0"  # Stands, within an argument, for text that only the job will know.
+START = "/\1"  # Stands for the absolute path of the folder where the job starts.
+SCRIPT_FOLDER = "dirname $0"  # A variable that no script can name.
+_KNOWN_OUTPUT = {"pwd": "PWD", "git rev-parse --show-toplevel": "BUILDKITE_BUILD_CHECKOUT_PATH"}
 _MOST_ARGUMENTS = 256
 _LONGEST_VALUE = 128 * 1024
 
@@ -58,6 +61,9 @@ def assigned(word: Word, variables: Variables) -> tuple[str, Argument] | None:
 def _piece(part: Part, variables: Variables) -> Argument:
     if part.kind == "text":
         return Argument(part.text, not part.quoted and re.search(r"[*?]|\[.+\]", part.text) is not None)
+    if part.kind == "command":
+        own_folder = re.fullmatch(r'dirname (-- )?"?\$\{?(0|BASH_SOURCE(\[0\])?)\}?"?', part.text.strip())
+        part = Part("variable", SCRIPT_FOLDER if own_folder else _KNOWN_OUTPUT.get(part.text.strip(), "$"), part.quoted)
     if part.kind != "variable" or part.text not in variables:
         return Argument(UNKNOWN, splits=not part.quoted or "@" in part.text)
     values = variables[part.text]

@@ -18,6 +18,10 @@ class Statement(NamedTuple):
     before: str = ";"  # The operators on either side.
     after: str = ";"
 
+    @property
+    def first_word(self) -> str:
+        return self.words[0][0].text if self.words and self.words[0] else ""
+
 
 @lru_cache(maxsize=512)
 def parse_shell(text: str) -> tuple[Statement, ...]:
@@ -73,8 +77,8 @@ class _Parser:
         if keyword == "case":
             return self.case()
         if keyword == "[[":
-            self.skip_to("]]")
-            return Statement("simple", ((Part("text", "test"),),))
+            words: tuple[Word, ...] = ((Part("text", "test"),), *self.skip_to("]]")[1:])
+            return Statement("simple", words)
         words = self.words()
         if not words:
             raise ShellError(f"`{keyword.strip() or 'newline'}` is out of place")
@@ -123,8 +127,11 @@ class _Parser:
         self.tokens.pop()
         return Statement("maybe", body=tuple(body))
 
-    def skip_to(self, keyword: str) -> None:
+    def skip_to(self, keyword: str) -> list[Word]:
+        """The words on the way."""
+        words: list[Word] = []
         while self.tokens:
-            if _bare(self.tokens.pop()) == keyword:
-                return
+            if _bare(token := self.tokens.pop()) == keyword:
+                return words
+            words += [] if isinstance(token, str) else [token]
         raise ShellError(f"`{keyword}` is missing")

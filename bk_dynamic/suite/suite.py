@@ -1,6 +1,7 @@
 """A repository's test files, read on demand."""
 
 import posixpath
+import re
 from bisect import bisect_left
 from collections.abc import Mapping
 from functools import cache, cached_property
@@ -12,7 +13,7 @@ from bk_dynamic.suite.conftests import Effects, effects_of, ignored_by
 from bk_dynamic.suite.discovery import discover
 from bk_dynamic.suite.ini import IniFiles, folders_up, matches_path
 from bk_dynamic.suite.modules import Imported, Modules, Scope
-from bk_dynamic.suite.shell_expansion import UNKNOWN
+from bk_dynamic.suite.shell_expansion import START, UNKNOWN
 from bk_dynamic.suite.values import Evaluator
 
 
@@ -27,7 +28,8 @@ class Suite:
         """`inventory` holds, by file, the tests of a real collection; they replace what reading would find."""
         self.tree, self.inis = tree, IniFiles(tree)
         self.modules = Modules(tree, self.inis)
-        self._mounts = sorted(((k.rstrip("/"), v) for k, v in container_paths.items()), key=lambda pair: -len(pair[0]))
+        mounts = [(inside.rstrip("/"), outside) for inside, outside in {**container_paths, START: "."}.items()]
+        self._mounts = sorted(mounts, key=lambda pair: -len(pair[0]))
         self._evaluator = Evaluator(self.modules, helpers)
         self._tests = dict(inventory or {})
         self.collections: dict[object, list[tuple[str, str]]] = {}  # What each way to walk a folder finds.
@@ -73,12 +75,36 @@ class Suite:
         return self._tests[file]
 
     @cached_property
+    def own_options(self) -> dict[str, bool]:
+        """The options that conftest.py files add, each with whether it takes a value."""
+        texts = ((self.tree.read(file) or b"").decode(errors="replace") for file in self._conftests)
+        calls = (call for text in texts for call in text.split("addoption(")[1:])
+        named = ((re.match(r"""\s*(?:["']-\w["'],\s*)?["'](--[\w-]+)""", call), call) for call in calls)
+        flag = r"""action\s*=\s*["'](store_(true|false|const)|count)"""
+        return {match[1]: not re.search(flag, call.partition("\ndef ")[0]) for match, call in named if match}
+
+    @cached_property
+    def session_hooks(self) -> list[tuple[str, Effects]]:
+        """Each folder, with its slash, whose conftest.py does something to all tests of a session."""
+        folders = (
+            (file.removesuffix("conftest.py"), self._effects_in(posixpath.dirname(file))) for file in self._conftests
+        )
+        return [(folder, effects) for folder, effects in folders if effects.hooked.maybe or effects.deselects]
+
+    def plugin_effects(self, name: str, root: str) -> Effects:
+        found = self.modules.find(posixpath.join(root, "conftest.py"), Imported(name)) if "/" not in name else None
+        scope = self.modules.scope(found[0]) if found and not found[1] else None
+        return effects_of(scope, self._evaluator) if scope else Effects()
+
+    @cached_property
+    def _conftests(self) -> list[str]:
+        return [file for file in self.files if f"/{file}".endswith("/conftest.py")]
+
+    @cached_property
     def _session_effects(self) -> Effects:
-        """A hook that adds marks sees every test of the session, not only those in its own folder."""
         effects = Effects()
-        for file in self.files:
-            if posixpath.basename(file) == "conftest.py":
-                effects = effects.plus(Effects(self._effects_in(posixpath.dirname(file)).hooked))
+        for _, each in self.session_hooks:
+            effects = effects.plus(Effects(each.hooked))
         return effects
 
     def _read_effects(self, folder: str) -> Effects:
@@ -103,10 +129,13 @@ class Suite:
         return [scope for path, _ in found if (scope := self.modules.scope(path))]
 
     def _ignored_in(self, folder: str) -> list[str] | None:
-        """By the nearest conftest.py that says anything, as in pytest. None if code decides."""
-        for each in folders_up(folder):
-            path = posixpath.join(each, "conftest.py")
-            scope = self.modules.scope(path) if self.tree.has(path) else None
-            if scope and scope.names.keys() & {"collect_ignore", "collect_ignore_glob"}:
-                return ignored_by(scope, self._evaluator)
-        return []
+        """Each list is the nearest conftest.py's that has it, as in pytest. None if code decides."""
+        paths = (posixpath.join(each, "conftest.py") for each in folders_up(folder))
+        scopes = [scope for path in paths if self.tree.has(path) and (scope := self.modules.scope(path))]
+        patterns: list[str] = []
+        for name in ("collect_ignore", "collect_ignore_glob"):
+            scope = next((scope for scope in scopes if name in scope.names), None)
+            if (found := ignored_by(scope, name, self._evaluator) if scope else []) is None:
+                return None
+            patterns += found
+        return patterns

@@ -30,10 +30,10 @@ def resolve_target(argument: Argument, folder: str, suite: Suite) -> list[Target
         return [Target(found) for found in _glob(located, suite)]
     if UNKNOWN in path:
         start = suite.locate(folder, posixpath.dirname(path.partition(UNKNOWN)[0]) or ".")
-        rest = path.rpartition(UNKNOWN)[2]
-        if "/" not in rest.strip("/") and not rest.endswith(".py"):
-            return [Target(start or "", doubt="a path is in a variable")]
-        return _ending_in(rest, suite, "a path is in a variable")
+        doubt = "a path is in a variable"
+        if path.endswith(UNKNOWN) and path.count(UNKNOWN) == 1:
+            return [Target(start or "", doubt=doubt)]
+        return _ending_in(path.removeprefix(f"{UNKNOWN}/").replace(UNKNOWN, "*"), suite, doubt)
     if located is None:
         return _ending_in(path, suite, "its folder is not known; `container_paths` in the config may say")
     return _ending_in(path, suite, f"{located} does not exist, so the job's folder may be another")

@@ -14,7 +14,20 @@ from bk_dynamic.suite.modules import Imported, Modules, Reassigned, Scope
 from bk_dynamic.suite.value_kinds import Defined, External, Mark, Opaque, Param
 
 # Packages whose decorators and values carry no pytest mark.
-_PLAIN_PACKAGES = frozenset({*sys.stdlib_module_names, "torch", "numpy", "mock", "jax", "pandas", "freezegun"})
+_PLAIN_PACKAGES = frozenset(
+    {
+        *sys.stdlib_module_names,
+        "torch",
+        "numpy",
+        "mock",
+        "jax",
+        "pandas",
+        "freezegun",
+        "hypothesis",
+        "responses",
+        "respx",
+    }
+)
 _MARK_MAKERS = frozenset({"mark", "param", "pytestmark", "add_marker", "applymarker"})
 _PLAIN = Opaque("")
 

@@ -5,21 +5,24 @@ those that take it, so a test costs one AND however many steps there are.
 """
 
 import posixpath
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from bk_dynamic.checks.audit.hidden_tests import Hidden, hidden_tests
 from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model.audit import BLOCKING, Outcome, Run
 from bk_dynamic.model.checks_config import Audit
+from bk_dynamic.model.documents import texts
 from bk_dynamic.model.globs import any_name_matches
 from bk_dynamic.plan.conditions import never_holds
 from bk_dynamic.plan.file_index import FileIndex
-from bk_dynamic.plan.steps import Step
+from bk_dynamic.plan.steps import Step, is_skipped
 from bk_dynamic.suite.cases import Case, Marks, Test
+from bk_dynamic.suite.hidden_tests import Hidden, hidden_tests
 from bk_dynamic.suite.ini import folders_up, matches_path
 from bk_dynamic.suite.selection import Selection
+from bk_dynamic.suite.shell_commands import Command
 
 
 class _Taker(NamedTuple):
@@ -92,6 +95,8 @@ class Coverage:
             hidden = [
                 (command, hidden_tests(command, self.suite, self._settings.runs_no_tests)) for command in commands
             ]
+            if any(re.search(r"\bpytest\b", text) for text in texts(step.body.get("plugins"))):
+                hidden.append((Command([], ".", {}), Hidden([""], "one of its plugins starts pytest")))
             for command, how in (*((each.command, each) for each in self._survey.selections(step)), *hidden):
                 status = (
                     "optional" if step.optional else "soft-fail" if step.soft_fail or command.tolerated else BLOCKING
@@ -104,10 +109,7 @@ class Coverage:
     def _can_run(self, step: Step, lane: str) -> bool:
         """In some build. An `if` or a branch filter only narrows the builds, unless it can never hold."""
         bodies = (step.body, step.group.body if step.group else {})
-        if any(
-            body.get("skip") not in (None, False, "", "false") or never_holds(body.get("if") or "true")
-            for body in bodies
-        ):
+        if any(is_skipped(body) or never_holds(body.get("if") or "true") for body in bodies):
             return False
         rules = self._survey.project.config.lanes[lane].when
         reached = not rules or any(

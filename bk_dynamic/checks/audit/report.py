@@ -1,6 +1,8 @@
 """The audit of one commit, or of the difference between two."""
 
+import ast
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from posixpath import basename
 
 from bk_dynamic.checks.audit.coverage import Coverage
 from bk_dynamic.checks.audit.routes import Results, check_routes
@@ -9,28 +11,36 @@ from bk_dynamic.model.audit import ORPHAN, RUNS, UNKNOWN, Audited, AuditReport, 
 from bk_dynamic.model.findings import UserError, suggest
 from bk_dynamic.plan.commands import audit_settings
 from bk_dynamic.suite.cases import Test
+from bk_dynamic.suite.modules import Scope
 
 Progress = Callable[[Sequence[str]], Iterable[str]]
 
 
 def audit(
-    head: Survey, base: Survey | None, baseline: Collection[str], paths: Sequence[str] = (), progress: Progress = iter
+    head: Survey,
+    base: Survey | None,
+    baseline: Collection[str],
+    changed: Sequence[str] = (),
+    paths: Sequence[str] = (),
+    progress: Progress = iter,
 ) -> AuditReport:
     """Raises MistakesError if the step files have errors, since the steps that run a test would then be a guess."""
     head.findings.raise_errors()
     known = set(head.findings)
-    now = _results(head, paths, progress)
+    before = _results(base, (), progress) if base else {}
+    now = _results(head, paths, progress, _former_homes(before, changed, head))
     if not paths:
         check_routes(audit_settings(head.project, head.findings).routes, now, head)
-    before = _results(base, (), progress) if base else {}
-    gone: dict[tuple[str, ...], list[str]] = {}  # So that a test keeps its past when its file is moved.
+    gone: dict[tuple[str, ...], list[Test]] = {}  # So that a test keeps its past when its file is moved.
     for name, (test, _) in before.items():
-        if name not in now:
-            gone.setdefault(test.names, []).append(name)
+        if name not in now and _is_still_written(test, head):
+            now[name] = test, [Outcome()] * len(test.cases)
+        elif name not in now:
+            gone.setdefault(test.names, []).append(test)
     tests = []
     for name, (test, outcomes) in now.items():
-        moved = gone.get(test.names, ())
-        past = before.get(name) or (before[moved[0]] if len(moved) == 1 else None)
+        moved = sorted(gone.get(test.names, ()), key=lambda old: basename(old.file) != basename(test.file))
+        past = before.get(name) or (before[moved[0].id] if moved else None)
         for audited in _folded(test, outcomes, past):
             if (not base or _affected(audited)) and _asked_for(audited.id, paths):
                 tests.append(audited._replace(accepted=audited.id in baseline or name in baseline))
@@ -41,13 +51,35 @@ def audit(
     return AuditReport(tests, sorted(set(head.findings) - known), base is not None)
 
 
-def _results(survey: Survey, paths: Sequence[str], progress: Progress) -> Results:
+def _results(
+    survey: Survey, paths: Sequence[str], progress: Progress, more: Collection[str] = ()
+) -> dict[str, tuple[Test, list[Outcome]]]:
     coverage = Coverage(survey, audit_settings(survey.project, survey.findings))
-    files, wanted = coverage.files(), [path.partition("::")[0] for path in paths]
+    files, wanted = sorted({*coverage.files(), *more}), [path.partition("::")[0] for path in paths]
     if wanted:
         named = [path for path in wanted if path.endswith(".py") and survey.project.tree.has(path)]
         files = sorted({*named, *(file for file in files if _asked_for(file, wanted))})
     return {test.id: (test, outcomes) for file in progress(files) for test, outcomes in coverage.outcomes(file)}
+
+
+def _former_homes(before: Results, changed: Sequence[str], head: Survey) -> set[str]:
+    """Files that pytest's settings or the steps may no longer reach, but that held tests at the base or got them."""
+    homes, tree = {test.file for test, _ in before.values()}, head.project.tree
+    homeless = {test.names for test, _ in before.values() if not tree.has(test.file)}
+    new = [file for file in changed if homeless and file.endswith(".py") and file not in homes and tree.has(file)]
+    takers = {file for file in new if any(test.names in homeless for test in head.suite.tests(file))}
+    return set(filter(tree.has, homes)) | takers
+
+
+def _is_still_written(test: Test, head: Survey) -> bool:
+    """As when its class gains an `__init__`: it is there to read, but pytest passes it by."""
+    scope = head.suite.modules.scope(test.file) if test.names and head.project.tree.has(test.file) else None
+    for name in test.names:
+        node = scope.names.get(name) if scope else None
+        if not isinstance(node, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+            return False
+        scope = Scope(test.file, node.body)
+    return scope is not None
 
 
 def _asked_for(test: str, paths: Sequence[str]) -> bool:
@@ -63,6 +95,8 @@ def _folded(test: Test, outcomes: list[Outcome], past: tuple[Test, list[Outcome]
     if past:
         by_case = {past[0].case_id(index).removeprefix(past[0].id): outcome for index, outcome in enumerate(past[1])}
         usual = past[1][0] if all(outcome == past[1][0] for outcome in past[1]) else None
+        if usual is None and not any(outcome.gating for outcome in outcomes):
+            usual = next((outcome for outcome in past[1] if outcome.gating), None)
         earlier = [by_case.get(test.case_id(index).removeprefix(test.id), usual) for index in range(len(outcomes))]
     pairs = list(zip(outcomes, earlier, strict=True))
     if all(pair == pairs[0] for pair in pairs[1:]):
@@ -73,4 +107,11 @@ def _folded(test: Test, outcomes: list[Outcome], past: tuple[Test, list[Outcome]
 
 def _affected(test: Audited) -> bool:
     was, now = test.before.verdict if test.before else None, test.outcome.verdict
-    return bool(test.lost) or test.lost_gating or (now == ORPHAN and was != ORPHAN) or (was, now) == (RUNS, UNKNOWN)
+    in_doubt = test.before is not None and test.before.gating and not test.outcome.gating
+    return (
+        bool(test.lost)
+        or test.lost_gating
+        or in_doubt
+        or (now == ORPHAN and was != ORPHAN)
+        or (was, now) == (RUNS, UNKNOWN)
+    )

@@ -23,7 +23,7 @@ def check(survey: Survey) -> None:
             *step.body.get("env", ()),
             *(name for each in as_list(step.body.get("secrets")) for name in _names(each)),
         }
-        for index, command in enumerate(step.written.commands):
+        for index, command in enumerate(step.written.commands[: len(step.commands)]):
             written = {piece.name for piece in pieces(step.commands[index]) if isinstance(piece, Reference)}
             for name in sorted(
                 name for name in written if name in command and (name in own or _OF_THE_JOB.fullmatch(name))

@@ -32,4 +32,4 @@ def check(survey: Survey) -> None:
             )
             findings.error(step.place, "limit", message)
         if settings_of(step, project.config):
-            splits_itself(step, findings)
+            splits_itself(step, survey.commands(step), findings)

@@ -22,7 +22,7 @@ from bk_dynamic.plan.sharding.weights import weigh
 from bk_dynamic.plan.steps import Step
 from bk_dynamic.shards.prelude import FINISH, FORWARDED, MOST_CHARACTERS, RECORDS, prelude
 from bk_dynamic.suite.selection import selections_of
-from bk_dynamic.suite.shell_walk import Command
+from bk_dynamic.suite.shell_commands import Command
 from bk_dynamic.suite.suite import Suite
 
 
@@ -33,13 +33,22 @@ def shard_steps(
     sharder = _Sharder(inputs, suite)
     for step, planned in steps:
         settings = settings_of(step, inputs.project.config)
-        if settings and not splits_itself(step, findings) and planned.body is not None and not step.passed_over:
-            sharder.shard(step, planned, settings)
+        commands = commands_of(step, inputs.build, suite) if settings else []
+        if (
+            settings
+            and not splits_itself(step, commands, findings)
+            and planned.body is not None
+            and not step.passed_over
+        ):
+            sharder.shard(step, commands, planned, settings)
     return closing_step([planned for _, planned in steps], inputs.planner, inputs.project.place("sharding"))
 
 
-def splits_itself(step: Step, findings: Findings) -> bool:
-    flag = own_split("\n".join(step.commands))
+def splits_itself(step: Step, commands: Sequence[Command], findings: Findings) -> bool:
+    """`commands` are the step's as they run, so that flags in a script count too."""
+    flag = own_split(
+        "\n".join([*step.commands, *(" ".join(command.words) for command in commands if runs_tests(command))])
+    )
     place = place_of(step.written.raw, "automatic_shard")
     if flag and "parallelism" in step.body:
         message = f"`parallelism` and {flag} win over `automatic_shard`; remove them to have the step split by time"
@@ -57,13 +66,13 @@ class _Sharder:
         self._inputs, self._timings = inputs, inputs.timings or Timings()
         self._suite = suite
 
-    def shard(self, step: Step, planned: PlannedStep, settings: ShardSettings) -> None:
-        commands, script = commands_of(step, self._inputs.build, self._suite), job_script(step, self._inputs.build)
-        if why := obstacle(commands, script, step.body):
-            planned.shards = Shards(planned.jobs, (), "not split", why)
-            return
+    def shard(self, step: Step, commands: list[Command], planned: PlannedStep, settings: ShardSettings) -> None:
+        script = job_script(step, self._inputs.build)
         tests = list(filter(runs_tests, commands))
         selections = selections_of(tests, self._suite)
+        if why := obstacle(commands, selections, step.body, self._suite):
+            planned.shards = Shards(planned.jobs, (), "not split", why)
+            return
         known_as = timings_key(step.key, step.machine and step.machine.name)
         weights = weigh(step, selections, self._timings, self._suite, settings.unknown_file_seconds)
         fixed = planned.jobs if "parallelism" in step.body else None
@@ -79,7 +88,7 @@ class _Sharder:
                 "hash_functions": settings.cut_files and not weights.seconds and 0 < file_count < 4 * split.jobs,
                 "container_paths": self._inputs.project.config.container_paths,
             }
-            return prelude(plan, _programs(tests, script), _certain_sessions(tests))
+            return prelude(plan, _programs(tests, script), sum(not command.conditional for command in tests))
 
         if weights.seconds:
             split = by_time(weights, budget, lambda split: len(opening(split)) <= MOST_CHARACTERS)
@@ -92,17 +101,9 @@ class _Sharder:
 
 
 def _programs(tests: list[Command], script: str) -> list[str]:
-    """Those that start pytest, unless the script asks whether they exist: a stand-in would answer for them."""
-    names = {command.arguments[0].text for command in tests}
-    plain = (name for name in names if re.fullmatch(r"[\w.-]+", name))
-    return sorted(name for name in plain if not re.search(rf"(which|type|command -v) +{re.escape(name)}\b", script))
-
-
-def _certain_sessions(tests: list[Command]) -> int:
-    """A command in a script that the job may not reach, or under a condition, need not have run."""
-    return sum(not command.conditional and not command.script for command in tests) or int(
-        not any(c.conditional for c in tests)
-    )
+    """Those that start pytest. A `:` marks one that the script looks for, whose stand-in must not answer for it."""
+    names = sorted({command.words[0] for command in tests if re.fullmatch(r"[\w.-]+", command.words[0])})
+    return [name + ":" * bool(re.search(rf"(which|type|command -v) +{re.escape(name)}\b", script)) for name in names]
 
 
 def _as_shards(body: dict[str, Any], planned: PlannedStep) -> dict[str, Any]:

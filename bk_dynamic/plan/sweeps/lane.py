@@ -1,6 +1,7 @@
 """A sweep lane as a step file."""
 
 import json
+import posixpath
 from collections import Counter
 from functools import cache
 
@@ -13,6 +14,7 @@ from bk_dynamic.model.keys import digest, slug, unused
 from bk_dynamic.model.plan import Reason
 from bk_dynamic.model.scalars import as_text
 from bk_dynamic.model.step_fields import StepFields
+from bk_dynamic.model.sweep_config import Sweep
 from bk_dynamic.plan.placeholders import PlaceholderError, fill, value_text
 from bk_dynamic.plan.step_files import StepFile, Written, read_step
 from bk_dynamic.plan.sweeps import modes
@@ -49,18 +51,33 @@ class SweepLane:
         if base is None:
             why = changes.how if changes.files is None else "a patch or a list of paths has no base; use a git range"
             message = f'the sweep "{self._lane}" needs a base to tell new entries from old, and has none: {why}'
+            message += "; if it should not run in such builds, rule them out in its `when`" * (changes.files is None)
             self._findings.error(self._place, "unknown-base", message)
             return []
         values_of = cache(lambda name: {as_text(job.get(name)) for key in self._catalog() for job in self._quiet(key)})
-        entries = added_entries(file, base.read(file) or b"", after, self._findings)
+        before = self._at_base(changes)
+        entries = added_entries(file, base.read(before.changelog.file) or b"", after, self._findings)
         asks = [
             a for entry in entries for a in asks_of(entry, sweep.changelog, self._catalog(), values_of, self._findings)
         ]
         if set(sweep.catalog).intersection(changes.files or ()):
             check_coverage(
-                sweep, read_catalog(sweep, base, self._place, Findings()), self._catalog(), asks, self._findings
+                sweep, read_catalog(before, base, self._place, Findings()), self._catalog(), asks, self._findings
             )
         return asks
+
+    def _at_base(self, changes: Changes) -> Sweep:
+        """The change may have moved the changelog or a catalog file."""
+        if changes.base_project and self._lane in changes.base_project.sweeps:
+            return changes.base_project.sweeps[self._lane]
+        folders = {posixpath.dirname(path) for path in self._sweep.catalog}
+        beside = [
+            path
+            for path in changes.files or ()
+            if posixpath.dirname(path) in folders and path.endswith((".yml", ".yaml"))
+        ]
+        gone = [path for path in beside if not self._project.tree.has(path)]
+        return self._sweep.model_copy(update={"catalog": [*self._sweep.catalog, *gone]})
 
     def asked_for(self, asks: list[Ask]) -> dict[str, tuple[Job, Reason]]:
         chosen: dict[str, tuple[Job, Reason]] = {}

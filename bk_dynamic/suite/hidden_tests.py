@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from bk_dynamic.model.globs import any_name_matches
 from bk_dynamic.suite.pytest_calls import pytest_arguments
+from bk_dynamic.suite.shell_commands import Command
 from bk_dynamic.suite.shell_expansion import UNKNOWN
-from bk_dynamic.suite.shell_walk import Command
 from bk_dynamic.suite.suite import Suite
 
 _NEVER = frozenset(
@@ -18,15 +18,17 @@ _TASK_RUNNERS = frozenset("make tox nox just task invoke inv bazel hatch pixi pd
 _INTERPRETERS = re.compile(r"(python|pypy)[\d.]*|torchrun|coverage|uv")
 _OTHER_WORK = re.compile(r"build|image|install|setup|deploy|push|publish|release|upload|lint|docs|activate|env|clean")
 _RUNS_TESTS = re.compile(r"\b(py\.?test|unittest|tox|nox)\b")
+_STARTS_PYTEST = re.compile(rb"""pytest\.(console_)?main\b|["']pytest["'] *[,\]]|["']pytest -""")
 
 
 class Hidden(NamedTuple):
     paths: list[str]  # Where the tests that it may run lie; empty text is everywhere.
     cause: str
+    names_pytest: bool = False  # Not merely unreadable: pytest is known to be in there.
 
 
 def hidden_tests(command: Command, suite: Suite, runs_no_tests: Sequence[str]) -> Hidden | None:
-    words = [argument.text for argument in command.arguments]
+    words = command.words
     text, program = " ".join(words), command.program
     if pytest_arguments(command) is not None or any_name_matches(runs_no_tests, text):
         return None
@@ -34,9 +36,9 @@ def hidden_tests(command: Command, suite: Suite, runs_no_tests: Sequence[str]) -
         return None
     cause = f"`{command}` may run it, and cannot be read; if it runs no test, list it in audit.runs_no_tests"
     if UNKNOWN in program or _RUNS_TESTS.search(text):
-        return Hidden([""], cause)
+        return Hidden([""], cause, "pytest" in text)
     if _INTERPRETERS.fullmatch(program) or program.endswith(".py"):
-        script = next((word for word in words if word.endswith(".py")), None)
+        script = next((word for word in words if word.endswith(".py")), None) or _other_script(command, suite)
         return _of_python(script, command, suite, cause) if script else None
     if program == "make" and (makefile := suite.tree.read("Makefile")) is not None and "-C" not in words:
         leads_on = re.search(rb"test|\.sh\b|\.py\b|include|MAKE", makefile)
@@ -52,7 +54,20 @@ def _of_python(script: str, command: Command, suite: Suite, cause: str) -> Hidde
         return Hidden([""], cause) if _may_be_tests(script) else None
     if suite.inis.nearest(posixpath.dirname(path)).is_test_file(path):
         return Hidden([path], f"`{command}` runs its file as a script")
+    imported = {file for each in suite.modules.imports(path) for file in (each, *suite.modules.imports(each))}
+    if any(_STARTS_PYTEST.search(suite.tree.read(file) or b"") for file in (path, *imported)):
+        return Hidden([""], cause, True)
     return Hidden([""], cause) if _RUNS_TESTS.search(source.decode(errors="replace")) else None
+
+
+def _other_script(command: Command, suite: Suite) -> str | None:
+    """The file behind `python -m a.b` or `python a/b`, if it is in the repository."""
+    word = next((word for word in command.words[1:] if not word.startswith("-") and word != "run"), "")
+    stem = word.replace(".", "/") if "-m" in command.words else word
+    for script in (f"{stem}.py", f"{stem}/__main__.py", word) if word and "-c" not in command.words else ():
+        if (path := suite.locate(command.folder, script)) and suite.tree.read(path) is not None:
+            return script
+    return None
 
 
 def _may_be_tests(text: str) -> bool:

@@ -1,0 +1,31 @@
+"""What a green build proves about a lane: which of its steps could run there, and on what hardware.
+
+A step that an `if`, a moved build or `optional` kept out was not tested at that commit, whatever changed. A later
+build that can run it must not take that commit for its base.
+"""
+
+from collections.abc import Mapping
+
+from bk_dynamic.model.keys import digest
+
+Reach = Mapping[str, str | None]  # Step key -> its hardware ("" for none), or None if it cannot run.
+_COMPLETE = "complete"
+_LONGEST = 100_000  # Buildkite's bound on a value of meta-data.
+
+
+def proof_of(reach: Reach) -> str | None:
+    """`complete`, then key=hardware for each step that was kept out or has a preset, both as digests."""
+    pairs = (f"{digest(key)}={_state(where)}" for key, where in reach.items() if where != "")
+    text = " ".join([_COMPLETE, *pairs])
+    return text if len(text) <= _LONGEST else None
+
+
+def proves(proof: object, reach: Reach) -> bool:
+    first, *pairs = str(proof).split(" ")
+    then = dict(pair.partition("=")[::2] for pair in pairs)
+    runnable = ((key, _state(where)) for key, where in reach.items() if where is not None)
+    return first == _COMPLETE and all(then.get(digest(key), now) == now for key, now in runnable)
+
+
+def _state(where: str | None) -> str:
+    return "" if where is None else digest(f"on {where}")
