@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shlex
 import subprocess
 
@@ -18,7 +19,10 @@ from bk_dynamic.plan.paths import Entry
 from bk_dynamic.suite.shell_walk import walk
 from tests.support.repo import step
 
-seeds = pytest.mark.parametrize("choose", [pytest.param(random.Random(seed), id=str(seed)) for seed in range(8)])
+
+@pytest.fixture(params=range(int(os.environ.get("BK_DYNAMIC_TEST_SEEDS", "8"))))
+def choose(request):
+    return random.Random(request.param)
 
 
 def text_from(choose, pieces, most):
@@ -39,7 +43,6 @@ def slowly_matches(parts, path, at_start=True):
     return path[:1] in list(fits) and slowly_matches(rest, path[1:], part == "/")
 
 
-@seeds
 def test_the_index_finds_what_a_slow_matcher_does(choose):
     files = {"/".join(text_from(choose, "ab.", 3) for _ in range(choose.randint(1, 3))) for _ in range(300)}
     index = FileIndex(files)
@@ -58,7 +61,6 @@ def test_the_index_finds_what_a_slow_matcher_does(choose):
         }
 
 
-@seeds
 def test_a_condition_that_is_judged_holds_whatever_the_unknown_is(choose):
     atoms = {
         'build.branch == "b"': "True",
@@ -119,7 +121,6 @@ def interpolable(choose, most):
             pass
 
 
-@seeds
 def test_expanding_our_names_first_changes_nothing(choose):
     for _ in range(400):
         text, value, env = (
@@ -149,7 +150,6 @@ def test_our_interpolation_is_the_real_agents(real_agent):
     assert json.loads(done.stdout)["steps"][0]["texts"] == [interpolate(text, env) for text in texts]
 
 
-@seeds
 def test_the_patch_reader_agrees_with_git(repo, choose):
     def files():
         names = [
@@ -177,13 +177,10 @@ def test_the_patch_reader_agrees_with_git(repo, choose):
     )
 
 
-@seeds
 def test_the_command_reader_splits_words_as_bash_does(choose):
     pieces = ["a", " ", "'b c'", '"d $V"', "$V", "${E}", '""', "\\ ", "\\\n", '"\\""', "{x,y}", "=", "-m", "'\"'"]
     lines = [f"show first {text_from(choose, pieces, 7)}" for _ in range(40)]
-    lines = [
-        line for line in lines if "$V{" not in line.replace("\\\n", "") and "$V\\\n" not in line
-    ]  # Bash builds a name from those.
+    lines = [line for line in lines if not re.search(r"\$Va*[{\\]", line)]  # Bash builds another name from those.
     lines = [
         choose.choice([line, f"bash -c {shlex.quote(line)}", f"for V in p 'q r'; do {line}; done; V='v w'"])
         for line in lines
@@ -223,7 +220,6 @@ def random_steps(choose, keys, grouped=False):
     return steps
 
 
-@seeds
 def test_any_graph_uploads_soundly_and_more_files_never_run_less(repo, choose):
     for _ in range(12):
         config = {
@@ -244,3 +240,35 @@ def test_any_graph_uploads_soundly_and_more_files_never_run_less(repo, choose):
             assert ran <= plan.running <= seen
             assert all(plan.edges(key).keys() <= plan.running for key in plan.running)
             ran = plan.running
+
+
+def written_edges(steps, outer=()):
+    """Key -> what it waits for in the file as Buildkite would run it."""
+    edges, earlier, barriers = {}, [], []
+    for item in steps:
+        follows_all = "wait" in item or ("block" in item and "depends_on" not in item)
+        own = [*outer, *item.get("depends_on", barriers), *(earlier if follows_all else ())]
+        inner = written_edges(item.get("steps", ()), own)
+        edges |= inner | {item["key"]: [*own, *inner]}
+        earlier.append(item["key"])
+        barriers = barriers + [item["key"]] * ("wait" in item or "block" in item)
+    return edges
+
+
+def reached(edges, key):
+    found, waiting = set(), [key]
+    while waiting:
+        new = set(edges(waiting.pop())) - found
+        found |= new
+        waiting += new
+    return found
+
+
+def test_no_step_slips_past_a_block_that_guarded_it(repo, choose):
+    for _ in range(25):
+        steps = random_steps(choose, [])
+        written = written_edges(steps)
+        blocks = {item["key"] for top in steps for item in top.get("steps", [top]) if "block" in item}
+        plan = repo.project(steps).plan([f"{n}/a.py" for n in choose.sample(range(6), 3)])
+        for key in plan.running:
+            assert reached(written.__getitem__, key) & blocks <= reached(plan.edges, key), (key, steps)

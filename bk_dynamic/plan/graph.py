@@ -1,6 +1,6 @@
 """One lane's steps and the edges between them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from bk_dynamic.model.findings import Findings, suggest
@@ -40,9 +40,9 @@ class LaneGraph:
         self.links: dict[Step, Links] = {}
         self._definitions: dict[Step, tuple[Any, ...]] = {}
         starts: list[Step | Barrier] = [*self.support, *self.own]
-        self._through: dict[Step, list[Step]] = {}  # Prerequisites that may not run, and so cannot pass on a gate.
+        self._through: dict[Step, list[Step]] = {}  # Prerequisites that are not pulled in.
         self.nodes = in_order(starts, self._before, self._report_cycle)
-        if self._inherit_gates():
+        if self._bridge_absent_steps() | self._inherit_gates():
             self.nodes = in_order(starts, self._before, self._report_cycle)
         self.steps = [node for node in self.nodes if isinstance(node, Step)]
         # A block or input with work behind it is there for that work. One with none is a step like any other.
@@ -82,28 +82,39 @@ class LaneGraph:
             yield from links.behind
             yield from (*links.requires, *links.follows)
 
-    def _inherit_gates(self) -> bool:
-        """Whether any edge was added. An approval must hold even when the step between it and another is absent."""
-        steps, added = [node for node in self.nodes if isinstance(node, Step)], False
-        for step in steps:
+    def _bridge_absent_steps(self) -> bool:
+        """What stood before a prerequisite that does not run is still waited for. True if that adds an edge."""
+        for step in (node for node in self.nodes if isinstance(node, Step)):
             links = self.links[step]
             for absent in (self.links[other] for other in self._through.get(step, ())):
                 links.behind.extend(barrier for barrier in absent.behind if barrier not in links.behind)
                 for other, may_fail in (*absent.requires.items(), *absent.follows.items()):
-                    (links.requires if other.is_gate else links.follows).setdefault(other, may_fail)
-                    added = True
-                added = added or bool(absent.behind)
-        gates: dict[Step, dict[Step, bool]] = {}
-        for step in steps if any(step.is_gate for step in steps) else ():
-            ahead = self.links[step].requires
-            gates[step] = {
-                gate: False for other in ahead for gate in ([other] if other.is_gate else gates.get(other, ()))
-            }
-        for step in steps:
-            if step.parent and gates.get(step.parent):  # A mirror has its own prerequisites, but the same approvals.
-                self.links[step].requires.update(gates[step.parent])
-                added = True
-        return added
+                    links.follows.setdefault(other, may_fail)
+        return bool(self._through)
+
+    def _inherit_gates(self) -> bool:
+        """An approval holds even if the steps between it and another are not selected. True if there is any."""
+        if not any(step.is_gate for step in self.links):
+            return False
+        gates: dict[Step | Barrier, dict[Step, bool]] = {}  # All that stand ahead, however far back.
+
+        def ahead_of(nodes: Iterable[Step | Barrier]) -> dict[Step, bool]:
+            found: dict[Step, bool] = {}
+            for node in nodes:
+                found |= gates.get(node, {}) | ({node: False} if isinstance(node, Step) and node.is_gate else {})
+            return found
+
+        for node in self.nodes:
+            if isinstance(node, Barrier):
+                gates[node] = ahead_of(self._before(node))
+                continue
+            links = self.links[node]
+            unsure: list[Step | Barrier] = [*links.behind, *self._through.get(node, ())]
+            links.requires.update(ahead_of(unsure) | links.requires)
+            gates[node] = ahead_of(links.requires)
+        for step, links in self.links.items():  # A mirror has its own prerequisites, but the same approvals.
+            links.requires.update(gates.get(step.parent, {}) if step.parent else {})
+        return True
 
     def _link(self, step: Step) -> Links:
         links = Links({}, {}, list(step.behind), {}, [])
@@ -120,8 +131,6 @@ class LaneGraph:
                 links.after_elsewhere.append(need.key)
             else:
                 self._report_dangling(need)
-        for barrier in links.behind:
-            links.requires.update(dict.fromkeys(barrier.gates, False))
         return links
 
     def _require(self, step: Step, need: Need, links: Links) -> None:

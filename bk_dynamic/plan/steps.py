@@ -94,7 +94,6 @@ class Barrier:
         self, steps: Sequence[Step], earlier: "Barrier | None", lenient: bool = False, needs: Sequence[Need] = ()
     ) -> None:
         self.steps, self.earlier, self.lenient = steps, earlier, lenient
-        self.gates: list[Step] = [*(earlier.gates if earlier else ()), *(step for step in steps if step.is_gate)]
         self.needs: list[Need] = [*(earlier.needs if earlier else ()), *needs]
 
     def ahead(self) -> Iterator[tuple[Step, bool]]:

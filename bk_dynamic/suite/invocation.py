@@ -105,6 +105,7 @@ class Invocation:
                 and all(t.doubt for t in found)
             ):
                 self.missing.append(argument.text)
+                self.doubt = self.doubt or f"it names {argument.text}, without which pytest runs nothing"
             targets += found
         why = "it may be the value of the option before it"
         doubtful = [t for a in options.doubtful for t in resolve_target(a, folder, suite) if not t.doubt or not a.known]

@@ -10,7 +10,7 @@ from bk_dynamic.suite.shell_expansion import START, UNKNOWN, Argument
 # Programs that run the rest of their arguments: how many plain arguments come first, and the options with a value.
 _WRAPPERS: dict[str, tuple[int, tuple[str, ...]]] = {
     "timeout": (1, ("-s", "-k", "--signal", "--kill-after")),
-    "env": (0, ("-u", "--unset")),
+    "env": (0, ("-u", "--unset", "-C", "--chdir")),
     "nice": (0, ("-n",)),
     "taskset": (1, ()),
     "sudo": (0, ("-u",)),
@@ -57,5 +57,10 @@ def unwrapped(command: Command) -> Command:
                 positional -= 1
         if not rest:
             break
-        command = command._replace(arguments=rest, variables=variables, wrappers=(*command.wrappers, *seen))
+        folder = (
+            UNKNOWN if seen[0] == "env" and any(word.startswith(("-C", "--chdir")) for word in seen) else command.folder
+        )
+        command = command._replace(
+            arguments=rest, folder=folder, variables=variables, wrappers=(*command.wrappers, *seen)
+        )
     return command

@@ -87,6 +87,8 @@ class _Walker:
         inputs = [word[0].text for word in rest if word[0].kind == "input"]
         found = [argument for word in rest if word[0].kind != "input" for argument in arguments(word, state.variables)]
         if not found:
+            if not exporting and "PYTEST_ADDOPTS" in own.keys() - state.variables.keys():
+                own["PYTEST_ADDOPTS"] = [Argument(UNKNOWN)]  # pytest sees it only if the image has exported it.
             state.variables |= own
             return
         command = unwrapped(context._replace(arguments=found, folder=state.folder, variables=state.variables | own))
