@@ -123,3 +123,8 @@ def test_from_a_subfolder_and_with_another_config(repo):
         == "run"
     )
     assert "bk-dynamic init" in repo.refusal()
+
+
+def test_a_new_step_file_counts_before_it_is_added(repo):
+    repo.commit({"steps/a.yml": [step("a", ["a/"])], CONFIG: {"lanes": {"ready": "steps/"}}})
+    assert repo.write({"steps/b.yml": [step("b", ["b/"])], "a/leftover": ""}).plan("").running == {"b"}

@@ -80,6 +80,7 @@ def test_lane_mistakes(repo):
     assert all(
         part in said for part in ('did you mean "nightly"', 'did you mean "build.branch"', "gone does not exist")
     )
+    assert "leaves the repository" in repo.write({CONFIG: {"lanes": {"ready": "../"}}}).refusal()
     assert 'has no lane "redy"' in repo.project([]).refusal("--lane=redy")
 
 

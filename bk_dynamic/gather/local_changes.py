@@ -19,7 +19,7 @@ from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.model import limits
 from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.inputs import Changes, Project
-from bk_dynamic.model.text import count, decode
+from bk_dynamic.model.text import decode
 
 _LIST_ENDINGS = ("", ".txt", ".lst", ".list", ".log", ".out", ".diff", ".patch")
 
@@ -146,11 +146,13 @@ def _working_tree(git: Git, target: str) -> Range | Changes:
         tips = (git.commit(f"refs/{place}/{target}") for place in ("remotes/upstream", "remotes/origin", "heads"))
         tip = next(filter(None, tips), None)
         base = tip and git.merge_base(tip, "HEAD")
-        new = len(git.untracked())
+        new = bool(git.untracked())
     except ProcessError as error:
         return Changes(None, str(error))
     if not base:
         return Changes(None, f"this clone has no merge base with {target}; fetch it, or name a range with --diff")
     return Range(
-        base, None, f"the merge base with {target}" + (f"; {count(new, 'untracked file')} not counted" if new else "")
+        base,
+        None,
+        f"the merge base with {target}" + ("; untracked files count only if they are CI files" if new else ""),
     )

@@ -1,6 +1,7 @@
 """Reads the config and every file that it names."""
 
 import posixpath
+import re
 from typing import Any
 
 from bk_dynamic.model.config import Config
@@ -122,6 +123,9 @@ class _Loader:
         return list(paths)
 
     def expand(self, name: str, place: Place) -> list[str]:
+        if re.search(r"(^|[{,])(/|\.\.(?![^/,}]))", name):
+            self.findings.error(place, "bad-path", f'"{name}" leaves the repository; start it at the root, without a /')
+            return []
         try:
             folders = {posixpath.dirname(glob.prefix) for glob in parse_glob(name)} if is_glob(name) else {name}
         except GlobError as error:
