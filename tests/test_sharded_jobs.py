@@ -261,6 +261,21 @@ class TestTheLoop:
         build = run_build()
         assert (self.close(repo, buildkite, build).status, "bk-dynamic:timings" in build.meta_data) == (0, False)
 
+    def test_a_closing_step_without_the_planners_token_hides_no_earlier_timings(self, repo, buildkite, run_build):
+        build = run_build()
+        closed = self.close(repo, buildkite, build, BUILDKITE_API_TOKEN="")
+        assert (closed.status, "bk-dynamic:timings" in build.meta_data) == (0, False)
+        assert "environment hook" in build.annotations["bk-dynamic-shards"]["body"]
+
+    def test_timings_are_published_where_no_step_has_a_token(self, repo, buildkite, run_build):
+        build = run_build({"BUILDKITE_API_TOKEN": ""})
+        assert self.close(repo, buildkite, build, BUILDKITE_API_TOKEN="").status == 0
+        assert len(json.loads(build.artifact("bk-dynamic-timings.json"))["steps"]["t"]["tests"]) == 8
+
+    def test_a_closing_step_without_the_planners_exporter_says_so(self, repo, buildkite, run_build):
+        build = run_build({"OTEL_EXPORTER_OTLP_ENDPOINT": buildkite.url})
+        assert "spans of shards and tests are not exported" in self.close(repo, buildkite, build).err
+
     def test_one_trace_from_planning_to_tests(self, repo, buildkite, run_build):
         from tests.support.traces import received
 

@@ -31,5 +31,5 @@ def close_build(workspace: Workspace) -> None:
         published = published_timings(rest, build.default_branch) if rest.has_token else None
         return combined(committed, published or Timings())
 
-    for line in closing.close(Agent(str(workspace.root), build.env), build, earlier):
+    for line in closing.close(Agent(str(workspace.root), build.env), build, earlier, rest.has_token):
         print(printable(line))

@@ -73,6 +73,7 @@ def upload(
 class _PlanningJob:
     def __init__(self, workspace: Workspace, build: Build, agent: Agent, trace: Trace) -> None:
         self.workspace, self.build, self.agent, self.trace = workspace, build, agent, trace
+        self.rest = Rest(build.env)
 
     def run(self, request: Request, options: PluginOptions) -> None:
         agent, build, trace = self.agent, self.build, self.trace
@@ -84,7 +85,9 @@ class _PlanningJob:
             log.info("an earlier attempt planned this build; sending what it did not")
         if stored is None:
             made = self.plan(request, options)
-            stored = stored_plan.stored_form(made, trace.root.traceparent if trace.enabled else None)
+            stored = stored_plan.stored_form(
+                made, trace.root.traceparent if trace.enabled else None, self.rest.has_token
+            )
             print(plan_text(made, use_colour()), flush=True)
         if options.dry_run:
             print(f"\n# A dry run: this is not uploaded.\n{uploads_yaml(stored['uploads'])}", end="")
@@ -102,7 +105,7 @@ class _PlanningJob:
         annotations.annotate(agent, annotations.PLAN, **stored["annotation"])
 
     def plan(self, request: Request, options: PluginOptions) -> Plan:
-        workspace, build, trace, rest = self.workspace, self.build, self.trace, Rest(self.build.env)
+        workspace, build, trace, rest = self.workspace, self.build, self.trace, self.rest
         with trace.span("load"):
             project = load_project(workspace.tree, workspace.config)
             decider = Decider(project, build, request)

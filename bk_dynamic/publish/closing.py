@@ -24,13 +24,20 @@ from bk_dynamic.shards.formats import write_timings
 from bk_dynamic.shards.prelude import RECORDS
 from bk_dynamic.shards.records import Attempts, check_once, last_attempts, updated
 
+_NO_TOKEN = (
+    "timings were not published: the planning step had an API token and this step has none, so it cannot add to the "
+    "earlier ones; set the token in the agent's environment hook"
+)
 
-def close(agent: Agent, build: Build, earlier_timings: Callable[[], Timings]) -> list[str]:
+
+def close(agent: Agent, build: Build, earlier_timings: Callable[[], Timings], has_token: bool) -> list[str]:
     """Lines that say how each step did. Raises UserError if a step passed without running each test once."""
     stored = stored_plan.load(agent)
     if stored is None:
         raise UserError("this build has no stored plan; the planning step adds the closing step by itself")
     with Trace("bk-dynamic close", build, stored["traceparent"] or build.env.get("TRACEPARENT")).running() as trace:
+        if stored["traceparent"] and not trace.enabled:
+            log.warning("spans of shards and tests are not exported; set OTEL_* on the agent, not on the planning step")
         records = _download(agent, build)
         lines, doubts, faults = [], [], []
         measured: dict[str, tuple[Attempts, bool]] = {}
@@ -55,12 +62,12 @@ def close(agent: Agent, build: Build, earlier_timings: Callable[[], Timings]) ->
             trace.spans += [
                 span for attempt in shards.values() if trace.enabled for span in shard_spans(planning, attempt)
             ]
-        if build.on_default_branch:
+        if build.on_default_branch and stored.get("had_token") and not has_token:
+            doubts.append(_NO_TOKEN)
+        elif build.on_default_branch:
             _publish(agent, build, measured, earlier_timings)
         if faults or doubts:
-            title = (
-                "the shards passed, but did not run each test once" if faults else "some shards could not be checked"
-            )
+            title = "the shards passed, but did not run each test once" if faults else "the closing step has warnings"
             annotations.annotate(
                 agent, annotations.SHARDS, "error" if faults else "warning", report_annotation(title, faults + doubts)
             )

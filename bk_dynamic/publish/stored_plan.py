@@ -18,7 +18,7 @@ StoredPlan = dict[str, Any]  # What `simulate --format json` prints, and the fie
 _FORMAT = "bk-dynamic-plan"
 
 
-def stored_form(plan: Plan, traceparent: str | None) -> StoredPlan:
+def stored_form(plan: Plan, traceparent: str | None, had_token: bool) -> StoredPlan:
     return {
         "format": _FORMAT,
         **plan_data(plan, uploads(plan)),
@@ -26,6 +26,7 @@ def stored_form(plan: Plan, traceparent: str | None) -> StoredPlan:
         "proofs": {lane.name: lane.proof for lane in plan.lanes if lane.proof},
         "closes": list(plan.closing.depends_on) if plan.closing else [],
         "traceparent": traceparent,
+        "had_token": had_token,
     }
 
 
