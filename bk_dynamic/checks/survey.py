@@ -1,7 +1,7 @@
 """Every lane of a project at once, triggered or not."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import Findings
@@ -28,24 +28,20 @@ class Survey:
         for name in project.lane_files:
             envs = {repr(rule.env): rule.env for rule in project.config.lanes[name].when} or {"": {}}
             self.graphs += [(name, self.definitions.graph(name, {name: env})) for env in envs.values()]
-        self._commands: dict[Step, list[Command]] = {}
-        self._selections: dict[Step, list[Selection]] = {}
+        self.commands, self.selections = cache(self._commands), cache(self._selections)
+        self.files_run_by = cache(self._files_run_by)
 
     @cached_property
     def steps(self) -> list[Step]:
         return list(dict.fromkeys(step for _, graph in self.graphs for step in graph.steps))
 
-    def commands(self, step: Step) -> list[Command]:
-        if step not in self._commands:
-            self._commands[step] = commands_of(step, self.build, self.suite) if step.kind == "command" else []
-        return self._commands[step]
+    def _commands(self, step: Step) -> list[Command]:
+        return commands_of(step, self.build, self.suite) if step.kind == "command" else []
 
-    def selections(self, step: Step) -> list[Selection]:
-        if step not in self._selections:
-            self._selections[step] = selections_of(self.commands(step), self.suite)
-        return self._selections[step]
+    def _selections(self, step: Step) -> list[Selection]:
+        return selections_of(self.commands(step), self.suite)
 
-    def files_run_by(self, step: Step) -> list[str]:
+    def _files_run_by(self, step: Step) -> list[str]:
         """The files of which the step surely runs a test."""
         found = (
             file

@@ -18,9 +18,10 @@ from bk_dynamic.render.audit import audit_text
 
 def run_checks(project: Project, changes: Changes | None) -> tuple[Sequence[str], bool]:
     """What there is to say, and whether a gate would close. With a base, only what the change does is audited."""
-    findings = lint(Survey(project), changes)
+    linted = Survey(project)
+    findings = lint(linted, changes)
     lines = list(map(str, findings))
-    head = Survey(project)
+    head = Survey(project, linted.suite.tests_read)  # Its own findings, but no test file is parsed again.
     if not head.findings.errors:
         base = base_survey(project, changes) if changes else None
         report = audit(head, base, baseline_of(project, None), (changes and changes.files) or ())

@@ -1,6 +1,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 
 import click
 
@@ -16,10 +17,11 @@ from bk_dynamic.gather.timings import timings_for_build
 from bk_dynamic.gather.workspace import Workspace, find_workspace
 from bk_dynamic.model import meta_data
 from bk_dynamic.model.build import Build
-from bk_dynamic.model.findings import UserError
+from bk_dynamic.model.findings import Findings, UserError
 from bk_dynamic.model.inputs import Changes, Inputs, Project, Request, only_keys
 from bk_dynamic.model.plan import Plan
 from bk_dynamic.plan.decide import Decider
+from bk_dynamic.plan.lanes import trigger_lanes
 from bk_dynamic.plan.planner import plan
 from bk_dynamic.publish import annotations, stored_plan, uploads
 from bk_dynamic.publish.tracing import Trace
@@ -108,10 +110,13 @@ class _PlanningJob:
         workspace, build, trace, rest = self.workspace, self.build, self.trace, self.rest
         with trace.span("load"):
             project = load_project(workspace.tree, workspace.config)
-            decider = Decider(project, build, request)
+            triggers = trigger_lanes(project, build, request.lanes, Findings())  # `plan` reports their mistakes.
         with trace.span("diff") as span:
-            filtered = [lane for lane, rule in decider.rules.items() if rule.run != "all"]
-            changes = changes_of_build(workspace.git, rest, project, build, filtered, decider.reach)
+            filtered = [lane for lane, (rule, _) in triggers.items() if rule and rule.run != "all"]
+            decider = cache(lambda: Decider(project, build, request))  # Only last green needs the steps this early.
+            changes = changes_of_build(
+                workspace.git, rest, project, build, filtered, lambda lane: decider().reach(lane)
+            )
             for lane, each in changes.items():
                 span.attributes |= {f"bk_dynamic.lane.{lane}.changes": each.how}
                 span.attributes |= {"vcs.ref.base.revision": each.base} if each.base else {}

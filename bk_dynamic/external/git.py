@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from bk_dynamic.external.processes import Finished, ProcessError, deadline, run
 from bk_dynamic.model.inputs import Commit
@@ -47,6 +48,7 @@ class Git:
     def tracked(self) -> list[str]:
         return _names(self._run("ls-files", "-z").output)
 
+    @cached_property
     def untracked(self) -> list[str]:
         return _names(self._run("ls-files", "-z", "--others", "--exclude-standard").output)
 

@@ -12,7 +12,7 @@ from bk_dynamic.model.inputs import Changes, Project
 
 def compare(git: Git, base: str, head: str | None, how: str, project: Project) -> Changes:
     # An untracked file is no change, unless the plan is made from it: a new step file counts before it is added.
-    new = project.sources.keys() & git.untracked() if head is None else ()
+    new = project.sources.keys() & git.untracked if head is None else ()
     changes = listed([*git.changed(base, head), *new], how)
     tree, before = CommitTree(git, base), None
     if changes.files and not project.sources.keys().isdisjoint(changes.files):

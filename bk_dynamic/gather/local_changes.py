@@ -146,7 +146,7 @@ def _working_tree(git: Git, target: str) -> Range | Changes:
         tips = (git.commit(f"refs/{place}/{target}") for place in ("remotes/upstream", "remotes/origin", "heads"))
         tip = next(filter(None, tips), None)
         base = tip and git.merge_base(tip, "HEAD")
-        new = bool(git.untracked())
+        new = bool(git.untracked)
     except ProcessError as error:
         return Changes(None, str(error))
     if not base:

@@ -47,7 +47,7 @@ class WorkTree:
     @cached_property
     def _everything(self) -> list[str]:
         try:
-            return sorted({*self.tracked, *self._git.untracked()})
+            return sorted({*self.tracked, *self._git.untracked})
         except ProcessError:
             return self.tracked
 

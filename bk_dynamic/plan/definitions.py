@@ -65,7 +65,7 @@ class Definitions:
             self._graphs[known_as] = LaneGraph(
                 [self._flatten(sweep, own)] if sweep else self._flatten_all(paths, own),
                 self._flatten_all(support, own),
-                Elsewhere(self.pipeline_keys, lambda: set(self.owners()), find),
+                Elsewhere(self.pipeline_keys, self.owners, find),
                 self.findings,
             )
         return self._graphs[known_as]

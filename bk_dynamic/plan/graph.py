@@ -1,6 +1,6 @@
 """One lane's steps and the edges between them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from bk_dynamic.model.findings import Findings, suggest
@@ -21,7 +21,7 @@ class Elsewhere(NamedTuple):
     """The keys beyond a lane and its support files."""
 
     pipeline: set[str]
-    other_lanes: Callable[[], set[str]]
+    other_lanes: Callable[[], Collection[str]]
     find: Callable[[str], FlatFile | None]
 
 

@@ -4,6 +4,7 @@ import ast
 import posixpath
 import warnings
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from bk_dynamic.model import limits
@@ -90,6 +91,7 @@ class Modules:
         self._tree, self._inis = tree, inis
         self._scopes: dict[str, Scope | None] = {}
         self._found: dict[tuple[str, Imported], tuple[str, list[str]] | None] = {}
+        self.imports = cache(self._imports)
 
     def parse(self, path: str) -> ast.Module:
         """Raises SyntaxError."""
@@ -119,7 +121,7 @@ class Modules:
             self._found[known_as] = next(self._candidates(*known_as), None)
         return self._found[known_as]
 
-    def imports(self, path: str) -> set[str]:
+    def _imports(self, path: str) -> set[str]:
         try:
             nodes = [node for node in ast.walk(self.parse(path)) if isinstance(node, ast.Import | ast.ImportFrom)]
         except SyntaxError:

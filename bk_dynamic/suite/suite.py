@@ -31,7 +31,7 @@ class Suite:
         mounts = [(inside.rstrip("/"), outside) for inside, outside in {**container_paths, START: "."}.items()]
         self._mounts = sorted(mounts, key=lambda pair: -len(pair[0]))
         self._evaluator = Evaluator(self.modules, helpers)
-        self._tests = dict(inventory or {})
+        self.tests_read = dict(inventory or {})
         self.collections: dict[object, list[tuple[str, str]]] = {}  # What each way to walk a folder finds.
         self.test_files = cache(self._test_files)
         self.ignored_in = cache(self._ignored_in)
@@ -68,11 +68,11 @@ class Suite:
         return None if data is None or b"\0" in data else data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
     def tests(self, file: str) -> list[Test]:
-        if file not in self._tests:
+        if file not in self.tests_read:
             folder = posixpath.dirname(file)
             effects = self._effects_in(folder).plus(self._session_effects)
-            self._tests[file] = discover(file, self.modules, self._evaluator, self.inis.nearest(folder), effects)
-        return self._tests[file]
+            self.tests_read[file] = discover(file, self.modules, self._evaluator, self.inis.nearest(folder), effects)
+        return self.tests_read[file]
 
     @cached_property
     def own_options(self) -> dict[str, bool]:

@@ -11,11 +11,11 @@ from bk_dynamic.plan.steps import Step
 def check(survey: Survey) -> None:
     definitions, index = survey.definitions, FileIndex(survey.suite.files)
     by_config = index.union((*definitions.run_all, *definitions.fallback))
-    watched, files_run_by = cache(lambda step: index.union(step.paths)), cache(survey.files_run_by)
+    watched = cache(lambda step: index.union(step.paths))
     runners: dict[str, list[tuple[str, Step]]] = {}
     for lane, graph in survey.graphs:
         for step in graph.own:
-            for file in files_run_by(step):
+            for file in survey.files_run_by(step):
                 runners.setdefault(file, []).append((lane, step))
     reported = set()
     for file, steps in runners.items():
