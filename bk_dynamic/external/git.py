@@ -91,8 +91,7 @@ class Git:
     def history(self, revisions: str, most: int | None, every: bool = False) -> list[Commit]:
         """Oldest first, each with its changes from its first parent. Without `every`, along first parents alone."""
         options = [
-            "--diff-merges=first-parent" if every else "--first-parent",
-            *([] if every else ["-m"]),
+            *(["--diff-merges=first-parent"] if every else ["--first-parent", "-m"]),
             "--root",
             "--no-show-signature",
             "--format=%x01%H %cs %s",

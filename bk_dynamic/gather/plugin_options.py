@@ -9,6 +9,7 @@ from bk_dynamic.model.documents import Map
 from bk_dynamic.model.findings import Findings, UserError
 from bk_dynamic.model.inputs import Planner
 from bk_dynamic.model.validation import Section, Words, validate
+from bk_dynamic.plan.overlay import plugin_name
 
 _PREFIX = "BUILDKITE_PLUGIN_BK_DYNAMIC_"
 
@@ -68,8 +69,7 @@ def _plugins(env: Mapping[str, str]) -> list[tuple[str, Any]]:
 
 def _find_ours(plugins: list[tuple[str, Any]], env: Mapping[str, str]) -> int | None:
     """By its name; or, in a fork or a folder of another name, as the plugin whose hook is running."""
-    names: list[str] = [source.split("#")[0].rstrip("/").split("/")[-1] for source, _ in plugins]
-    named = [index for index, name in enumerate(names) if name.startswith("bk-dynamic")]
+    named = [index for index, (source, _) in enumerate(plugins) if plugin_name(source).startswith("bk-dynamic")]
     if named or not (env.get("BK_DYNAMIC_HOOK") or "BUILDKITE_PLUGIN_CONFIGURATION" in env):
         return named[0] if named else None
     running = _json(env, "BUILDKITE_PLUGIN_CONFIGURATION")

@@ -2,13 +2,13 @@
 
 import os
 import posixpath
-from bisect import bisect_left
 from functools import cached_property
 
 from bk_dynamic.external.git import Git
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.model import limits
 from bk_dynamic.model.findings import UserError
+from bk_dynamic.model.folders import files_below
 
 _LINK, _SUBMODULE = "120000", "160000"
 
@@ -83,8 +83,7 @@ class CommitTree:
         return path in self._entries or bool(self.files(path))
 
     def files(self, folder: str = "") -> list[str]:
-        names = self.tracked
-        return names[bisect_left(names, f"{folder}/") : bisect_left(names, f"{folder}0")] if folder else names
+        return files_below(self.tracked, folder)
 
     def link_target(self, path: str) -> str:
         return path

@@ -10,6 +10,7 @@ from bk_dynamic.model.findings import Finding, Place
 from bk_dynamic.model.inputs import Changes
 
 RUN, BLOCKED, SKIPPED = "run", "blocked", "skipped"
+GATE_KINDS = ("block", "input")  # Steps that wait for a person.
 OFFER_PREFIX = "bk-dynamic-offer-"  # Tells our "run this too" blocks from real gates, in later builds too.
 CLOSING_KEY = "bk-dynamic-close"
 NO_PRESET = "(no preset)"
@@ -68,7 +69,7 @@ class PlannedStep:
     @property
     def has_offer(self) -> bool:
         """Whether one of our blocks stands in front. An authored block or input is a button already."""
-        return self.verdict == BLOCKED and self.kind not in ("block", "input")
+        return self.verdict == BLOCKED and self.kind not in GATE_KINDS
 
     @property
     def gating(self) -> bool:

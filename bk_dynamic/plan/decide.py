@@ -17,7 +17,7 @@ from bk_dynamic.plan.prerequisites import add_prerequisites
 from bk_dynamic.plan.selection import Decisions, Selector, check_groups, select_only
 from bk_dynamic.plan.steps import Step
 
-_NOT_GATHERED = Changes(None, "they were not looked for")
+NOT_GATHERED = Changes(None, "they were not looked for")
 
 
 class Decider:
@@ -40,7 +40,7 @@ class Decider:
     def decide(self, changes: Mapping[str, Changes]) -> list[Merged]:
         """Raises MistakesError, with every mistake, if the lanes that run cannot be trusted."""
         self._indexes = {}
-        self.graphs = {lane: self._graph(lane, changes.get(lane, _NOT_GATHERED)) for lane in self.rules}
+        self.graphs = {lane: self._graph(lane, changes.get(lane, NOT_GATHERED)) for lane in self.rules}
         asked = self._assign_only()
         self.raise_mistakes()
         lanes = {}
@@ -51,7 +51,7 @@ class Decider:
                     add_prerequisites(graph, select_only(graph, asked.get(lane, [])), False, self.findings),
                 )
             else:
-                lanes[lane] = graph, self._select(lane, graph, changes.get(lane, _NOT_GATHERED))
+                lanes[lane] = graph, self._select(lane, graph, changes.get(lane, NOT_GATHERED))
         merged = merge_lanes(lanes, self.findings)
         self.raise_mistakes()
         return merged
@@ -66,7 +66,7 @@ class Decider:
             kept_out = step.ruled_out or step.passed_over or (step.optional and not optional)
             return None if kept_out else step.machine.name if step.machine else ""
 
-        return {step.key: where(step) for step in self._graph(lane, _NOT_GATHERED).own}
+        return {step.key: where(step) for step in self._graph(lane, NOT_GATHERED).own}
 
     def index(self, changes: Changes) -> FileIndex:
         if id(changes.files) not in self._indexes:
@@ -117,7 +117,7 @@ class Decider:
                 lane = owners[0][0] if owners else next(iter(self.project.lane_files), "")
                 if lane and lane not in self.graphs:
                     self.triggers[lane] = Trigger(Rule.model_construct(), f"a request for its step {key}")
-                    self.graphs[lane] = self._graph(lane, _NOT_GATHERED)
+                    self.graphs[lane] = self._graph(lane, NOT_GATHERED)
             if lane not in self.graphs or key not in self.graphs[lane].targets:
                 self.findings.raise_errors()
                 known = {

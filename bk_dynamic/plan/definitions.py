@@ -36,6 +36,7 @@ class Definitions:
             for name, defaults in config.mirrors.items()
             for field in ("run_all", "run_all_with_optional")
         }
+        self.config_paths = [self.run_all, self.fallback, self.skip_if_only, *self.mirror_run_all.values()]
         self.files = {
             path: [read_step_file(path, document, config, findings) for document in documents]
             for path, documents in project.documents.items()

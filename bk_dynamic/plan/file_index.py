@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from bk_dynamic.model.folders import files_below
 from bk_dynamic.model.globs import SimpleGlob, parse_glob
 from bk_dynamic.plan.paths import Entries, Entry
 
@@ -28,6 +29,7 @@ class FileIndex:
         self._all = set(files)
         self.files = sorted(self._all)
         self._matches: dict[Any, list[str]] = {}
+        self._sets: dict[Any, set[str]] = {}
 
     def __contains__(self, file: str) -> bool:
         return file in self._all
@@ -64,7 +66,7 @@ class FileIndex:
     def _below(self, path: str) -> list[str]:
         if not path:
             return self.files
-        return [path] * (path in self._all) + self.files[_starting(self.files, path + "/")]
+        return [path] * (path in self._all) + files_below(self.files, path)
 
     def _candidates(self, glob: SimpleGlob) -> Iterator[str]:
         forward = _starting(self.files, glob.prefix)
@@ -79,10 +81,6 @@ class FileIndex:
         if entry.meaning not in self._sets:
             self._sets[entry.meaning] = set(self.matching(entry))
         return self._sets[entry.meaning]
-
-    @cached_property
-    def _sets(self) -> dict[Any, set[str]]:
-        return {}
 
     @cached_property
     def _reversed(self) -> list[str]:

@@ -20,6 +20,8 @@ from bk_dynamic.plan.presets import ReadPreset, read_preset
 from bk_dynamic.plan.script import SLOT
 from bk_dynamic.plan.step_files import Written
 
+_DEVICES_IN_NAME = re.compile(r"_(\d{1,4})$")
+
 
 class Fitted(NamedTuple):
     """A step's hardware: its presets' fields, with the placeholders filled."""
@@ -95,7 +97,7 @@ class Presets:
             if not (preset := self._find(name, count if name == named else None)):
                 self._report_unknown(name, place)
                 return Fitted()
-            if count and (size := re.search(r"_(\d{1,4})$", preset[0])) and int(size[1]) < count:
+            if count and (size := _DEVICES_IN_NAME.search(preset[0])) and int(size[1]) < count:
                 message = f"`num_devices` is {count}, but the preset is {preset[0]}; correct one of the two"
                 self._findings.warn(place_of(step.raw, "num_devices"), "no-hardware", message)
             found.append(preset)
@@ -128,7 +130,7 @@ class Presets:
 
 def _filled(step: Written, name: str, presets: list[ReadPreset], lookup: Lookup) -> Fitted:
     stated = next((p.fields["num_devices"] for p in presets[::-1] if p.fields.get("num_devices") is not None), None)
-    suffix = re.search(r"_(\d{1,4})$", name)
+    suffix = _DEVICES_IN_NAME.search(name)
     devices = next(n for n in (step.fields.num_devices, stated, suffix and int(suffix[1]), 1) if n is not None)
     own = {"commands": SLOT, "num_devices": int(devices), "device": lookup("device") or name}
 

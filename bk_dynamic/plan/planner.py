@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from bk_dynamic.model.findings import Findings
-from bk_dynamic.model.inputs import Changes, Inputs
+from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.plan import RUN, SKIPPED, Plan, PlannedLane, PlannedStep
 from bk_dynamic.model.proof import proof_of
-from bk_dynamic.plan.decide import Decider
+from bk_dynamic.plan.decide import NOT_GATHERED, Decider
 from bk_dynamic.plan.merging import Merged, prerequisites_first
 from bk_dynamic.plan.script import assemble
 from bk_dynamic.plan.sharding.settings import settings_of
@@ -50,7 +50,7 @@ def plan(inputs: Inputs, phase: Callable[[str], AbstractContextManager[object]] 
         _notify(decider, merged),
         inputs.project.config.limits,
         decider.definitions.pipeline_keys,
-        next(iter(inputs.changes.values()), Changes(None, "they were not looked for")),
+        next(iter(inputs.changes.values()), NOT_GATHERED),
         closing,
     )
 
@@ -96,8 +96,7 @@ def _unwatched(decider: Decider, inputs: Inputs) -> list[str]:
     if not known:
         return []
     definitions, index = decider.definitions, decider.index(known[0])
-    lists = [definitions.run_all, definitions.fallback, definitions.skip_if_only, *definitions.mirror_run_all.values()]
-    lists += [step.paths + (step.group_paths or ()) for graph in decider.graphs.values() for step in graph.own]
+    lists = definitions.config_paths + [step.all_paths for graph in decider.graphs.values() for step in graph.own]
     watched = index.union(entry for entries in lists for entry in entries) | inputs.project.sources.keys()
     for sweep in inputs.project.sweeps.values():
         watched |= {sweep.changelog.file, *sweep.catalog}

@@ -47,7 +47,7 @@ class FlatFile:
         self.steps = self._sequence(file.steps, _Inherited())
         registry = resolver.context.project.registry
         for step in self.steps if registry else ():
-            entries = [entry for own in step.paths + (step.group_paths or ()) for entry in (own, *own.unless)]
+            entries = [entry for own in step.all_paths for entry in (own, *own.unless)]
             step.sources.update(entry.place.file for entry in entries)
             step.sources.update(registry[entry.key][1].file for entry in entries if entry.key)
 

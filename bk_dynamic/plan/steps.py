@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from bk_dynamic.model.documents import as_list, place_of
 from bk_dynamic.model.findings import Place
-from bk_dynamic.model.plan import Group, Machine, Reason
+from bk_dynamic.model.plan import GATE_KINDS, Group, Machine, Reason
 from bk_dynamic.plan.paths import Entries
 from bk_dynamic.plan.step_files import Written
 
@@ -60,8 +60,12 @@ class Step:
         return place_of(self.written.raw, "commands" if "commands" in self.written.raw else "command")
 
     @property
+    def all_paths(self) -> Entries:
+        return self.paths + (self.group_paths or ())
+
+    @property
     def is_gate(self) -> bool:
-        return self.written.kind in ("block", "input")
+        return self.written.kind in GATE_KINDS
 
     @property
     def soft_fail(self) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bk_dynamic.model.plan import RUN, Plan, PlannedStep
+from bk_dynamic.model.plan import GATE_KINDS, RUN, Plan, PlannedStep
 
 UNMEASURED_MINUTES = 5.0
 
@@ -36,7 +36,7 @@ def timeline(plan: Plan) -> list[Slot]:
 
 
 def _minutes(step: PlannedStep) -> tuple[list[float], str]:
-    if step.kind in ("block", "input"):
+    if step.kind in GATE_KINDS:
         return [0.0], "person"
     if step.shards and step.shards.minutes:
         return list(step.shards.minutes), "timings"

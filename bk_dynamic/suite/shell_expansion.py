@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from bk_dynamic.model import limits
 from bk_dynamic.suite.shell_words import Part, Word
 
 UNKNOWN = "\0"  # Stands, within an argument, for text that only the job will know.
@@ -11,7 +12,6 @@ START = "/\1"  # Stands for the absolute path of the folder where the job starts
 SCRIPT_FOLDER = "dirname $0"  # A variable that no script can name.
 _KNOWN_OUTPUT = {"pwd": "PWD", "git rev-parse --show-toplevel": "BUILDKITE_BUILD_CHECKOUT_PATH"}
 _MOST_ARGUMENTS = 256
-_LONGEST_VALUE = 128 * 1024
 
 
 class Argument(NamedTuple):
@@ -54,7 +54,7 @@ def assigned(word: Word, variables: Variables) -> tuple[str, Argument] | None:
         return None
     pieces = [_piece(part, variables) for part in word[1:]]
     text = word[0].text[match.end() :] + "".join(piece.text for piece in pieces)
-    unknown = match[2] or len(text) > _LONGEST_VALUE
+    unknown = match[2] or len(text) > limits.VARIABLE_CHARACTERS
     return match[1], Argument(UNKNOWN if unknown else text, any(piece.glob for piece in pieces))
 
 

@@ -62,7 +62,7 @@ class _Walker:
             if "pytest" in part.text:
                 yield from self.script(part.text, state.copy(), context._replace(conditional=True))
         if statement.kind == "simple":
-            yield from self.simple(statement.words, state, context)
+            yield from self.simple(statement, state, context)
         elif statement.kind == "function":
             state.functions[statement.first_word] = statement.body
         elif statement.kind == "for":
@@ -77,10 +77,10 @@ class _Walker:
         if before and (statement.kind == "maybe" or statement.before in ("&&", "||")):
             state.forget_changes(before)
 
-    def simple(self, words: Sequence[Word], state: State, context: Command) -> Iterator[Command]:
+    def simple(self, statement: Statement, state: State, context: Command) -> Iterator[Command]:
         own: dict[str, list[Argument]] = {}
-        exporting = _bare_first(words) in ("export", "declare", "local", "readonly")
-        rest = list(words[exporting:])
+        exporting = statement.first_word in ("export", "declare", "local", "readonly")
+        rest = list(statement.words[exporting:])
         while rest and ((pair := assigned(rest[0], state.variables | own)) or exporting):
             own |= {pair[0]: [pair[1]]} if pair else {}
             rest.pop(0)
@@ -149,10 +149,6 @@ class _Walker:
 
 def _may_exit(statements: Sequence[Statement]) -> bool:
     return any(statement.first_word == "exit" or _may_exit(statement.body) for statement in statements)
-
-
-def _bare_first(words: Sequence[Word]) -> str:
-    return words[0][0].text if words and words[0] else ""
 
 
 def _ends_early(word: Word) -> bool:

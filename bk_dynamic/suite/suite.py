@@ -2,11 +2,11 @@
 
 import posixpath
 import re
-from bisect import bisect_left
 from collections.abc import Mapping
 from functools import cache, cached_property
 
 from bk_dynamic.model.checks_config import Helper
+from bk_dynamic.model.folders import files_below
 from bk_dynamic.model.inputs import Tree
 from bk_dynamic.suite.cases import Test
 from bk_dynamic.suite.conftests import Effects, effects_of, ignored_by
@@ -43,9 +43,7 @@ class Suite:
         return [file for file in self.tree.files() if file.endswith(".py")]
 
     def below(self, folder: str) -> list[str]:
-        if not folder:
-            return self.files
-        return self.files[bisect_left(self.files, f"{folder}/") : bisect_left(self.files, f"{folder}0")]
+        return files_below(self.files, folder)
 
     def _test_files(self, folder: str, patterns: tuple[str, ...]) -> list[str]:
         return [file for file in self.below(folder) if matches_path(patterns, file)]

@@ -11,8 +11,7 @@ from bk_dynamic.plan.paths import Entry
 
 def check(survey: Survey) -> None:
     definitions, index = survey.definitions, FileIndex(survey.project.tree.tracked)
-    lists = [definitions.run_all, definitions.fallback, definitions.skip_if_only, *definitions.mirror_run_all.values()]
-    lists += [step.paths + (step.group_paths or ()) for step in survey.steps]
+    lists = definitions.config_paths + [step.all_paths for step in survey.steps]
     entries = (entry for each in (definitions.registry.registered(), *lists) for entry in _with_exclusions(each))
     for entry in dict.fromkeys(entries):
         if not index.matching(entry):

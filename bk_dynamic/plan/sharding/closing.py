@@ -7,7 +7,7 @@ from bk_dynamic.model.documents import map_text
 from bk_dynamic.model.findings import Place
 from bk_dynamic.model.inputs import Planner
 from bk_dynamic.model.interpolation import escape
-from bk_dynamic.model.plan import CLOSING_KEY, RUN, PlannedStep, Reason
+from bk_dynamic.model.plan import CLOSING_KEY, GATE_KINDS, RUN, PlannedStep, Reason
 
 _LABEL = ":abacus: Check shards and save timings"
 
@@ -16,7 +16,7 @@ def closing_step(steps: Sequence[PlannedStep], planner: Planner, place: Place) -
     """It waits for no step that waits for a person, and runs whether or not the others passed."""
     held: set[str] = set()
     for step in steps:
-        if step.body is not None and (step.kind in ("block", "input") or not held.isdisjoint(step.depends_on)):
+        if step.body is not None and (step.kind in GATE_KINDS or not held.isdisjoint(step.depends_on)):
             held.add(step.key)
     sharded = [s.key for s in steps if s.verdict == RUN and s.shards and s.shards.timings_key and s.key not in held]
     if not sharded:
