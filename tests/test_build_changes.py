@@ -165,7 +165,15 @@ class TestLastGreen:
         assert find()[:2] == (None, "no earlier build of main passed with the whole lane merge")
 
     @pytest.mark.parametrize(
-        ("fault", "said"), [(401, "401"), (403, "scope"), (429, "429"), (500, "500"), ("hang", "timeout")]
+        ("fault", "said"),
+        [
+            (401, "401"),
+            (403, "scope"),
+            (429, "429"),
+            (500, "500"),
+            ("hang", "timeout"),
+            ("killed", "could not be reached"),
+        ],
     )
     def test_api_faults_are_named_and_retries_bounded(self, line, server, fault, said):
         server.fail("/v2/", fault, times=99)

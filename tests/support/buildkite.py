@@ -89,7 +89,10 @@ class Buildkite(ThreadingHTTPServer):
         return self.builds[-1]
 
     def fail(self, part, status, times=1, skip=0, applied=False):
-        """`status` may be "hang". With `applied`, the request takes effect and only its answer is lost."""
+        """`status` may be "hang", or "killed" half way through the answer.
+
+        With `applied`, the request takes effect and only its answer is lost.
+        """
         self.faults.append({"part": part, "status": status, "times": times, "skip": skip, "applied": applied})
 
     def job(self, build, step="planner", **variables):
@@ -135,6 +138,9 @@ class _Handler(BaseHTTPRequestHandler):
             fault["times"] -= 1
             if fault["status"] == "hang":
                 server.stopping.wait(120)
+                return
+            if fault["status"] == "killed":
+                self.wfile.write(b'HTTP/1.0 200 OK\r\nContent-Length: 999\r\n\r\n[{"number": 1, ')
                 return
             status, answer = fault["status"], {"message": "a fault that the test asked for"}
         data = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
