@@ -5,16 +5,19 @@ from tests.support.repo import ROOT
 
 MAY_USE = {
     "model": set(),
-    "suite": {"model"},
-    "shards": {"suite", "model"},
-    "plan": {"shards", "suite", "model"},
-    "render": {"model"},
-    "checks": {"plan", "shards", "suite", "model"},
+    "injob": set(),
+    "syntax": {"model"},
+    "suite": {"syntax", "model"},
+    "history": {"shards", "syntax", "model"},
+    "shards": {"history", "suite", "syntax", "model"},
+    "plan": {"history", "shards", "suite", "syntax", "model"},
+    "render": {"history", "syntax", "model"},
+    "checks": {"plan", "history", "shards", "suite", "syntax", "model"},
     "external": {"model"},
-    "gather": {"external", "plan", "shards", "model"},
-    "publish": {"external", "render", "shards", "model"},
+    "gather": {"external", "plan", "history", "shards", "syntax", "model"},
+    "jobs": {"gather", "external", "render", "checks", "plan", "history", "shards", "syntax", "model"},
 }
-PURE = {"model", "suite", "shards", "plan", "render", "checks"}
+PURE = {"model", "syntax", "suite", "history", "shards", "plan", "render", "checks"}
 SOURCES = sorted((ROOT / "bk_dynamic").rglob("*.py"))
 
 

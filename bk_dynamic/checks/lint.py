@@ -22,9 +22,9 @@ from bk_dynamic.model import limits
 from bk_dynamic.model.checks_config import Lint
 from bk_dynamic.model.findings import Finding, suggest
 from bk_dynamic.model.inputs import Changes
-from bk_dynamic.model.text import decode
-from bk_dynamic.model.validation import validate_section
 from bk_dynamic.plan.file_index import FileIndex
+from bk_dynamic.syntax.text import decode
+from bk_dynamic.syntax.validation import validate_section
 
 RULE_NAMES = frozenset(
     "bad-condition bad-field bad-interpolation bad-key bad-path bad-pin bad-placeholder bad-value bad-yaml "

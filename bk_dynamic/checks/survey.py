@@ -6,14 +6,14 @@ from functools import cache, cached_property
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Project
+from bk_dynamic.model.steps import Step
 from bk_dynamic.plan.commands import commands_of, suite_of
-from bk_dynamic.plan.definitions import Definitions
-from bk_dynamic.plan.graph import LaneGraph
-from bk_dynamic.plan.lanes import trigger_lanes
-from bk_dynamic.plan.steps import Step
+from bk_dynamic.plan.resolve.definitions import Definitions
+from bk_dynamic.plan.resolve.graph import LaneGraph
+from bk_dynamic.plan.trigger.lanes import trigger_lanes
 from bk_dynamic.suite.cases import Test
 from bk_dynamic.suite.selection import Selection, selections_of
-from bk_dynamic.suite.shell_commands import Command
+from bk_dynamic.syntax.shell.commands import Command
 
 
 class Survey:

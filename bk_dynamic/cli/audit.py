@@ -7,11 +7,11 @@ import click
 from bk_dynamic.checks.audit.report import audit as run_audit
 from bk_dynamic.checks.audit.stored import read_inventory, write_baseline
 from bk_dynamic.checks.survey import Survey
-from bk_dynamic.cli.checks import base_survey, baseline_of
 from bk_dynamic.cli.options import in_workspace, output_format, use_colour, with_progress
 from bk_dynamic.external.files import read_file, write_file
 from bk_dynamic.gather.local_changes import project_and_changes
 from bk_dynamic.gather.workspace import Workspace
+from bk_dynamic.jobs.checks import base_survey, baseline_of
 from bk_dynamic.model.audit import ORPHAN
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.text import count

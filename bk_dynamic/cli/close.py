@@ -8,9 +8,9 @@ from bk_dynamic.external.rest import Rest
 from bk_dynamic.gather.project import load_project
 from bk_dynamic.gather.timings import committed_timings, published_timings
 from bk_dynamic.gather.workspace import Workspace
+from bk_dynamic.jobs import closing
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.timings import Timings
-from bk_dynamic.publish import closing
 from bk_dynamic.render.terminal import printable
 from bk_dynamic.shards.formats import combined
 

@@ -9,9 +9,9 @@ from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.model import limits
 from bk_dynamic.model.config import DEFAULT_CONFIG
 from bk_dynamic.model.findings import Findings, UserError
-from bk_dynamic.model.text import decode
-from bk_dynamic.model.yaml_reader import read_documents
 from bk_dynamic.render.starter import EXAMPLE_STEPS, STEPS_FILE, starter_config, starter_pipeline
+from bk_dynamic.syntax.text import decode
+from bk_dynamic.syntax.yaml_reader import read_documents
 
 
 @click.command()

@@ -15,16 +15,16 @@ from bk_dynamic.gather.plugin_options import PluginOptions, planning_job, plugin
 from bk_dynamic.gather.project import load_project
 from bk_dynamic.gather.timings import timings_for_build
 from bk_dynamic.gather.workspace import Workspace, find_workspace
+from bk_dynamic.jobs import annotations, stored_plan, uploads
+from bk_dynamic.jobs.tracing import Trace
 from bk_dynamic.model import meta_data
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import Findings, UserError
 from bk_dynamic.model.inputs import Changes, Inputs, Project, Request, only_keys
 from bk_dynamic.model.plan import Plan
 from bk_dynamic.plan.decide import Decider
-from bk_dynamic.plan.lanes import trigger_lanes
 from bk_dynamic.plan.planner import plan
-from bk_dynamic.publish import annotations, stored_plan, uploads
-from bk_dynamic.publish.tracing import Trace
+from bk_dynamic.plan.trigger.lanes import trigger_lanes
 from bk_dynamic.render.annotation import report_annotation
 from bk_dynamic.render.data import uploads_yaml
 from bk_dynamic.render.spans import verdict_spans
@@ -132,7 +132,7 @@ class _PlanningJob:
         return made
 
     def check(self, project: Project, changes: Mapping[str, Changes], gate: bool) -> None:
-        from bk_dynamic.cli.checks import run_checks
+        from bk_dynamic.jobs.checks import run_checks
 
         lines, failed = run_checks(project, next((each for each in changes.values() if each.base_tree), None))
         if lines:

@@ -10,9 +10,9 @@ from bk_dynamic.external.rest import Rest
 from bk_dynamic.gather.comparison import compare, listed
 from bk_dynamic.gather.history import BOUND, History
 from bk_dynamic.gather.last_green import last_green
+from bk_dynamic.history.proof import Reach
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.inputs import Changes, Project
-from bk_dynamic.model.proof import Reach
 
 
 def changes_of_build(

@@ -19,7 +19,7 @@ from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.model import limits
 from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.inputs import Changes, Project
-from bk_dynamic.model.text import decode
+from bk_dynamic.syntax.text import decode
 
 _LIST_ENDINGS = ("", ".txt", ".lst", ".list", ".log", ".out", ".diff", ".patch")
 

@@ -7,7 +7,7 @@ from bk_dynamic.gather.patches import PatchError, is_patch, patched_files, unquo
 from bk_dynamic.model import limits
 from bk_dynamic.model.findings import Finding, MistakesError, Place
 from bk_dynamic.model.inputs import Tree
-from bk_dynamic.model.text import decode
+from bk_dynamic.syntax.text import decode
 
 _LETTER = r"[ACDMRTUX]\d{0,3}"
 _SHORT_STATUS = re.compile(r"(?:[ MADRCUT?!]{2}|[MADRCUT]) +(\S.*)")

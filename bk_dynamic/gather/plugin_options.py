@@ -8,8 +8,9 @@ from typing import Any, Literal
 from bk_dynamic.model.documents import Map
 from bk_dynamic.model.findings import Findings, UserError
 from bk_dynamic.model.inputs import Planner
-from bk_dynamic.model.validation import Section, Words, validate
-from bk_dynamic.plan.overlay import plugin_name
+from bk_dynamic.model.plugins import plugin_name
+from bk_dynamic.model.sections import Section, Words
+from bk_dynamic.syntax.validation import validate
 
 _PREFIX = "BUILDKITE_PLUGIN_BK_DYNAMIC_"
 

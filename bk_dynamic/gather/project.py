@@ -7,10 +7,10 @@ from typing import Any
 from bk_dynamic.model.config import Config
 from bk_dynamic.model.documents import Map, Seq, as_list, dig, flatten, place_of
 from bk_dynamic.model.findings import Findings, MistakesError, Place, UserError, suggest
-from bk_dynamic.model.globs import GlobError, glob_matches, is_glob, parse_glob
 from bk_dynamic.model.inputs import Project, Tree
-from bk_dynamic.model.validation import validate, validate_section
-from bk_dynamic.model.yaml_reader import read_documents, read_mapping
+from bk_dynamic.syntax.globs import GlobError, glob_matches, is_glob, parse_glob
+from bk_dynamic.syntax.validation import validate, validate_section
+from bk_dynamic.syntax.yaml_reader import read_documents, read_mapping
 
 PIPELINE_FILES = tuple(
     f".buildkite/{name}.{end}" for name in ("pipeline", "buildkite") for end in ("yml", "yaml", "json")

@@ -1,1 +1,1 @@
-"""The data that the other packages pass around, and the readers that turn text into it."""
+"""The data that the other packages pass around."""

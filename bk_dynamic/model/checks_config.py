@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
-from bk_dynamic.model.validation import Paths, Section, Text, Words
+from bk_dynamic.model.sections import Paths, Section, Text, Words
 
 
 class Silence(Section):

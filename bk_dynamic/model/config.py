@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from bk_dynamic.model.documents import as_list
-from bk_dynamic.model.validation import Env, Paths, Section, Text, Words
+from bk_dynamic.model.sections import Env, Paths, Section, Text, Words
 
 DEFAULT_CONFIG = ".buildkite/dynamic.yml"
 FilesOrMap = Annotated[Any, WithJsonSchema({"type": ["string", "array", "object"]})]

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
-from bk_dynamic.model.validation import Section, Words
+from bk_dynamic.model.sections import Section, Words
 
 
 class PriorityRule(Section):

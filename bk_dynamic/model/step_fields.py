@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, ConfigDict, Field
 
 from bk_dynamic.model.config import ShardSettings
 from bk_dynamic.model.documents import as_list
-from bk_dynamic.model.validation import Env, Paths, Section, Text, Words
+from bk_dynamic.model.sections import Env, Paths, Section, Text, Words
 
 OUR_FIELDS = frozenset(
     "source_file_dependencies optional after working_dir device num_devices mirror_hardwares mirror "

@@ -7,16 +7,16 @@ from bk_dynamic.model.build import Build
 from bk_dynamic.model.checks_config import Audit
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Project
-from bk_dynamic.model.interpolation import Reference, as_written, interpolate, pieces
 from bk_dynamic.model.scalars import as_text
-from bk_dynamic.model.validation import validate_section
-from bk_dynamic.plan.script import script_of
-from bk_dynamic.plan.steps import Step
+from bk_dynamic.model.steps import Step
+from bk_dynamic.plan.resolve.script import script_of
 from bk_dynamic.suite.cases import Test
-from bk_dynamic.suite.shell_commands import Command
-from bk_dynamic.suite.shell_expansion import UNKNOWN
-from bk_dynamic.suite.shell_walk import walk
 from bk_dynamic.suite.suite import Suite
+from bk_dynamic.syntax.interpolation import Reference, as_written, interpolate, pieces
+from bk_dynamic.syntax.shell.commands import Command
+from bk_dynamic.syntax.shell.expansion import UNKNOWN
+from bk_dynamic.syntax.shell.walk import walk
+from bk_dynamic.syntax.validation import validate_section
 
 INHERITED = "\2"  # Stands for the value that a variable has when the step's commands start.
 _MATRIX = re.compile(r"\{\{ *matrix[\w.-]* *\}\}")

@@ -6,9 +6,9 @@ from typing import Any
 
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import Findings, Place
-from bk_dynamic.model.globs import any_name_matches
-from bk_dynamic.model.interpolation import InterpolationError, interpolate
-from bk_dynamic.plan.condition_syntax import ConditionError, Node, parse_condition
+from bk_dynamic.syntax.conditions import ConditionError, Node, parse_condition
+from bk_dynamic.syntax.globs import any_name_matches
+from bk_dynamic.syntax.interpolation import InterpolationError, interpolate
 
 _UNKNOWN = object()
 _ENV_CALL = re.compile(r"""(?<![\w.])(?:build\.)?env\(\s*(["'])(\w+)\1\s*\)""")

@@ -2,20 +2,20 @@
 
 from collections.abc import Mapping
 
+from bk_dynamic.history.proof import Reach
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.config import Rule
 from bk_dynamic.model.findings import Finding, Findings, MistakesError, UserError, suggest
 from bk_dynamic.model.inputs import Changes, Project, Request
-from bk_dynamic.model.proof import Reach
-from bk_dynamic.plan.definitions import Definitions
-from bk_dynamic.plan.edits import edited_steps
+from bk_dynamic.model.steps import Step
 from bk_dynamic.plan.file_index import FileIndex
-from bk_dynamic.plan.graph import LaneGraph
-from bk_dynamic.plan.lanes import Trigger, trigger_lanes
-from bk_dynamic.plan.merging import Merged, merge_lanes
-from bk_dynamic.plan.prerequisites import add_prerequisites
-from bk_dynamic.plan.selection import Decisions, Selector, check_groups, select_only
-from bk_dynamic.plan.steps import Step
+from bk_dynamic.plan.link.merging import Merged, merge_lanes
+from bk_dynamic.plan.link.prerequisites import add_prerequisites
+from bk_dynamic.plan.resolve.definitions import Definitions
+from bk_dynamic.plan.resolve.graph import LaneGraph
+from bk_dynamic.plan.select.edits import edited_steps
+from bk_dynamic.plan.select.selection import Decisions, Selector, check_groups, select_only
+from bk_dynamic.plan.trigger.lanes import Trigger, trigger_lanes
 
 NOT_GATHERED = Changes(None, "they were not looked for")
 
@@ -29,7 +29,7 @@ class Decider:
         self.graphs: dict[str, LaneGraph] = {}
         self._indexes: dict[int, FileIndex] = {}
         if project.priority:
-            from bk_dynamic.plan.priority import check_prefixes
+            from bk_dynamic.plan.resolve.priority import check_prefixes
 
             check_prefixes(project, project.priority, self.findings)
 
@@ -92,7 +92,7 @@ class Decider:
     def _graph(self, lane: str, changes: Changes) -> LaneGraph:
         sweep = None
         if lane in self.project.sweeps:
-            from bk_dynamic.plan.sweeps.lane import sweep_file
+            from bk_dynamic.plan.resolve.sweeps.lane import sweep_file
 
             sweep = sweep_file(self.project, lane, self.rules[lane], changes, self.findings)
         return self.definitions.graph(lane, {name: rule.env for name, rule in self.rules.items()}, sweep)

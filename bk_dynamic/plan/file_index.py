@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from bk_dynamic.model.folders import files_below
-from bk_dynamic.model.globs import SimpleGlob, parse_glob
-from bk_dynamic.plan.paths import Entries, Entry
+from bk_dynamic.model.paths import Entries, Entry
+from bk_dynamic.syntax.globs import SimpleGlob, parse_glob
 
 _LAST = chr(0x10FFFF)
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from bk_dynamic.model.documents import as_list
-from bk_dynamic.model.globs import name_matches
 from bk_dynamic.model.scalars import as_text
+from bk_dynamic.syntax.globs import name_matches
 
 Lookup = Callable[[str], Any]
 

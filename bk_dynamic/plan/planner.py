@@ -4,15 +4,15 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+from bk_dynamic.history.proof import proof_of
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.plan import RUN, SKIPPED, Plan, PlannedLane, PlannedStep
-from bk_dynamic.model.proof import proof_of
+from bk_dynamic.model.steps import count_jobs
 from bk_dynamic.plan.decide import NOT_GATHERED, Decider
-from bk_dynamic.plan.merging import Merged, prerequisites_first
-from bk_dynamic.plan.script import assemble
-from bk_dynamic.plan.sharding.settings import settings_of
-from bk_dynamic.plan.steps import count_jobs
+from bk_dynamic.plan.link.merging import Merged, prerequisites_first
+from bk_dynamic.plan.resolve.script import assemble
+from bk_dynamic.plan.shard.settings import settings_of
 
 
 def plan(inputs: Inputs, phase: Callable[[str], AbstractContextManager[object]] = nullcontext) -> Plan:
@@ -59,7 +59,7 @@ def _shard(steps: dict[Merged, PlannedStep], inputs: Inputs, findings: Findings)
     if not any(settings_of(item.step, inputs.project.config) for item in steps):
         return None
     from bk_dynamic.plan.commands import suite_of
-    from bk_dynamic.plan.sharding.steps import shard_steps
+    from bk_dynamic.plan.shard.steps import shard_steps
 
     pairs = [(item.step, step) for item, step in steps.items()]
     return shard_steps(pairs, inputs, findings, suite_of(inputs.project, findings))
@@ -75,7 +75,7 @@ def describe(item: Merged, inputs: Inputs) -> PlannedStep:
     planned.timeout_minutes = _number(step.body.get("timeout_in_minutes"))
     planned.priority = int(_number(step.body.get("priority")) or 0)
     if inputs.project.priority and step.kind == "command" and "priority" not in step.body:
-        from bk_dynamic.plan.priority import priority_of
+        from bk_dynamic.plan.resolve.priority import priority_of
 
         planned.priority, planned.priority_sum = priority_of(step, item.lanes, inputs.build, inputs.project.priority)
     if item.uploaded:

@@ -7,11 +7,11 @@ from bk_dynamic.model.plan import NO_PRESET, RUN
 from bk_dynamic.model.replay import Cost, PricedStep, Replay, Replayed
 from bk_dynamic.plan.commands import commands_of, suite_of
 from bk_dynamic.plan.decide import Decider
-from bk_dynamic.plan.merging import Merged
+from bk_dynamic.plan.link.merging import Merged
 from bk_dynamic.plan.planner import describe
-from bk_dynamic.plan.sharding.safety import own_split
-from bk_dynamic.plan.sharding.steps import shard_steps
-from bk_dynamic.plan.sharding.weights import weigh
+from bk_dynamic.plan.shard.safety import own_split
+from bk_dynamic.plan.shard.steps import shard_steps
+from bk_dynamic.plan.shard.weights import weigh
 from bk_dynamic.suite.selection import selections_of
 
 _CAUSES = {"needed": "(needed by another step)", "undeclared": "(no paths declared)", "all": "(run: all)"}

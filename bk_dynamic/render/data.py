@@ -9,8 +9,8 @@ import yaml
 
 from bk_dynamic.model.inputs import Changes
 from bk_dynamic.model.plan import Plan, PlannedStep
-from bk_dynamic.model.scalars import read_scalar
 from bk_dynamic.render.pipeline import Pipeline
+from bk_dynamic.syntax.scalars import read_scalar
 
 
 def to_json(value: Any) -> str:

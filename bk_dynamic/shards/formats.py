@@ -7,8 +7,8 @@ from typing import Any
 
 from bk_dynamic.model import limits
 from bk_dynamic.model.findings import Finding, MistakesError, Place
-from bk_dynamic.model.text import decode
 from bk_dynamic.model.timings import Samples, StepTimings, Timings
+from bk_dynamic.syntax.text import decode
 
 FORMAT, VERSION = "bk-dynamic-timings", 1
 _KEPT_SAMPLES = 5

@@ -5,11 +5,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bk_dynamic.model.globs import any_name_matches
 from bk_dynamic.suite.pytest_calls import pytest_arguments
-from bk_dynamic.suite.shell_commands import Command
-from bk_dynamic.suite.shell_expansion import UNKNOWN
 from bk_dynamic.suite.suite import Suite
+from bk_dynamic.syntax.globs import any_name_matches
+from bk_dynamic.syntax.shell.commands import Command
+from bk_dynamic.syntax.shell.expansion import UNKNOWN
 
 _NEVER = frozenset(
     "echo printf pip pip3 apt apt-get rm mkdir cp mv cat grep which type command sed ls test [ git".split()

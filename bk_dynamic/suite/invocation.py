@@ -7,10 +7,10 @@ from bk_dynamic.suite.cases import NO_MARKS
 from bk_dynamic.suite.expressions import Expression, ExpressionError, parse_expression
 from bk_dynamic.suite.ini import Ini
 from bk_dynamic.suite.pytest_calls import Options, read_options
-from bk_dynamic.suite.shell_commands import Command
-from bk_dynamic.suite.shell_expansion import UNKNOWN, Argument
 from bk_dynamic.suite.suite import Suite
 from bk_dynamic.suite.targets import Ignores, Target, collected_files, resolve_target
+from bk_dynamic.syntax.shell.commands import Command
+from bk_dynamic.syntax.shell.expansion import UNKNOWN, Argument
 
 EVERYTHING = Expression("and")
 _HISTORY = ("--lf", "--last-failed", "--sw", "--stepwise", "--pyargs", "--testmon")

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from bk_dynamic.suite.shell_commands import Command
-from bk_dynamic.suite.shell_expansion import UNKNOWN, Argument
-from bk_dynamic.suite.shell_walk import walk
+from bk_dynamic.syntax.shell.commands import Command
+from bk_dynamic.syntax.shell.expansion import UNKNOWN, Argument
+from bk_dynamic.syntax.shell.walk import walk
 
 _PYTEST = ("pytest", "py.test", "pytest-3")
 _LAUNCHERS = ("uv", "poetry", "pdm", "pipenv", "pixi", "hatch", "conda", "micromamba")

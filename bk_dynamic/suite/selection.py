@@ -7,10 +7,10 @@ from bk_dynamic.suite.cases import ANY, Case, Marks, Test
 from bk_dynamic.suite.expressions import all_of, any_of, evaluate
 from bk_dynamic.suite.invocation import EVERYTHING, Invocation
 from bk_dynamic.suite.pytest_calls import pytest_arguments
-from bk_dynamic.suite.shell_commands import Command
-from bk_dynamic.suite.shell_expansion import UNKNOWN
 from bk_dynamic.suite.suite import Suite
 from bk_dynamic.suite.targets import Target
+from bk_dynamic.syntax.shell.commands import Command
+from bk_dynamic.syntax.shell.expansion import UNKNOWN
 
 
 class Selection(Invocation):

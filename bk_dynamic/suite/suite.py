@@ -13,8 +13,8 @@ from bk_dynamic.suite.conftests import Effects, effects_of, ignored_by
 from bk_dynamic.suite.discovery import discover
 from bk_dynamic.suite.ini import IniFiles, folders_up, matches_path
 from bk_dynamic.suite.modules import Imported, Modules, Scope
-from bk_dynamic.suite.shell_expansion import START, UNKNOWN
 from bk_dynamic.suite.values import Evaluator
+from bk_dynamic.syntax.shell.expansion import START, UNKNOWN
 
 
 class Suite:

@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase, translate
 from typing import NamedTuple
 
 from bk_dynamic.suite.ini import Ini, folders_up, matches_path
-from bk_dynamic.suite.shell_expansion import UNKNOWN, Argument
 from bk_dynamic.suite.suite import Suite
+from bk_dynamic.syntax.shell.expansion import UNKNOWN, Argument
 
 
 class Target(NamedTuple):

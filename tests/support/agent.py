@@ -28,7 +28,7 @@ def option(name):
 
 def upload_pipeline():
     from bk_dynamic.model.documents import map_text
-    from bk_dynamic.model.interpolation import interpolate
+    from bk_dynamic.syntax.interpolation import interpolate
 
     call(f"{JOB}/pipelines", {"pipeline": map_text(json.load(sys.stdin), lambda text: interpolate(text, os.environ))})
 

@@ -4,7 +4,7 @@ import os
 import subprocess
 
 from bk_dynamic.model.documents import as_list
-from bk_dynamic.model.interpolation import interpolate
+from bk_dynamic.syntax.interpolation import interpolate
 
 
 def script_of(step, interpolated=False):

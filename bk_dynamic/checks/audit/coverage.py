@@ -14,15 +14,15 @@ from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model.audit import BLOCKING, Outcome, Run
 from bk_dynamic.model.checks_config import Audit
 from bk_dynamic.model.documents import texts
-from bk_dynamic.model.globs import any_name_matches
+from bk_dynamic.model.steps import Step, is_skipped
 from bk_dynamic.plan.conditions import never_holds
 from bk_dynamic.plan.file_index import FileIndex
-from bk_dynamic.plan.steps import Step, is_skipped
 from bk_dynamic.suite.cases import Case, Marks, Test
 from bk_dynamic.suite.hidden_tests import Hidden, hidden_tests
 from bk_dynamic.suite.ini import folders_up, matches_path
 from bk_dynamic.suite.selection import Selection
-from bk_dynamic.suite.shell_commands import Command
+from bk_dynamic.syntax.globs import any_name_matches
+from bk_dynamic.syntax.shell.commands import Command
 
 
 class _Taker(NamedTuple):

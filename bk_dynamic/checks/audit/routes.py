@@ -6,11 +6,11 @@ from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model.audit import BLOCKING, Outcome, Run
 from bk_dynamic.model.checks_config import Route, Where
 from bk_dynamic.model.findings import Findings, Place, suggest
-from bk_dynamic.model.globs import any_name_matches
 from bk_dynamic.model.text import count, some
 from bk_dynamic.plan.file_index import FileIndex
 from bk_dynamic.suite.cases import Test
 from bk_dynamic.suite.expressions import ExpressionError, evaluate, parse_expression
+from bk_dynamic.syntax.globs import any_name_matches
 
 Results = Mapping[str, tuple[Test, list[Outcome]]]  # By test id, with one outcome for each case.
 

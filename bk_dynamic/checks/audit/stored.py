@@ -8,9 +8,9 @@ from typing import Any
 from bk_dynamic.model import limits
 from bk_dynamic.model.findings import Finding, Findings, MistakesError, Place
 from bk_dynamic.model.inputs import Project
-from bk_dynamic.model.text import decode
 from bk_dynamic.suite.cases import Case, Marks, Test
 from bk_dynamic.suite.suite import Suite
+from bk_dynamic.syntax.text import decode
 
 _BASELINE, _INVENTORY = "bk-dynamic-audit-baseline", "bk-dynamic-inventory"
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model.findings import nearest
+from bk_dynamic.model.paths import Entry
 from bk_dynamic.plan.file_index import FileIndex
-from bk_dynamic.plan.paths import Entry
 
 
 def check(survey: Survey) -> None:

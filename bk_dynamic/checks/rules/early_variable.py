@@ -4,7 +4,7 @@ import re
 
 from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model.documents import as_list, place_of
-from bk_dynamic.model.interpolation import Reference, pieces
+from bk_dynamic.syntax.interpolation import Reference, pieces
 
 _OF_THE_JOB = re.compile(
     r"HOME|PWD|PATH|HOSTNAME|RANDOM|PIPESTATUS|(PYTHON|LD_LIBRARY_)PATH|CUDA_VISIBLE_DEVICES|\w+_(TOKEN|PASSWORD|SECRET)"

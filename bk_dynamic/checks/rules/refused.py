@@ -7,7 +7,7 @@ from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model import limits
 from bk_dynamic.model.documents import as_list, dig, place_of
 from bk_dynamic.model.scalars import as_text
-from bk_dynamic.plan.steps import Step, count_jobs, matrix_dimensions
+from bk_dynamic.model.steps import Step, count_jobs, matrix_dimensions
 
 _WHOLE_NUMBERS = {"parallelism": 1, "timeout_in_minutes": 0, "concurrency": 1, "priority": None}
 

@@ -3,8 +3,8 @@
 from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model.config import Rule
 from bk_dynamic.model.inputs import Changes
-from bk_dynamic.plan.priority import check_prefixes
-from bk_dynamic.plan.sweeps.lane import SweepLane
+from bk_dynamic.plan.resolve.priority import check_prefixes
+from bk_dynamic.plan.resolve.sweeps.lane import SweepLane
 
 
 def check(survey: Survey, changes: Changes | None) -> None:

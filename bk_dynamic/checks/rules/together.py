@@ -2,11 +2,11 @@
 
 from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model.plan import RUN, Reason
-from bk_dynamic.plan.merging import merge_lanes, prerequisites_first
-from bk_dynamic.plan.selection import Decision
-from bk_dynamic.plan.sharding.settings import settings_of
-from bk_dynamic.plan.sharding.steps import splits_itself
-from bk_dynamic.plan.steps import count_jobs
+from bk_dynamic.model.steps import count_jobs
+from bk_dynamic.plan.link.merging import merge_lanes, prerequisites_first
+from bk_dynamic.plan.select.selection import Decision
+from bk_dynamic.plan.shard.settings import settings_of
+from bk_dynamic.plan.shard.steps import splits_itself
 
 
 def check(survey: Survey) -> None:

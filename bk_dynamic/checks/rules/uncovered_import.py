@@ -4,8 +4,8 @@ from functools import cache
 
 from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model.documents import place_of
+from bk_dynamic.model.steps import Step
 from bk_dynamic.plan.file_index import FileIndex
-from bk_dynamic.plan.steps import Step
 
 
 def check(survey: Survey) -> None:

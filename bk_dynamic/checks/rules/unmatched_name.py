@@ -2,8 +2,8 @@
 
 from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model.findings import Findings, suggest
-from bk_dynamic.model.globs import name_matches
-from bk_dynamic.plan.selection import check_groups
+from bk_dynamic.plan.select.selection import check_groups
+from bk_dynamic.syntax.globs import name_matches
 
 
 def check(survey: Survey) -> None:

@@ -1,0 +1,1 @@
+"""What earlier builds leave behind, and its versioned formats. No I/O."""

@@ -1,0 +1,1 @@
+"""What the planning job and the closing job do, top to bottom."""

@@ -1,0 +1,46 @@
+"""Step files as written: each step's kind, label and checked fields."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from bk_dynamic.model.documents import Map
+from bk_dynamic.model.findings import Place
+from bk_dynamic.model.plan import Reason
+from bk_dynamic.model.step_fields import StepFields
+
+
+@dataclass(eq=False, slots=True)
+class Written:
+    kind: str  # command, trigger, block, input, wait or group.
+    raw: Map
+    fields: StepFields
+    label: str
+    key: str  # Empty until one is derived, if the step has none.
+    keyed: bool
+    children: "list[Written]" = field(default_factory=list)
+    values: Mapping[str, Any] = field(default_factory=dict)  # A sweep job's.
+    chosen: Reason | None = None  # Why a sweep job runs.
+
+    @property
+    def place(self) -> Place:
+        return Place(self.raw.file, self.raw.line)
+
+    @property
+    def commands(self) -> list[str]:
+        return self.fields.commands or self.fields.command or []
+
+
+@dataclass(eq=False)
+class StepFile:
+    """One YAML document of steps."""
+
+    path: str
+    top: Map
+    fields: StepFields
+    steps: list[Written]
+
+    def walk(self) -> Iterator[Written]:
+        for step in self.steps:
+            yield step
+            yield from step.children

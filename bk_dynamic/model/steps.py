@@ -1,0 +1,137 @@
+"""Steps with all that they inherit resolved."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from bk_dynamic.model.documents import as_list, place_of
+from bk_dynamic.model.findings import Place
+from bk_dynamic.model.paths import Entries
+from bk_dynamic.model.plan import GATE_KINDS, Group, Machine, Reason
+from bk_dynamic.model.step_files import Written
+
+
+class Need(NamedTuple):
+    key: str
+    may_fail: bool
+    place: Place
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    written: Written
+    key: str
+    body: dict[str, Any]  # Buildkite's fields, less key and depends_on. `script.assemble` adds the commands.
+    sources: set[str]  # The files that define it.
+    group: Group | None = None
+    mirror: str | None = None
+    parent: "Step | None" = None  # Of a mirror.
+    machine: Machine | None = None
+    optional: bool = False
+    setup: Sequence[str] = ()
+    working_dir: str | None = None
+    commands: Sequence[str] = ()
+    lacks_hardware: bool = False
+    wrapped: bool = False  # The body has a slot for the commands.
+    paths: Entries = ()
+    undeclared: bool = True
+    group_paths: Entries | None = None  # These must match as well.
+    needs: list[Need] = field(default_factory=list)
+    after: list[Need] = field(default_factory=list)
+    behind: "tuple[Barrier, ...]" = ()
+    ruled_out: Reason | None = None  # It cannot run in this build.
+    passed_over: Reason | None = None  # Buildkite will skip it; it is uploaded so that the build shows that.
+
+    @property
+    def kind(self) -> str:
+        return self.written.kind
+
+    @property
+    def label(self) -> str:
+        return self.written.label
+
+    @property
+    def place(self) -> Place:
+        return self.written.place
+
+    @property
+    def commands_place(self) -> Place:
+        return place_of(self.written.raw, "commands" if "commands" in self.written.raw else "command")
+
+    @property
+    def all_paths(self) -> Entries:
+        return self.paths + (self.group_paths or ())
+
+    @property
+    def is_gate(self) -> bool:
+        return self.written.kind in GATE_KINDS
+
+    @property
+    def soft_fail(self) -> bool:
+        """Whether a failed test, which exits 1, leaves the build green."""
+        rules = as_list(self.body.get("soft_fail"))
+        return any(
+            rule.get("exit_status") in ("*", 1, "1") if isinstance(rule, dict) else rule in (True, "true")
+            for rule in rules
+        )
+
+    def definition(self) -> tuple[Any, ...]:
+        """Equal for steps that do the same, wherever they are written."""
+        sharding = self.written.fields.automatic_shard
+        parts = [
+            self.key if self.written.keyed else None,
+            self.body,
+            [self.setup, self.working_dir, self.commands],
+            [self.optional, self.undeclared, self.mirror, self.group.body if self.group else {}],
+            [sorted(need[:2] for need in needs) for needs in (self.needs, self.after)],
+            sharding and sharding.model_dump(),
+        ]
+        paths = (frozenset(entry.meaning for entry in entries) for entries in (self.paths, self.group_paths or ()))
+        return json.dumps(parts, sort_keys=True), *paths
+
+
+class Barrier:
+    """A wait or a block: what stands behind it follows `steps`, and all that `earlier` follows."""
+
+    def __init__(
+        self, steps: Sequence[Step], earlier: "Barrier | None", lenient: bool = False, needs: Sequence[Need] = ()
+    ) -> None:
+        self.steps, self.earlier, self.lenient = steps, earlier, lenient
+        self.needs: list[Need] = [*(earlier.needs if earlier else ()), *needs]
+
+    def ahead(self) -> Iterator[tuple[Step, bool]]:
+        """Each step in front, and whether it may fail: only if every wait on the way continues on failure."""
+        barrier: Barrier | None = self
+        lenient = True
+        while barrier:
+            lenient = lenient and barrier.lenient
+            yield from ((step, lenient) for step in barrier.steps)
+            barrier = barrier.earlier
+
+
+def is_skipped(body: Mapping[str, Any]) -> bool:
+    return body.get("skip") not in (None, False, "", "false") and "$" not in str(body["skip"])
+
+
+def count_jobs(body: Mapping[str, Any]) -> int:
+    matrix = body.get("matrix")
+    if not matrix:
+        parallelism = str(body.get("parallelism"))
+        return max(int(parallelism), 1) if parallelism.isdecimal() and len(parallelism) < 20 else 1
+    dimensions = matrix_dimensions(matrix)
+    jobs = 1
+    for values in dimensions.values():
+        jobs *= len(values)
+    for adjustment in as_list(matrix.get("adjustments") if isinstance(matrix, dict) else None):
+        chosen = adjustment.get("with") if isinstance(adjustment, dict) else None
+        pairs = chosen.items() if isinstance(chosen, dict) else [("", value) for value in as_list(chosen)]
+        jobs += any(value not in dimensions.get(name, ()) for name, value in pairs)
+    return max(jobs, 1)
+
+
+def matrix_dimensions(matrix: Any) -> dict[str, list[Any]]:
+    setup = matrix.get("setup") if isinstance(matrix, dict) else matrix
+    return (
+        {name: as_list(values) for name, values in setup.items()} if isinstance(setup, dict) else {"": as_list(setup)}
+    )

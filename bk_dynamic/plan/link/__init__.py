@@ -1,0 +1,1 @@
+"""Prerequisites, blocks, lanes merged, order."""

@@ -1,0 +1,1 @@
+"""Each lane's steps: keys, paths, hardware, mirrors, variables and edges."""

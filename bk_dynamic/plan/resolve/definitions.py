@@ -1,0 +1,105 @@
+"""A project's step files, read once and resolved for each lane on demand."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.findings import Findings
+from bk_dynamic.model.inputs import Project
+from bk_dynamic.model.keys import fit
+from bk_dynamic.model.paths import Entries
+from bk_dynamic.model.step_files import StepFile
+from bk_dynamic.plan.resolve.graph import Elsewhere, LaneGraph
+from bk_dynamic.plan.resolve.hardware import Presets
+from bk_dynamic.plan.resolve.keys import derive_keys, pipeline_keys
+from bk_dynamic.plan.resolve.mirrors import check_defaults
+from bk_dynamic.plan.resolve.paths import Registry
+from bk_dynamic.plan.resolve.resolver import Context, Resolver
+from bk_dynamic.plan.resolve.sequence import FlatFile
+from bk_dynamic.plan.resolve.step_files import read_step_file
+from bk_dynamic.plan.resolve.variables import Variables
+
+Overrides = Mapping[str, Any]  # A rule's env.
+
+
+class Definitions:
+    def __init__(self, project: Project, build: Build, findings: Findings) -> None:
+        self.project, self.build, self.findings = project, build, findings
+        config = project.config
+        self.registry = Registry(project, findings)
+        self._context = Context(project, build, self.registry, Presets(project, build, findings))
+        check_defaults(project, findings)
+        self.run_all = self._entries(config.run_all, "run_all")
+        self.fallback = self._entries(config.fallback, "fallback")
+        self.skip_if_only = self._entries(config.skip_if_only, "skip_if_only")
+        self.mirror_run_all = {
+            (name, field): self._entries(getattr(defaults, field), "mirrors", name, field)
+            for name, defaults in config.mirrors.items()
+            for field in ("run_all", "run_all_with_optional")
+        }
+        self.config_paths = [self.run_all, self.fallback, self.skip_if_only, *self.mirror_run_all.values()]
+        self.files = {
+            path: [read_step_file(path, document, config, findings) for document in documents]
+            for path, documents in project.documents.items()
+        }
+        self.pipeline_keys = pipeline_keys(project.pipeline)
+        derive_keys((file for files in self.files.values() for file in files), self.pipeline_keys)
+        self.drawn_on: set[str] = set()  # The step files that some lane's graph has used.
+        self._flat: dict[tuple[StepFile, str], FlatFile] = {}
+        self._graphs: dict[tuple[str, str], LaneGraph] = {}
+        self.owners = cache(self._owners)
+
+    def graph(self, lane: str, overrides: Mapping[str, Overrides], sweep: StepFile | None = None) -> LaneGraph:
+        """`overrides` has each triggered lane's; a step borrowed from such a lane keeps that lane's variables."""
+        own = overrides.get(lane, {})
+
+        def find(key: str) -> FlatFile | None:
+            owners = self.owners().get(key)
+            if not owners:
+                return None
+            owner, file = next((pair for pair in owners if pair[0] in overrides), owners[0])
+            return self._flatten(file, overrides.get(owner, own))
+
+        known_as = lane, repr(overrides)
+        if sweep or known_as not in self._graphs:
+            paths = self.project.lane_files.get(lane, [])
+            support = [path for path in self.project.support_files if path not in paths]
+            self._graphs[known_as] = LaneGraph(
+                [self._flatten(sweep, own)] if sweep else self._flatten_all(paths, own),
+                self._flatten_all(support, own),
+                Elsewhere(self.pipeline_keys, self.owners, find),
+                self.findings,
+            )
+        return self._graphs[known_as]
+
+    def _owners(self) -> dict[str, list[tuple[str, StepFile]]]:
+        """Each key, mirrors' too, with the lanes and files that have it."""
+        owners: dict[str, list[tuple[str, StepFile]]] = {}
+        for lane, paths in self.project.lane_files.items():
+            for file in (file for path in paths for file in self.files.get(path, ())):
+                for step in file.walk():
+                    mirrors = (step.fields.mirror or {}).items()
+                    keys = [
+                        str(own.get("key") or fit(f"{name}-{step.key}"))
+                        for name, own in mirrors
+                        if name in self.project.config.mirrors
+                    ]
+                    for key in filter(None, (step.key, *keys)):
+                        owners.setdefault(key, []).append((lane, file))
+        return owners
+
+    def _flatten_all(self, paths: list[str], overrides: Overrides) -> list[FlatFile]:
+        self.drawn_on.update(paths)
+        return [self._flatten(file, overrides) for path in paths for file in self.files.get(path, ())]
+
+    def _flatten(self, file: StepFile, overrides: Overrides) -> FlatFile:
+        known_as = file, repr(dict(overrides))
+        if known_as not in self._flat:
+            self.drawn_on.add(file.path)
+            variables = Variables.of_lane(self.project, overrides, self.build, self.findings)
+            self._flat[known_as] = FlatFile(Resolver(file, self._context, variables, self.findings))
+        return self._flat[known_as]
+
+    def _entries(self, value: Any, *path: str) -> Entries:
+        return self.registry.entries(value, self.project.place(*path))

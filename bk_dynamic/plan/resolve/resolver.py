@@ -1,0 +1,157 @@
+"""Resolves one written step: its hardware, variables, paths, prerequisites and conditions."""
+
+from typing import Any, NamedTuple
+
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.documents import Map, as_list, place_of
+from bk_dynamic.model.findings import Findings, Place
+from bk_dynamic.model.inputs import Project
+from bk_dynamic.model.keys import is_valid_key
+from bk_dynamic.model.paths import Entries
+from bk_dynamic.model.plan import Group, Reason
+from bk_dynamic.model.scalars import as_text
+from bk_dynamic.model.step_fields import FILE_DEFAULTS, OUR_FIELDS
+from bk_dynamic.model.step_files import StepFile, Written
+from bk_dynamic.model.steps import Need, Step, is_skipped
+from bk_dynamic.plan.conditions import branch_allowed, inline_env, judge
+from bk_dynamic.plan.resolve.hardware import Fitted, Presets
+from bk_dynamic.plan.resolve.overlay import overlay
+from bk_dynamic.plan.resolve.paths import Registry
+from bk_dynamic.plan.resolve.placeholders import PlaceholderError
+from bk_dynamic.plan.resolve.script import assemble
+from bk_dynamic.plan.resolve.variables import Variables
+from bk_dynamic.syntax.conditions import ConditionError
+
+_COMMANDS = ("command", "commands")
+_NOT_UPLOADED = OUR_FIELDS | {"key", "id", "identifier", "depends_on", "if_changed", "steps", *_COMMANDS}
+
+
+class Context(NamedTuple):
+    project: Project
+    build: Build
+    registry: Registry
+    presets: Presets
+
+
+class Resolver:
+    """For the steps of one file, under one lane's variables."""
+
+    def __init__(self, file: StepFile, context: Context, variables: Variables, findings: Findings) -> None:
+        self.file, self.context, self.findings = file, context, findings
+        self.variables = variables.plus(file.fields.env or {}, place_of(file.top, "env"))
+        self._defaults = {name: file.top[name] for name in FILE_DEFAULTS if file.top.get(name) is not None}
+        self._stripped = _NOT_UPLOADED | set(context.project.config.extra_fields)
+
+    def step(self, written: Written, group: Group | None, mirror: str | None = None) -> Step:
+        own = {name: value for name, value in written.raw.items() if name not in self._stripped}
+        step = Step(
+            written,
+            self.key(written),
+            {},
+            {self.file.path, self.context.project.written.file},
+            group,
+            mirror,
+            optional=written.fields.optional,
+        )
+        step.needs = self.needs(written.raw.get("depends_on"), written.raw)
+        step.after = self.needs(written.raw.get("after"), written.raw, "after")
+        paths = self.paths(written)
+        step.paths, step.undeclared = paths or (), paths is None
+        if written.kind == "command":
+            where = {"group": group and group.label, "file": self.file.path, "mirror": mirror}
+            self._equip(step, own, self.context.presets.fit(written, where))
+        else:
+            step.body = self.body(
+                own | {name: written.raw[name] for name in _COMMANDS if name in written.raw}, written.raw
+            )
+        step.ruled_out = self.ruled_out(step.body, written) or step.ruled_out
+        step.passed_over = self.passed_over(step.body)
+        return step
+
+    def _equip(self, step: Step, own: dict[str, Any], hardware: Fitted) -> None:
+        written, extra = step.written, self.context.project.config.extra_fields
+        preset = {name: value for name, value in hardware.fields.items() if name not in extra}
+        step.machine, step.wrapped, step.ruled_out = hardware.machine, hardware.wrapped, hardware.ruled_out
+        step.lacks_hardware = hardware.ruled_out is not None
+        step.sources.update(hardware.sources)
+        step.needs += self.needs(preset.pop("depends_on", None), written.raw)
+        place = step.commands_place
+        step.setup = self.variables.within([as_text(line) for line in as_list(preset.pop("setup", None))], place)
+        step.commands = self.variables.within(written.commands, place)
+        folder = as_text(preset.pop("working_dir", None))
+        step.working_dir = self.variables.text(written.fields.working_dir or folder, place) or None
+        under = {name: value for name, value in overlay(self._defaults, preset).items() if value is not None}
+        step.body = self.body(overlay(under, own), written.raw)
+        env = step.body.pop("env", None)
+        if env := self.variables.values | (env if isinstance(env, dict) else {}):
+            step.body["env"] = env
+        if step.wrapped:
+            try:
+                assemble(step)
+            except PlaceholderError as error:
+                self.findings.error(place, "bad-placeholder", f"in the step's preset, {error}")
+
+    def body(self, fields: dict[str, Any], raw: Map) -> dict[str, Any]:
+        body: dict[str, Any] = self.variables.within(fields, place_of(raw))
+        if body.get("if") is not None:
+            body["if"] = inline_env(as_text(body["if"]), self.variables.values)
+        return body
+
+    def group(self, written: Written) -> Group:
+        own = {name: value for name, value in written.raw.items() if name not in self._stripped}
+        body = self.body(own, written.raw)
+        names = [body.pop(name, None) for name in ("label", "name", "group")]
+        body.pop("allow_dependency_failure", None)  # It moves to the edges of the group's steps.
+        return Group(as_text(next(filter(None, names), "Group")), self.key(written), body)
+
+    def key(self, written: Written) -> str:
+        if not written.keyed:
+            return written.key
+        key = self.variables.text(written.key, written.place)
+        if not is_valid_key(key):
+            message = f'Buildkite refuses the key "{key[:110]}"; use up to 100 letters, digits, -, _ or :, and no UUID'
+            self.findings.error(place_of(written.raw, "key"), "bad-key", message)
+        return key
+
+    def needs(self, value: Any, raw: Map, field: str = "depends_on") -> list[Need]:
+        needs = []
+        for index, item in enumerate(as_list(value)):
+            place = place_of(raw, field, index)
+            name, may_fail = (item.get("step"), item.get("allow_failure")) if isinstance(item, dict) else (item, False)
+            if isinstance(name, str | int | float):  # Anything else was reported with the step's fields.
+                key = self.variables.text(as_text(name), place)
+                needs.append(Need(self.context.project.config.aliases.get(key, key), may_fail in (True, "true"), place))
+        return needs
+
+    def paths(self, written: Written) -> Entries | None:
+        """None if the step declares none."""
+        registry, fields = self.context.registry, written.fields
+        if fields.source_file_dependencies is None and fields.if_changed is None:
+            return None
+        listed = registry.entries(fields.source_file_dependencies, place_of(written.raw, "source_file_dependencies"))
+        if fields.if_changed is None:
+            return listed
+        return listed + registry.if_changed(fields.if_changed, place_of(written.raw, "if_changed"))
+
+    def ruled_out(self, body: dict[str, Any], written: Written) -> Reason | None:
+        condition, place = body.get("if"), place_of(written.raw, "if")
+        if condition and self._holds(condition, place) is False:
+            whose = "its group's" if written.kind == "group" else "its"
+            return Reason("condition", f"{whose} `if` is false: {' '.join(condition.split())}")
+        return None
+
+    def passed_over(self, body: dict[str, Any]) -> Reason | None:
+        """Neither field is judged if it holds a variable: Buildkite may then run the step, so it needs its gates."""
+        if is_skipped(body):
+            return Reason("skip", f"it says skip: {as_text(body['skip'])}")
+        branches = [as_text(item) for item in as_list(body.get("branches"))]
+        if branches and "$" not in "".join(branches) and not branch_allowed(branches, self.context.build.branch):
+            return Reason("branches", f"it runs only on the branches {' '.join(branches)}")
+        return None
+
+    def _holds(self, condition: str, place: Place) -> bool | None:
+        try:
+            return judge(condition, self.context.build)
+        except ConditionError as error:
+            self.findings.warn(place, "bad-condition", f"this `if` counts as true, as it cannot be read: {error}")
+            return None

@@ -1,0 +1,73 @@
+"""Puts a step's commands together: setup, `cd`, its own, and the preset's wrapper if there is one."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from bk_dynamic.model.documents import as_list, map_text
+from bk_dynamic.model.scalars import as_text
+from bk_dynamic.model.steps import Step
+from bk_dynamic.plan.resolve.placeholders import leave_quotes, quoted
+from bk_dynamic.syntax.interpolation import splice
+
+SLOT = "\0commands\0"  # Where a preset said {{commands}}.
+
+
+def script_of(step: Step) -> list[str]:
+    folder = [f"cd {_folder(step.working_dir)}"] if step.working_dir and step.commands else []
+    return [*step.setup, *folder, *step.commands]
+
+
+def assemble(
+    step: Step, before: Sequence[str] = (), after: Sequence[str] = (), forward: Sequence[str] = ()
+) -> dict[str, Any]:
+    """The step's body with its commands. `forward` names variables that must get through a wrapper."""
+    script = [*before, *script_of(step), *after]
+    if step.wrapped:
+        return _wrapped(step.body, script, forward)
+    body = dict(step.body)
+    if script and step.commands:
+        name = "commands" if step.written.fields.commands else "command"
+        body[name] = script[0] if len(script) == 1 and isinstance(step.written.raw[name], str) else script
+    return body
+
+
+def _folder(path: str) -> str:
+    if not re.search("^~|[$]", path):
+        return shlex.quote(path)
+    return path if re.fullmatch(r"[\w~${}./:-]+", path) else '"' + re.sub(r'(["`])', r"\\\1", path) + '"'
+
+
+def _wrapped(template: dict[str, Any], script: list[str], forward: Sequence[str]) -> dict[str, Any]:
+    text = _one_text(script)
+    exports = "export " + " ".join(f"{name}=$${name}" for name in forward) + "; " if forward else ""
+    commands = []
+    if exports:
+        holders = [name for name, value in template.get("env", {}).items() if as_text(value).startswith(SLOT)]
+        commands += [f'export {name}="{exports}$${name}"' for name in holders]
+    for command in map(as_text, as_list(template.get("commands"))):
+        commands += script if command.strip() == SLOT else [_in_command(command, text, exports)]
+    body: dict[str, Any] = map_text(template, lambda value: splice(*_between(value.split(SLOT), text)))
+    return body | {"commands": commands} if template.get("commands") else body
+
+
+def _one_text(script: list[str]) -> str:
+    """One text that fails where the list would, whichever way the wrapper runs it."""
+    lines = [command.strip() for command in script]
+    if any(re.search(r"[\n;#]|\|\||[&|\\({]$|^$|^(if|for|while|case|then|do|else)\b", line) for line in lines):
+        return "\n".join(["set -e", *script])
+    return " && ".join(lines)
+
+
+def _in_command(command: str, text: str, exports: str) -> str:
+    result, *rest = command.split(SLOT)
+    for part in rest:
+        quote = leave_quotes(result)
+        prefix = f'{quote}"{exports}"{quote}' if exports else ""
+        result = splice(result, prefix, quoted(text, result, as_script=True), part)
+    return result
+
+
+def _between(parts: list[str], separator: str) -> list[str]:
+    return [text for part in parts for text in (separator, part)][1:]

@@ -1,0 +1,1 @@
+"""The lanes that run, and by which rule."""

@@ -1,1 +1,0 @@
-"""What leaves a job: uploads, annotations, timings and spans."""

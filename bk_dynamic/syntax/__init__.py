@@ -1,0 +1,1 @@
+"""Text in, tree out: YAML, globs, `$NAME`, conditions and shell scripts. No I/O."""

@@ -1,0 +1,156 @@
+"""Follows a script: each command that it runs, with its folder and variables."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from bk_dynamic.syntax.shell.commands import Command, unwrapped
+from bk_dynamic.syntax.shell.expansion import SCRIPT_FOLDER, START, UNKNOWN, Argument, arguments, assigned
+from bk_dynamic.syntax.shell.state import BUILTINS, State, absolute
+from bk_dynamic.syntax.shell.statements import Statement, parse_shell
+from bk_dynamic.syntax.shell.status import is_swallowed, options_after
+from bk_dynamic.syntax.shell.words import ShellError, Word
+
+_SHELLS = ("bash", "sh", "zsh", "dash")
+_MOST_COMMANDS = 5000
+_DEEPEST = 8
+
+
+ReadScript = Callable[[str], str | None]
+
+
+def walk(text: str, env: Mapping[str, str], read_script: ReadScript = lambda _: None) -> list[Command]:
+    known = {**env, "PWD": START, "BUILDKITE_BUILD_CHECKOUT_PATH": START}
+    state = State({name: [Argument(value)] for name, value in known.items()}, options=frozenset("e"))
+    return list(_Walker(read_script).script(text, state, Command([], ".", {})))
+
+
+class _Walker:
+    def __init__(self, read_script: ReadScript) -> None:
+        self.read_script, self.steps, self.depth = read_script, 0, 0
+
+    def script(self, text: str, state: State, outer: Command) -> Iterator[Command]:
+        self.depth += 1
+        try:
+            if self.depth > _DEEPEST:
+                raise ShellError("scripts call one another too deeply")
+            yield from self.statements(parse_shell(text), state, outer)
+        except ShellError as error:
+            yield outer._replace(arguments=[Argument(UNKNOWN), Argument(text)], folder=UNKNOWN, fault=str(error))
+        self.depth -= 1
+
+    def statements(self, statements: Sequence[Statement], state: State, outer: Command) -> Iterator[Command]:
+        judged = not outer.conditional  # The body of an `if` is held flat, with its condition and both branches.
+        guarded = False  # In a list that began with a test, or after ||.
+        for index, statement in enumerate(statements):
+            self.steps += 1
+            if self.steps > _MOST_COMMANDS:
+                raise ShellError(f"it runs more than {_MOST_COMMANDS:,} commands")
+            guarded = statement.before == "||" or (guarded and statement.before in ("&&", "|"))
+            context = outer._replace(
+                conditional=outer.conditional or guarded or state.left,
+                tolerated=outer.tolerated or (judged and is_swallowed(statements, index, state.options)),
+                wrappers=outer.wrappers + (("&",) if statement.after == "&" else ()),
+            )
+            apart = "|" in (statement.before, statement.after) or statement.after == "&"
+            yield from self.statement(statement, state.copy() if apart else state, context)
+            guarded = guarded or statement.first_word in ("[", "test", "grep", "command", "which")
+
+    def statement(self, statement: Statement, state: State, context: Command) -> Iterator[Command]:
+        before = state.copy() if context.conditional or statement.kind == "maybe" else None
+        for part in (part for word in statement.words for part in word if part.kind == "command"):
+            if "pytest" in part.text:
+                yield from self.script(part.text, state.copy(), context._replace(conditional=True))
+        if statement.kind == "simple":
+            yield from self.simple(statement, state, context)
+        elif statement.kind == "function":
+            state.functions[statement.first_word] = statement.body
+        elif statement.kind == "for":
+            for value in [value for word in statement.words[1:] for value in arguments(word, state.variables)]:
+                state.variables[statement.first_word] = [value._replace(splits=False)]
+                left, inner = state.left, context._replace(conditional=context.conditional or not value.known)
+                yield from self.statements(statement.body, state, inner)  # An unknown list may be empty.
+                state.left = left or (state.left and _may_exit(statement.body))
+        else:
+            inner = context._replace(conditional=True) if statement.kind == "maybe" else context
+            yield from self.statements(statement.body, state.copy() if statement.kind == "subshell" else state, inner)
+        if before and (statement.kind == "maybe" or statement.before in ("&&", "||")):
+            state.forget_changes(before)
+
+    def simple(self, statement: Statement, state: State, context: Command) -> Iterator[Command]:
+        own: dict[str, list[Argument]] = {}
+        exporting = statement.first_word in ("export", "declare", "local", "readonly")
+        rest = list(statement.words[exporting:])
+        while rest and ((pair := assigned(rest[0], state.variables | own)) or exporting):
+            own |= {pair[0]: [pair[1]]} if pair else {}
+            rest.pop(0)
+        inputs = [word[0].text for word in rest if word[0].kind == "input"]
+        found = [argument for word in rest if word[0].kind != "input" for argument in arguments(word, state.variables)]
+        if not found:
+            if not exporting and "PYTEST_ADDOPTS" in own.keys() - state.variables.keys():
+                own["PYTEST_ADDOPTS"] = [Argument(UNKNOWN)]  # pytest sees it only if the image has exported it.
+            state.variables |= own
+            return
+        command = unwrapped(context._replace(arguments=found, folder=state.folder, variables=state.variables | own))
+        if command.program in _SHELLS and any(_ends_early(word) for word in rest[:-1]):
+            command = command._replace(fault="a quote inside the -c script ends it early, so the rest is lost")
+        yield from self.run(command, inputs, state)
+
+    def run(self, command: Command, inputs: list[str], state: State) -> Iterator[Command]:
+        program, rest = command.program, command.arguments[1:]
+        plain = [argument for argument in rest if not re.fullmatch(r"[-+]\w+|--[\w-]*|pipefail", argument.text)]
+        child = State(dict(command.variables), state.folder, options_after(frozenset(), command.words[1:]))
+        if program in BUILTINS:
+            state.run_builtin(program, plain)
+        elif program == "set":
+            state.options = options_after(state.options, command.words[1:])
+        elif program in state.functions:
+            body, caller, left = (
+                state.functions.pop(program),
+                dict(state.variables),
+                state.left,
+            )  # Popped, so recursion ends.
+            state.set_parameters(rest)
+            yield from self.statements(body, state, command)
+            state.functions[program], state.left = body, left or (state.left and _may_exit(body))
+            state.set_parameters(caller.get("@", [Argument(UNKNOWN, splits=True)]))
+        elif program in _SHELLS and plain and any(re.fullmatch(r"-\w*c\w*", argument.text) for argument in rest):
+            child.set_parameters(plain[2:])
+            inner = command._replace(wrappers=(*command.wrappers, program, *(a.text for a in rest if a not in plain)))
+            yield from self.script(plain[0].text, child, inner)
+        elif program in _SHELLS and inputs and not plain:
+            yield from self.script(inputs[0], child, command)
+        elif program == "eval":
+            yield from self.script(" ".join(argument.text for argument in rest), state, command)
+        else:
+            quietly = command.words[1:] == ["0"] or not command.conditional
+            state.left |= program in ("continue", "break") or (program in ("exit", "return") and quietly)
+            yield from self.script_file(
+                command._replace(arguments=[*command.arguments, *map(Argument, inputs)]), plain, state
+            )
+
+    def script_file(self, command: Command, plain: list[Argument], state: State) -> Iterator[Command]:
+        sourced = command.program in ("source", ".")
+        file = (plain or [Argument("")])[0] if sourced or command.program in _SHELLS else command.arguments[0]
+        path = posixpath.normpath(posixpath.join(state.folder, file.text))
+        text = self.read_script(path) if file is not command.arguments[0] or "/" in file.text else None
+        if text is None or (file is command.arguments[0] and not re.match(r"#!.*\b(ba|z|da)?sh\b|(?!#!)", text)):
+            yield command
+            return
+        inner = state if sourced else State(dict(command.variables), state.folder)
+        inner.variables[SCRIPT_FOLDER] = [absolute(posixpath.dirname(path) or ".")]
+        if not sourced:
+            position = command.arguments.index(file)
+            first_line = text.partition("\n")[0].split() if text.startswith("#!") and not position else []
+            inner.options = options_after(frozenset(), [*command.words[:position], *first_line])
+            inner.set_parameters(command.arguments[position + 1 :])
+        yield from self.script(text, inner, command._replace(script=command.script or file.text))
+
+
+def _may_exit(statements: Sequence[Statement]) -> bool:
+    return any(statement.first_word == "exit" or _may_exit(statement.body) for statement in statements)
+
+
+def _ends_early(word: Word) -> bool:
+    """As in 'pytest -m 'fast and gpu'', whose first word ends, unquoted, at `fast`."""
+    return len(word) > 1 and word[0].quoted and " " in word[0].text and word[-1].kind == "text" and not word[-1].quoted

@@ -1,0 +1,65 @@
+import pytest
+
+from bk_dynamic.model.build import Build
+from bk_dynamic.plan.conditions import judge
+from bk_dynamic.syntax.conditions import ConditionError
+
+VALUES = {
+    "BRANCH": "feature/x",
+    "PULL_REQUEST": "7",
+    "PULL_REQUEST_LABELS": "ready,gpu-l4",
+    "MESSAGE": "Fix\n[Skip CI]",
+    "BUILD_NUMBER": "3",
+}
+BUILD = Build({f"BUILDKITE_{name}": value for name, value in VALUES.items()} | {"EMPTY": ""})
+UNKNOWN = 'build.creator.teams includes "a"'
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [
+        ("build.branch == 'feature/x' // a comment", True),
+        (r"build.branch =~ /^feature\/x$$/ && build.tag == null", True),
+        (r"build.message !~ /\[skip ci\]/i", False),
+        ("build.tag =~ /v/", False),
+        ("build.tag !~ /v/", True),
+        ('build.pull_request.labels includes "read"', False),
+        ("build.pull_request.labels includes /^gpu-[[:alnum:]]+/", True),
+        ('["a", "feature/x"] includes build.branch', True),
+        ('build.env("EMPTY") == "" && build.env("NONE") == null && env("NONE") == ""', True),
+        ("!build.pull_request.draft && build.number == 3", True),
+        ("true || false && false", True),
+        ('build.pull_request.id == "7" ? false : true', False),
+        ('"$BUILDKITE_BRANCH" == build.branch', True),
+        (UNKNOWN, None),
+        (f"!({UNKNOWN})", None),
+        (f"{UNKNOWN} && false", False),
+        (f"{UNKNOWN} || true", True),
+        (r"build.message =~ /^\[Skip/", None),
+    ],
+)
+def test_verdicts(text, verdict):
+    assert judge(text, BUILD) is verdict
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("build.branch = 'a'", "write =="),
+        ("true and true", "write &&"),
+        ("build.branch == main", "put text in quotes"),
+        ('build.env("N") == 1', "quote the number"),
+        ("build.branch", "expected true or false"),
+        ("build.source == 'scheduled'", 'did you mean "schedule"'),
+        ("build.branch =~ /(/", "not a regular expression"),
+        ("(true", "expected )"),
+        ("build.branch == 'a", "never closed"),
+        ("(" * 500 + "true" + ")" * 500, "nests"),
+        ("true || " * 2000 + "true", "longer than"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_mistakes(text, said):
+    with pytest.raises(ConditionError) as caught:
+        judge(text, BUILD)
+    assert said in str(caught.value)
