@@ -24,12 +24,13 @@ def close(workspace: Workspace) -> None:
 
 def close_build(workspace: Workspace) -> None:
     build, rest = Build(os.environ), Rest(os.environ, 60)
+    agent = Agent(str(workspace.root), build.env)
 
     def earlier() -> Timings:
         has_config = workspace.tree.has(workspace.config)
         committed = committed_timings(load_project(workspace.tree, workspace.config)) if has_config else Timings()
-        published = published_timings(rest, build.default_branch) if rest.has_token else None
+        published = published_timings(rest, agent, build.default_branch) if rest.has_token else None
         return combined(committed, published or Timings())
 
-    for line in closing.close(Agent(str(workspace.root), build.env), build, earlier, rest.has_token):
+    for line in closing.close(agent, build, earlier, rest.has_token):
         print(printable(line))

@@ -47,7 +47,7 @@ def import_files(workspace: Workspace, files: Sequence[str], step: str | None, o
 def pull(workspace: Workspace, rest: Rest, branch: str | None, output: str | None) -> None:
     """Add the timings that the last build published to the timings file."""
     branch = branch or simulated_build(workspace.git, Scenario()).default_branch
-    published = published_timings(rest, branch)
+    published = published_timings(rest, None, branch)
     if published is None:
         raise UserError(f"no recent build of {branch} has published timings; one with `automatic_shard` steps will")
     _add(workspace, published, output)

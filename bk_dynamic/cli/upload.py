@@ -121,7 +121,7 @@ class _PlanningJob:
                 span.attributes |= {f"bk_dynamic.lane.{lane}.changes": each.how}
                 span.attributes |= {"vcs.ref.base.revision": each.base} if each.base else {}
         with trace.span("timings"):
-            timings = timings_for_build(project, rest, build.default_branch) if project.shards else None
+            timings = timings_for_build(project, rest, self.agent, build.default_branch) if project.shards else None
         planner = planning_job(build.env)._replace(step_env=trace.for_steps())
         made = plan(Inputs(project, build, changes, request, timings, planner), trace.span)
         if trace.enabled:

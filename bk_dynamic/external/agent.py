@@ -8,6 +8,23 @@ from typing import Any
 from bk_dynamic.external.processes import Finished, ProcessError, deadline, run
 
 TOKEN_VARIABLES = ("BK_DYNAMIC_API_TOKEN", "BUILDKITE_API_TOKEN")
+# The agent reads each flag from a variable too. A job sets these for its own calls, and they would change what ours
+# mean. Those for signing, for secrets and for where artifacts are kept are the agent's policy, so they stay.
+_FLAG_VARIABLES = (
+    "BUILDKITE_PIPELINE_NO_INTERPOLATION",
+    "BUILDKITE_PIPELINE_REPLACE",
+    "BUILDKITE_PIPELINE_UPLOAD_DRY_RUN",
+    "BUILDKITE_PIPELINE_UPLOAD_DRY_RUN_FORMAT",
+    "BUILDKITE_METADATA_BUILD_ID",
+    "BUILDKITE_STEP_GET_FORMAT",
+    "BUILDKITE_ANNOTATION_APPEND",
+    "BUILDKITE_ANNOTATION_SCOPE",
+    "BUILDKITE_ARTIFACT_CONTENT_TYPE",
+    "BUILDKITE_AGENT_ARTIFACT_LITERAL",
+    "BUILDKITE_AGENT_ARTIFACT_DELIMITER",
+    "BUILDKITE_AGENT_INCLUDE_RETRIED_JOBS",
+)
+_OTHER_BUILD_SECONDS = 30  # What another build knows only saves work, so it is not worth the agent's long retries.
 
 
 class Agent:
@@ -16,11 +33,15 @@ class Agent:
     def __init__(self, root: str, env: Mapping[str, str]) -> None:
         self._root = root
         # Without the API token, no `$NAME` in a step can copy it into an upload.
-        self._env = {name: value for name, value in env.items() if name not in TOKEN_VARIABLES}
+        self._env = {name: value for name, value in env.items() if name not in TOKEN_VARIABLES + _FLAG_VARIABLES}
         self._seconds = deadline("BK_DYNAMIC_AGENT_TIMEOUT", 900, env)  # Its own retries take up to ten minutes.
 
     def upload_pipeline(self, pipeline: Mapping[str, Any]) -> None:
         self._run("pipeline", "upload", stdin=pipeline_text(pipeline))
+
+    def check_pipeline(self, pipeline: Mapping[str, Any]) -> None:
+        """Raises if the agent would refuse to upload it. Nothing is sent, so the server's own checks are not made."""
+        self._run("pipeline", "upload", "--dry-run", stdin=pipeline_text(pipeline))
 
     def get(self, key: str) -> str | None:
         if self._run("meta-data", "exists", key, allow=(0, 100)).status:
@@ -36,22 +57,31 @@ class Agent:
     def upload_artifacts(self, folder: str, pattern: str) -> None:
         self._run("artifact", "upload", pattern, cwd=folder)
 
-    def download_artifacts(self, pattern: str, folder: str, job: str | None = None) -> None:
-        """Without `job`, from the last attempt of every job in the build."""
+    def download_artifacts(self, pattern: str, folder: str, job: str | None = None, build: str | None = None) -> None:
+        """Without `job`, from the last attempt of every job. `build` is the id of a build other than this one."""
         scope = ["--step", job, "--include-retried-jobs"] if job else []
-        self._run("artifact", "download", pattern, ".", *scope, cwd=folder)
+        self._run("artifact", "download", pattern, ".", *scope, cwd=folder, build=build)
 
-    def step_attribute(self, key: str, attribute: str) -> str | None:
-        """None if the build has no such step, or will not say."""
+    def step_attribute(self, key: str, attribute: str, build: str | None = None) -> str | None:
+        """None if the build has no such step, or will not say. `build` is the id of a build other than this one."""
         try:
-            return self._run("step", "get", attribute, "--step", key).output.decode(errors="replace").strip() or None
+            done = self._run("step", "get", attribute, "--step", key, build=build)
         except ProcessError:
             return None
+        return done.output.decode(errors="replace").strip() or None
 
-    def _run(self, *words: str, stdin: str = "", cwd: str | None = None, allow: tuple[int, ...] = (0,)) -> Finished:
+    def _run(
+        self,
+        *words: str,
+        stdin: str = "",
+        cwd: str | None = None,
+        allow: tuple[int, ...] = (0,),
+        build: str | None = None,
+    ) -> Finished:
         name = " ".join(["buildkite-agent", *(word for word in words[:2] if not word.startswith("-"))])
-        data = stdin.encode(errors="replace")
-        done = run(["buildkite-agent", *words], cwd or self._root, self._env, self._seconds, data, name)
+        command = ["buildkite-agent", *words, *(["--build", build] if build else [])]
+        seconds = min(self._seconds, _OTHER_BUILD_SECONDS) if build else self._seconds
+        done = run(command, cwd or self._root, self._env, seconds, stdin.encode(errors="replace"), name)
         if done.status not in allow:
             lines = re.sub(r"\x1b\[[\d;]*m", "", done.errors).splitlines()
             raise ProcessError(f"{name} failed: {' '.join(lines[-3:])[-1500:] or f'status {done.status}'}")

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from bk_dynamic.external.agent import TOKEN_VARIABLES
 from bk_dynamic.external.deadlines import within
@@ -39,7 +39,7 @@ class Rest:
         self._pages: dict[tuple[str, bool, int], list[dict[str, Any]]] = {}
 
     def builds(self, branch: str, passed: bool, pages: int) -> Iterator[dict[str, Any]]:
-        """Newest first. With `passed`, only those that passed or stopped at a block."""
+        """Newest first, without their jobs. With `passed`, only those that passed or stopped at a block."""
         for page in range(1, pages + 1):
             if (branch, passed, page) not in self._pages:
                 self._pages[branch, passed, page] = self._builds(branch, passed, page)
@@ -67,13 +67,11 @@ class Rest:
         return data
 
     def _builds(self, branch: str, passed: bool, page: int) -> list[dict[str, Any]]:
-        def get(client: Any) -> Any:
-            from pybuildkite.builds import BuildState
-
-            states = [BuildState.PASSED, BuildState.BLOCKED] if passed else []
-            return client.builds().list_all_for_pipeline(*self._where, branch=branch, states=states, page=page)
-
-        return _objects(self._call(get))
+        """With their jobs, a page of large builds is tens of MB. pybuildkite's own method cannot leave them out."""
+        query = {"branch": branch, "page": page, "exclude_jobs": "true", "exclude_pipeline": "true"}
+        states = {"state[]": ["passed", "blocked"]} if passed else {}
+        path = "organizations/{}/pipelines/{}/builds?".format(*self._where) + urlencode(query | states, doseq=True)
+        return _objects(self._call(lambda api: api.client.get(api.base_url + path)))
 
     def _connect(self) -> Any:
         if self._client is None:
@@ -119,9 +117,17 @@ class Rest:
         if response is None or status is None:
             return f"the API could not be reached or understood ({type(error).__name__})", pause
         if status == 429:
-            reset = response.headers.get("RateLimit-Reset") or response.headers.get("Retry-After") or ""
-            return _REFUSALS[429], int(reset) if reset.isdecimal() else 1
+            return _REFUSALS[429], _seconds_to_reset(response.headers)
+        if response.history and status in (401, 403):  # The API accepted the token, and sent us on to the store.
+            return f"the artifact store refused the download ({status}), as a private bucket does", None
         return _REFUSALS.get(status, f"the API answered {status}"), pause if status >= 500 else None
+
+
+def _seconds_to_reset(headers: Mapping[str, str]) -> int:
+    """The organization and the user have a limit each. Both are reported, whichever of them was reached."""
+    reached = [limit for limit in ("RateLimit", "RateLimit-User") if headers.get(f"{limit}-Remaining", "0") == "0"]
+    waits = [headers.get(name, "") for name in (*(f"{limit}-Reset" for limit in reached), "Retry-After")]
+    return max((int(wait) for wait in waits if wait.isdecimal()), default=1)
 
 
 def _objects(answer: Any) -> list[dict[str, Any]]:

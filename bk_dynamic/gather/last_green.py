@@ -22,21 +22,23 @@ def last_green(
 ) -> tuple[str | None, str]:
     """The commit and how it was found, or None and why."""
 
-    def green(most: int | None = None) -> Iterator[dict[str, Any]]:
+    def candidates(most: int | None = None) -> Iterator[dict[str, Any]]:
         return (
             past
             for past in islice(rest.builds(build.branch, True, _PAGES), most)
-            if _passed(past, build) and proves(dig(past.get("meta_data"), meta_data.lane(lane)), reach())
+            if _reads_as_passed(past, build) and proves(dig(past.get("meta_data"), meta_data.lane(lane)), reach())
         )
 
     try:
-        if same := next((past for past in green(100) if past["commit"] == head), None):
-            return None, f"build {same.get('number')} already passed at this commit, so this is a rebuild"
+        for past in candidates(100):
+            if past["commit"] == head and _is_finished(past, rest):
+                return None, f"build {past.get('number')} already passed at this commit, so this is a rebuild"
         strangers = 0
-        for past in green():
-            if past["commit"] != head and is_ancestor(past["commit"]):
+        for past in (past for past in candidates() if past["commit"] != head):
+            if not is_ancestor(past["commit"]):
+                strangers += 1
+            elif _is_finished(past, rest):  # Last, because it may cost a request.
                 return past["commit"], f"the last green build of {lane}, number {past.get('number')}"
-            strangers += 1
     except RestError as error:
         return None, f"the last green build is not known: {error}"
     if strangers:
@@ -49,14 +51,17 @@ def is_trusted(past: dict[str, Any], branch: str) -> bool:
     return past.get("branch", branch) == branch and not past.get("pull_request") and not past.get("tag")
 
 
-def _passed(past: dict[str, Any], build: Build) -> bool:
-    if not is_trusted(past, build.branch) or not re.fullmatch(r"[0-9a-f]{40,64}", str(past.get("commit"))):
-        return False
-    if past.get("state") not in ("passed", "blocked"):
-        return False
+def _reads_as_passed(past: dict[str, Any], build: Build) -> bool:
+    has_commit = bool(re.fullmatch(r"[0-9a-f]{40,64}", str(past.get("commit"))))
+    return is_trusted(past, build.branch) and has_commit and past.get("state") in ("passed", "blocked")
+
+
+def _is_finished(past: dict[str, Any], rest: Rest) -> bool:
+    """A blocked build can read "passed". It counts only if all that it waits for is our own offers."""
     if not past.get("blocked") and past["state"] == "passed":
         return True
-    # A blocked build can read "passed". It counts only if all that it waits for is our own offers.
+    if not past.get("jobs") and isinstance(past.get("number"), int):
+        past = rest.build(past["number"])
     jobs = [job for job in as_list(past.get("jobs")) if isinstance(job, dict)]
     waiting = [
         job

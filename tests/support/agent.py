@@ -7,7 +7,7 @@ import sys
 from glob import glob
 from urllib.parse import quote, urlsplit
 
-JOB, BUILD = f"/v3/jobs/{os.environ['BUILDKITE_JOB_ID']}", os.environ["BUILDKITE_BUILD_ID"]
+JOB = f"/v3/jobs/{os.environ['BUILDKITE_JOB_ID']}"
 
 
 def call(path, body=None, kind="application/json"):
@@ -26,11 +26,21 @@ def option(name):
     return sys.argv[sys.argv.index(name) + 1] if name in sys.argv else None
 
 
+BUILD = option("--build") or os.environ["BUILDKITE_BUILD_ID"]
+
+
 def upload_pipeline():
     from bk_dynamic.model.documents import map_text
-    from bk_dynamic.syntax.interpolation import interpolate
+    from bk_dynamic.syntax.interpolation import InterpolationError, interpolate
 
-    call(f"{JOB}/pipelines", {"pipeline": map_text(json.load(sys.stdin), lambda text: interpolate(text, os.environ))})
+    try:
+        pipeline = map_text(json.load(sys.stdin), lambda text: interpolate(text, os.environ))
+    except InterpolationError as error:
+        sys.exit(f"fatal: pipeline interpolation failed: {error}")
+    if "--dry-run" in sys.argv:
+        print(json.dumps(pipeline))
+    else:
+        call(f"{JOB}/pipelines", {"pipeline": pipeline})
 
 
 def upload_artifacts(pattern):
@@ -55,7 +65,7 @@ def download_artifacts(pattern):
 
 
 match sys.argv[1:]:
-    case ["pipeline", "upload"]:
+    case ["pipeline", "upload", *_]:
         upload_pipeline()
     case ["meta-data", "exists", key]:
         sys.exit(0 if call(f"{JOB}/data/exists", {"key": key})["exists"] else 100)

@@ -73,6 +73,8 @@ class Buildkite(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.builds, self.jobs, self.requests, self.traces, self.faults = [], {}, [], [], []
+        self.rate_limit = {"RateLimit-Reset": "0"}  # The headers of a 429.
+        self.private_bucket = False  # If so, the REST API's download links are refused, and the agent's are not.
         self.stopping = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -149,7 +151,8 @@ class _Handler(BaseHTTPRequestHandler):
             "Content-Type", "application/octet-stream" if isinstance(answer, bytes) else "application/json"
         )
         self.send_header("Content-Length", str(len(data)))
-        self.send_header(*{302: ("Location", answer), 429: ("RateLimit-Reset", "0")}.get(status, ("X-Stand-In", "1")))
+        for name, value in {302: {"Location": answer}, 429: server.rate_limit}.get(status, {}).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
 
@@ -166,8 +169,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def agent_api(self, parts):
         body = json.loads(self.body or "{}")
+        if parts[0] in ("builds", "steps"):
+            wanted = parts[1] if parts[0] == "builds" else body["build_id"]
+            build = next((build for build in self.server.builds if build.id == wanted), None)
+            if build is None:
+                return 404, {"message": "No build found"}
         if parts[0] == "builds":
-            build = next(build for build in self.server.builds if build.id == parts[1])
             scope = self.query.get("scope", [None])[0]
             found = [
                 a
@@ -176,7 +183,6 @@ class _Handler(BaseHTTPRequestHandler):
             ]
             return 200, [{name: value for name, value in each.items() if name != "data"} for each in found]
         if parts[0] == "steps":
-            build = next(build for build in self.server.builds if build.id == body["build_id"])
             known = {"key": parts[1], "outcome": build.outcomes.get(parts[1], "passed")}
             return (
                 (200, {"output": known[body["attribute"]]})
@@ -187,7 +193,7 @@ class _Handler(BaseHTTPRequestHandler):
         if action == "pipelines":
             if why := build.refusal(body["pipeline"]):
                 return 422, {"message": why}
-            build.uploads.append(body["pipeline"])
+            build.uploads[:] = [*([] if body.get("replace") else build.uploads), body["pipeline"]]
         elif action == "annotations":
             if len(body["body"].encode()) > 2**20:
                 return 400, {"message": "The annotation is over 1 MiB"}
@@ -225,6 +231,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def store(self, parts):
         artifacts = self.server.builds[int(parts[0]) - 1].artifacts
+        if "unsigned" in self.query and self.server.private_bucket:
+            return 403, b"AccessDenied"
         if self.command == "GET":
             return 200, next(each["data"] for each in artifacts if each["id"] == parts[1])
         boundary = email.message_from_string(f"Content-Type: {self.headers['Content-Type']}").get_boundary().encode()
@@ -251,14 +259,17 @@ class _Handler(BaseHTTPRequestHandler):
                 if [b.branch] == self.query["branch"] and b.state in (states or [b.state])
             ]
             size, page = int(self.query["per_page"][0]), int(self.query["page"][0])
-            return (200, list(map(_described, builds[(page - 1) * size : page * size]))) if page > 0 else (400, {})
+            listed = list(map(_described, builds[(page - 1) * size : page * size]))
+            if self.query.get("exclude_jobs") == ["true"]:
+                listed = [{name: value for name, value in each.items() if name != "jobs"} for each in listed]
+            return (200, listed) if page > 0 else (400, {})
         build = self.server.builds[int(parts[5]) - 1]
         if len(parts) == 6:
             return 200, _described(build)
         artifacts = [each for each in build.artifacts if each["job_id"] == parts[7]]
         if len(parts) == 9:
             return 200, [{name: each[name] for name in ("id", "path", "state")} for each in artifacts]
-        return 302, next(each["url"] for each in artifacts if each["id"] == parts[9])
+        return 302, next(each["url"] for each in artifacts if each["id"] == parts[9]) + "?unsigned=1"
 
     def collector(self, _):
         self.server.traces.append(self.body)
