@@ -8,6 +8,7 @@ from importlib import import_module
 import click
 
 from bk_dynamic import __version__
+from bk_dynamic.cli.offer import take_offer
 from bk_dynamic.model.findings import UserError
 
 _COMMANDS = ("simulate", "lint", "audit", "replay", "init", "shard", "timings", "schema", "upload", "close", "trace")
@@ -33,6 +34,7 @@ def cli(folder: str | None, config: str | None) -> None:
 
 
 def main() -> None:
+    take_offer()
     gc.disable()  # Runs are short and make little garbage; looking for it would cost a fifth of the time.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Unwinding also ends git or the agent.
     for stream in (sys.stdout, sys.stderr):

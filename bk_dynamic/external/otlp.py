@@ -2,10 +2,13 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from bk_dynamic import __version__
 from bk_dynamic.external.deadlines import within
+from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.spans import Span
 
 _BATCH = 2000  # Well under gRPC's 4 MiB a message.
@@ -24,9 +27,14 @@ def exporter_name(env: Mapping[str, str]) -> str | None:
 def export(spans: Sequence[Span], env: Mapping[str, str], seconds: float) -> str | None:
     """Why it failed, or None. It never raises, and takes no longer than `seconds`, imports included."""
     try:
+        # Under the hook, looking for a package installs it. That has a deadline of its own.
+        for package in ("opentelemetry", "grpc") if _protocol(env) == "grpc" else ("opentelemetry",):
+            find_spec(package)
         return within(seconds, lambda: _export(spans, env, seconds))
     except TimeoutError:
         return f"the collector gave no answer in {seconds:g} s"
+    except UserError as error:
+        return str(error)
     except ImportError as error:
         return f"{error.name} is not installed; OTLP over gRPC needs bk-dynamic[grpc]"
     except Exception as error:
@@ -37,18 +45,21 @@ def _setting(env: Mapping[str, str], name: str) -> str:
     return env.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or env.get(f"OTEL_EXPORTER_OTLP_{name}") or ""
 
 
+def _protocol(env: Mapping[str, str]) -> str:
+    """console, grpc or http. The agent's default is gRPC, so its endpoint often has no protocol, only a port."""
+    if exporter_name(env) == "console":
+        return "console"
+    named = _setting(env, "PROTOCOL")
+    is_grpc = named == "grpc" if named else _setting(env, "ENDPOINT").rstrip("/").endswith(":4317")
+    return "grpc" if is_grpc else "http"
+
+
 def _exporter(env: Mapping[str, str], seconds: float) -> Any:
     if exporter_name(env) == "console":
         from opentelemetry.sdk.trace.export import ConsoleSpanExporter
 
         return ConsoleSpanExporter(out=sys.stderr)
-    from importlib import import_module
-
-    # The agent's default is gRPC, so its endpoint often comes with no protocol. Then the port tells.
-    protocol = _setting(env, "PROTOCOL") or ("grpc" if _setting(env, "ENDPOINT").rstrip("/").endswith(":4317") else "")
-    module = import_module(
-        f"opentelemetry.exporter.otlp.proto.{'grpc' if protocol == 'grpc' else 'http'}.trace_exporter"
-    )
+    module = import_module(f"opentelemetry.exporter.otlp.proto.{_protocol(env)}.trace_exporter")
     return module.OTLPSpanExporter(timeout=seconds)
 
 

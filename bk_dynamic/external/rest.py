@@ -79,8 +79,10 @@ class Rest:
                 raise RestError("there is no API token in BUILDKITE_API_TOKEN")
             if not all(self._where):
                 raise RestError("BUILDKITE_ORGANIZATION_SLUG or BUILDKITE_PIPELINE_SLUG is not set")
-            from pybuildkite.buildkite import Buildkite
-
+            try:
+                from pybuildkite.buildkite import Buildkite
+            except ImportError as error:  # The hook installs it now, and the package index may be down.
+                raise RestError(f"the REST client is missing: {error}") from None
             self._client = Buildkite(per_page=_PAGE)
             self._client.set_access_token(self._token)
             if url := self._env.get("BK_DYNAMIC_API_URL"):

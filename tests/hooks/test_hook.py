@@ -1,18 +1,16 @@
 """The hook: sourced by bash, and under the real agent. Tests marked `installs` need the package index."""
 
 import json
-import os
 import shutil
-import signal
 import subprocess
 import sys
-import time
 
 import jsonschema
 import pytest
 import yaml
 
 from bk_dynamic.gather.plugin_options import PluginOptions
+from tests.support.buildkite import TOKEN
 from tests.support.repo import ROOT, Repo, step
 
 HOOK = ROOT / "hooks/pre-command"
@@ -60,38 +58,55 @@ def test_no_python_gets_one_line(repo, tmp_path):
     assert (result.status, result.err.count("\n"), "Python 3.10" in result.err) == (1, 1, True)
 
 
-def test_a_failed_install_says_so_and_leaves_nothing(repo, program, tmp_path):
-    program("bk-dynamic", "echo bk-dynamic 0.0.1")
-    program("uv", "echo no way out >&2; exit 2")
-    result = source(repo, {"BK_DYNAMIC_CACHE": str(tmp_path / "cache")})
-    assert (result.status, "no way out" in result.err, list((tmp_path / "cache").iterdir())) == (1, True, [])
+@pytest.mark.parametrize(("wrapper", "starts"), [("", 1), ("3>&- 4>&-", 2)])
+def test_the_command_on_path_starts_once_unless_a_wrapper_hides_the_offer(
+    repo, buildkite, program, tmp_path, wrapper, starts
+):
+    program("bk-dynamic", f'echo >> "{tmp_path}/starts"; exec "{sys.executable}" -m bk_dynamic "$@" {wrapper}')
+    build = buildkite.new_build(repo.project([step("a", command="ls $PWD")]).commit())
+    result = source(repo, buildkite.job(build))
+    assert (result.status, "uploaded" in result.err, build.steps["a"]["command"]) == (0, True, f"ls {repo.path}")
+    assert (tmp_path / "starts").read_text().count("\n") == starts
+
+
+@pytest.mark.parametrize("other", ["echo bk-dynamic 0.0.1", "echo broken >&2; exit 1", "this version"])
+def test_another_version_or_a_broken_command_is_passed_over_and_a_failed_install_is_said(
+    repo, program, tmp_path, other
+):
+    plugin = copy_of_plugin(tmp_path / "plugin")
+    (plugin / "bk_dynamic/__init__.py").write_text('__version__ = "99.0"\n')
+    if other != "this version":
+        program("bk-dynamic", other)
+    program("python3", "echo SyntaxError >&2; exit 1")  # As an old one would.
+    (tmp_path / "file").touch()
+    env = {"BK_DYNAMIC_CACHE": str(tmp_path / "file/cache")}
+    result = repo.spawn(plugin / "hooks/pre-command", command=["bash"], env=env)
+    assert (result.status, result.out, result.err.count("\n")) == (1, "", 1)
+    assert result.err.startswith("bk-dynamic: its dependencies could not be installed")
 
 
 @pytest.mark.installs
-def test_the_cache_survives_a_killed_job_and_two_at_once(repo, buildkite, job, program, tmp_path):
+def test_a_build_installs_only_what_it_uses_and_can_do_without_the_extras(repo, buildkite, job, program, tmp_path):
     program("bk-dynamic", "echo bk-dynamic 0.0.1")
     cache = tmp_path / "cache"
 
-    def start():
-        env = (
-            os.environ
-            | buildkite.job(buildkite.new_build("HEAD"))
-            | {"BK_DYNAMIC_CACHE": str(cache), "PYTHONPATH": "."}
-        )
-        return subprocess.Popen(
-            ["bash", HOOK], cwd=repo.path, env=env, stdout=subprocess.DEVNULL, start_new_session=True
-        )
+    def plan(**env):
+        build = buildkite.new_build("HEAD")
+        result = source(repo, buildkite.job(build) | {"BK_DYNAMIC_CACHE": str(cache), "PYTHONPATH": "."} | env)
+        assert (result.status, list(build.steps)) == (0, ["a"]), result
+        return result
 
-    killed = start()
-    while not list(cache.glob("building-*/pyvenv.cfg")) and killed.poll() is None:
-        time.sleep(0.01)
-    os.killpg(killed.pid, signal.SIGKILL)
-    killed.wait()
-    assert [process.wait() for process in (start(), start())] == [0, 0]
-    assert len([path for path in cache.iterdir() if not path.name.startswith("building-")]) == 1
-    program("uv", "exit 1")  # From here on nothing may be installed.
-    assert start().wait() == 0
-    assert [list(build.steps) for build in buildkite.builds[2:]] == [["a"]] * 3
+    def groups():
+        return sorted(path.name.partition("-")[0] for path in cache.iterdir())
+
+    plan()
+    assert groups() == ["core"]
+    extras = {"OTEL_EXPORTER_OTLP_ENDPOINT": buildkite.url, "BUILDKITE_API_TOKEN": TOKEN}
+    offline = plan(**extras, PIP_NO_INDEX="1", PIP_FIND_LINKS=str(tmp_path), UV_OFFLINE="1")
+    assert ("REST client is missing" in offline.out, "spans were not exported" in offline.err) == (True, True)
+    plan(**extras)
+    assert (groups(), len(buildkite.traces)) == (["core", "otlp", "rest"], 1)
+    assert any(request.startswith("GET /v2/") for request in buildkite.requests)
 
 
 @pytest.mark.parametrize("kind", ["file", "vendored"])
