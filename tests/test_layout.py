@@ -1,6 +1,7 @@
 import ast
 import re
 
+from bk_dynamic.model.stages import STAGE_NAMES
 from tests.support.repo import ROOT
 
 MAY_USE = {
@@ -34,6 +35,26 @@ def test_imports_point_one_way_and_pure_code_does_no_io():
         assert package not in MAY_USE or used - {package} <= MAY_USE[package], path
         if package in PURE and path.name != "pytest_plugin.py":
             assert not {"os", "subprocess", "socket", "time", "tempfile", "random"} & set(imports(path)), path
+
+
+def stages_used(path):
+    return {name.split(".")[2] for name in imports(path) if name.startswith("bk_dynamic.plan.")} & set(STAGE_NAMES)
+
+
+def test_a_stage_draws_only_on_earlier_ones():
+    assert {path.parent.name for path in ROOT.glob("bk_dynamic/plan/*/stage.py")} == set(STAGE_NAMES)
+    for position, stage in enumerate(STAGE_NAMES):
+        for path in (ROOT / "bk_dynamic/plan" / stage).rglob("*.py"):
+            assert stages_used(path) <= set(STAGE_NAMES[: position + 1]), path
+
+
+def test_the_planner_runs_the_stages_in_their_order():
+    calls = re.findall(r"\w+ = (\w+)\(", (ROOT / "bk_dynamic/plan/planner.py").read_text())
+    assert tuple(name for name in calls if name in STAGE_NAMES) == STAGE_NAMES
+
+
+def test_nothing_outside_the_plan_touches_a_stage():
+    assert [path for path in SOURCES if not path.is_relative_to(ROOT / "bk_dynamic/plan") and stages_used(path)] == []
 
 
 def test_the_source_names_no_project_or_chip():

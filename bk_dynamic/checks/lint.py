@@ -10,7 +10,6 @@ from bk_dynamic.checks.rules import (
     empty_selection,
     held_wait,
     refused,
-    sweeps,
     together,
     uncovered_import,
     uncovered_target,
@@ -41,7 +40,7 @@ _COMMENT = re.compile(r"#.*\bbk-dynamic: *ignore\[([\w, -]+)\]")
 
 def lint(survey: Survey, changes: Changes | None) -> list[Finding]:
     """With `changes`, the gates on a sweep's changelog are kept too."""
-    sweeps.check(survey, changes)
+    survey.lanes.check_sweeps(changes)
     for rule in (*_RULES, *_RULES_ON_TESTS, unused_key):
         rule.check(survey)
     silenced = _Silencer(survey)
@@ -64,7 +63,7 @@ class _Silencer:
             place = project.place("lint", "ignore", index)
             for name in set(entry.rule) - RULE_NAMES:
                 survey.findings.error(place, "bad-value", f'there is no rule "{name}"{suggest(name, RULE_NAMES)}')
-            self._entries.append((entry, survey.definitions.registry.entries(entry.files, place)))
+            self._entries.append((entry, survey.lanes.entries(entry.files, place)))
 
     def covers(self, finding: Finding) -> bool:
         file, line = finding.place

@@ -7,10 +7,8 @@ from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Project
 from bk_dynamic.model.steps import Step
+from bk_dynamic.plan.all_lanes import AllLanes
 from bk_dynamic.plan.commands import commands_of, suite_of
-from bk_dynamic.plan.resolve.definitions import Definitions
-from bk_dynamic.plan.resolve.graph import LaneGraph
-from bk_dynamic.plan.trigger.lanes import trigger_lanes
 from bk_dynamic.suite.cases import Test
 from bk_dynamic.suite.selection import Selection, selections_of
 from bk_dynamic.syntax.shell.commands import Command
@@ -20,14 +18,9 @@ class Survey:
     def __init__(self, project: Project, inventory: Mapping[str, list[Test]] | None = None) -> None:
         self.project, self.findings = project, Findings(project.findings)
         self.build = Build({"BUILDKITE_BRANCH": "any"})
-        self.definitions = Definitions(project, self.build, self.findings)
+        self.lanes = AllLanes(project, self.build, self.findings)
+        self.graphs = self.lanes.graphs
         self.suite = suite_of(project, self.findings, inventory)
-        trigger_lanes(project, self.build, (), self.findings)
-        # Each lane under each set of variables that its rules give it, since those can change what a command selects.
-        self.graphs: list[tuple[str, LaneGraph]] = []
-        for name in project.lane_files:
-            envs = {repr(rule.env): rule.env for rule in project.config.lanes[name].when} or {"": {}}
-            self.graphs += [(name, self.definitions.graph(name, {name: env})) for env in envs.values()]
         self.commands, self.selections = cache(self._commands), cache(self._selections)
         self.files_run_by = cache(self._files_run_by)
 

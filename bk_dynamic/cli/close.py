@@ -10,6 +10,7 @@ from bk_dynamic.gather.timings import committed_timings, published_timings
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.jobs import closing
 from bk_dynamic.model.build import Build
+from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.timings import Timings
 from bk_dynamic.render.terminal import printable
 from bk_dynamic.shards.formats import combined
@@ -28,7 +29,9 @@ def close_build(workspace: Workspace) -> None:
 
     def earlier() -> Timings:
         has_config = workspace.tree.has(workspace.config)
-        committed = committed_timings(load_project(workspace.tree, workspace.config)) if has_config else Timings()
+        committed = (
+            committed_timings(load_project(workspace.tree, workspace.config), Findings()) if has_config else Timings()
+        )
         published = published_timings(rest, agent, build.default_branch) if rest.has_token else None
         return combined(committed, published or Timings())
 

@@ -9,7 +9,7 @@ from bk_dynamic.gather.simulated_build import Scenario, simulated_build
 from bk_dynamic.gather.timings import committed_timings
 from bk_dynamic.gather.trees import CommitTree
 from bk_dynamic.gather.workspace import Workspace
-from bk_dynamic.model.findings import UserError
+from bk_dynamic.model.findings import Findings, UserError
 from bk_dynamic.model.inputs import Inputs, Project, Request
 from bk_dynamic.model.replay import Replay
 from bk_dynamic.plan.replay import replay as run_replay
@@ -42,8 +42,9 @@ def replay(
     commits = workspace.git.history(revisions, most)
     if not commits:
         raise UserError(f"{revisions} holds no commit; give a range such as main~100..main")
-    timings = committed_timings(project)  # The same for both configs, so that only the selection differs.
-    for finding in project.findings:
+    warnings = Findings(project.findings)
+    timings = committed_timings(project, warnings)  # The same for both configs, so that only the selection differs.
+    for finding in warnings:
         if finding.severity == "warning":
             click.echo(str(finding), err=True)
 

@@ -7,9 +7,11 @@ from bk_dynamic.cli.options import in_scenario, in_workspace, output_format, use
 from bk_dynamic.gather.local_changes import local_changes
 from bk_dynamic.gather.simulated_build import Scenario, simulated_build, with_message
 from bk_dynamic.gather.workspace import Workspace
+from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Changes, Inputs, Request, only_keys
 from bk_dynamic.model.plan import Plan
-from bk_dynamic.plan.planner import plan
+from bk_dynamic.model.stages import STAGE_NAMES
+from bk_dynamic.plan.planner import plan, stages
 from bk_dynamic.render.data import plan_data, to_json, uploads_yaml
 from bk_dynamic.render.pipeline import uploads
 from bk_dynamic.render.text import mirrors_text, plan_text
@@ -30,6 +32,7 @@ from bk_dynamic.render.text import mirrors_text, plan_text
 @in_scenario
 @click.option("--only", multiple=True, metavar="KEYS", help="Run just these steps and what they need.")
 @click.option("--mirrors", is_flag=True, help="Print the table of mirrors instead.")
+@click.option("--stage", type=click.Choice(STAGE_NAMES), help="Print what one stage of planning gives instead.")
 @output_format("text", "json", "yaml", "markdown", "html")
 @in_workspace
 def simulate(
@@ -40,6 +43,7 @@ def simulate(
     lanes: Sequence[str],
     only: Sequence[str],
     mirrors: bool,
+    stage: str | None,
     form: str,
 ) -> None:
     """Show what a build would run, and why. Never uses the network."""
@@ -47,14 +51,21 @@ def simulate(
     project, changes, commit = local_changes(workspace, given, scenario.target or build.default_branch)
     if not given and build.why_no_base:
         changes = Changes(None, build.why_no_base)
-    timings = None
+    timings, warnings = None, Findings()
     if project.shards:
         from bk_dynamic.gather.timings import committed_timings
 
-        timings = committed_timings(project)
+        timings = committed_timings(project, warnings)
     asked = only_keys(only or [scenario.env.get("BK_DYNAMIC_ONLY") or os.environ.get("BK_DYNAMIC_ONLY", "")])
     build = with_message(build, workspace.git, commit)
-    made = plan(Inputs(project, build, dict.fromkeys(project.config.lanes, changes), Request(lanes, asked), timings))
+    of_lanes = dict.fromkeys(project.config.lanes, changes)
+    inputs = Inputs(project, build, of_lanes, Request(lanes, asked), timings, warnings=tuple(warnings))
+    if stage:
+        from bk_dynamic.render.stages import stage_text
+
+        print(stage_text(stages(inputs), stage, as_json=form == "json"))
+        return
+    made = plan(inputs)
     print(
         mirrors_text(made) if mirrors and form in ("text", "markdown") else _rendered(made, form),
         end="" if form == "yaml" else "\n",

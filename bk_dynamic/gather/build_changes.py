@@ -1,8 +1,8 @@
 """What a real build changed. Any fault makes the changes unknown, never empty."""
 
 import re
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from collections.abc import Callable
+from functools import cache
 
 from bk_dynamic.external.git import Git
 from bk_dynamic.external.processes import ProcessError
@@ -10,31 +10,44 @@ from bk_dynamic.external.rest import Rest
 from bk_dynamic.gather.comparison import compare, listed
 from bk_dynamic.gather.history import BOUND, History
 from bk_dynamic.gather.last_green import last_green
-from bk_dynamic.history.proof import Reach
+from bk_dynamic.history.proof import Reach, reach_of
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.inputs import Changes, Project
+from bk_dynamic.model.stages import Resolved, Triggered
 
 
-def changes_of_build(
-    git: Git, rest: Rest, project: Project, build: Build, lanes: Sequence[str], reach: Callable[[str], Reach]
-) -> dict[str, Changes]:
-    if build.why_no_base:
-        return dict.fromkeys(lanes, Changes(None, build.why_no_base))
-    try:
-        finder = _Finder(git, project, build)
-    except ProcessError as error:
-        return dict.fromkeys(lanes, Changes(None, str(error)))
-    if not build.on_default_branch or build.in_merge_queue:
-        return dict.fromkeys(lanes, _guarded(finder.from_target)) if lanes else {}
-    by_parent = project.config.default_branch_base == "parent"
-    return {
-        lane: _guarded(
-            finder.from_parent
-            if by_parent or lane in project.sweeps
-            else partial(finder.from_last_green, rest, lane, cache(partial(reach, lane)))
-        )
-        for lane in lanes
-    }
+class BuildChanges:
+    def __init__(self, git: Git, rest: Rest, project: Project, build: Build) -> None:
+        self._rest, self._project, self._build = rest, project, build
+        self._finder = cache(lambda: _Finder(git, project, build))
+        self._from_target = cache(lambda: _guarded(lambda: self._finder().from_target()))
+        self._found: dict[str, Changes] = {}
+
+    def of_sweeps(self, triggered: Triggered) -> dict[str, Changes]:
+        """A sweep's steps are made from its changes, so these come before any step is resolved."""
+        return {lane: self.of_lane(lane, {}) for lane in _filtered(triggered) if lane in self._project.sweeps}
+
+    def of_lanes(self, triggered: Triggered, resolved: Resolved) -> dict[str, Changes]:
+        return {lane: self.of_lane(lane, reach_of(resolved.lanes[lane])) for lane in _filtered(triggered)}
+
+    def of_lane(self, lane: str, reach: Reach) -> Changes:
+        if lane not in self._found:
+            self._found[lane] = _guarded(lambda: self._find(lane, reach))
+        return self._found[lane]
+
+    def _find(self, lane: str, reach: Reach) -> Changes:
+        build = self._build
+        if build.why_no_base:
+            return Changes(None, build.why_no_base)
+        if not build.on_default_branch or build.in_merge_queue:
+            return self._from_target()
+        if self._project.config.default_branch_base == "parent" or lane in self._project.sweeps:
+            return self._finder().from_parent()
+        return self._finder().from_last_green(self._rest, lane, lambda: reach)
+
+
+def _filtered(triggered: Triggered) -> list[str]:
+    return [lane for lane, rule in triggered.rules.items() if rule.run != "all"]
 
 
 def _guarded(find: Callable[[], Changes]) -> Changes:

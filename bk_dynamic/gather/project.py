@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bk_dynamic.model.config import Config
 from bk_dynamic.model.documents import Map, Seq, as_list, dig, flatten, place_of
@@ -11,6 +11,10 @@ from bk_dynamic.model.inputs import Project, Tree
 from bk_dynamic.syntax.globs import GlobError, glob_matches, is_glob, parse_glob
 from bk_dynamic.syntax.validation import validate, validate_section
 from bk_dynamic.syntax.yaml_reader import read_documents, read_mapping
+
+if TYPE_CHECKING:
+    from bk_dynamic.model.priority_config import Priority
+    from bk_dynamic.model.sweep_config import Sweep
 
 PIPELINE_FILES = tuple(
     f".buildkite/{name}.{end}" for name in ("pipeline", "buildkite") for end in ("yml", "yaml", "json")
@@ -30,47 +34,71 @@ def load_project(tree: Tree, path: str, data: bytes | None = None) -> Project:
         config = validate(Config, written, findings)
     if written is None or config is None:
         raise MistakesError(findings.errors)
-    project = Project(config, written, tree, findings)
-    _Loader(project).load()
-    return project
+    return _Loader(config, written, tree, findings).load()
 
 
 class _Loader:
-    def __init__(self, project: Project) -> None:
-        self.project, self.tree, self.findings = project, project.tree, project.findings
+    def __init__(self, config: Config, written: Map, tree: Tree, findings: Findings) -> None:
+        self.config, self.written, self.tree, self.findings = config, written, tree, findings
+        self.sources: dict[str, str] = {}
+        self.documents: dict[str, list[Any]] = {}
+        self.not_steps = set(PIPELINE_FILES)  # YAML files that a folder or a glob of step files passes over.
 
-    def load(self) -> None:
-        project, config = self.project, self.project.config
-        self.note(project.written.file)
-        project.registry = self.named(config.registry, "source_file_dependencies", project.place("registry"))
-        project.presets = self.named(config.hardware.presets, "mirror_hardwares", project.place("hardware", "presets"))
-        self.not_steps = {*project.sources, *PIPELINE_FILES}
-        project.support_files = self.step_files(config.support, "support")
-        self.not_steps.update(project.support_files)
-        for name, lane in config.lanes.items():
-            written = project.written["lanes"][name]
-            if bool(lane.files) == (lane.sweep is not None) and (lane.files or not self.findings.errors):
-                message = f'the lane "{name}" needs either `files` or `sweep`'
-                self.findings.error(project.place("lanes", name), "bad-field", message)
-            elif lane.sweep is None:
-                where = ("lanes", name, "files") if isinstance(written, dict) else ("lanes", name)
-                project.lane_files[name] = self.step_files(lane.files, *where)
-            else:
-                self.sweep(name)
-        if config.priority is not None:
-            self.priority()
-        pipeline = next(filter(None, map(self.tree.read, PIPELINE_FILES)), b"")
-        project.pipeline = next(iter(read_documents(pipeline, self.pipeline_path(), Findings()) or ()), None)
-        holders = [*project.documents.values(), *(defaults.model_extra for defaults in config.mirrors.values())]
-        project.shards = config.sharding.automatic_shard or _asks_for_shards(
-            [*holders, *(s.step for s in project.sweeps.values())]
+    def load(self) -> Project:
+        config = self.config
+        self.note(self.written.file)
+        registry = self.named(config.registry, "source_file_dependencies", self.place("registry"))
+        presets = self.named(config.hardware.presets, "mirror_hardwares", self.place("hardware", "presets"))
+        self.not_steps.update(self.sources)
+        support_files = self.step_files(config.support, "support")
+        self.not_steps.update(support_files)
+        lane_files, sweeps = self.lanes()
+        written, priority = (self.written, None) if config.priority is None else self.priority()
+        holders = [
+            *self.documents.values(),
+            *(defaults.model_extra for defaults in config.mirrors.values()),
+            *(sweep.step for sweep in sweeps.values()),
+        ]
+        return Project(
+            config=config,
+            written=written,
+            tree=self.tree,
+            findings=tuple(self.findings),
+            registry=registry,
+            presets=presets,
+            documents=self.documents,
+            lane_files=lane_files,
+            support_files=support_files,
+            sweeps=sweeps,
+            priority=priority,
+            pipeline=self.pipeline(),
+            shards=config.sharding.automatic_shard or _asks_for_shards(holders),
+            sources=self.sources,
         )
 
-    def pipeline_path(self) -> str:
-        return next(filter(self.tree.has, PIPELINE_FILES), PIPELINE_FILES[0])
+    def lanes(self) -> "tuple[dict[str, list[str]], dict[str, Sweep]]":
+        lane_files, sweeps = {}, {}
+        for name, lane in self.config.lanes.items():
+            if bool(lane.files) == (lane.sweep is not None) and (lane.files or not self.findings.errors):
+                message = f'the lane "{name}" needs either `files` or `sweep`'
+                self.findings.error(self.place("lanes", name), "bad-field", message)
+            elif lane.sweep is None:
+                long_form = isinstance(self.written["lanes"][name], dict)
+                lane_files[name] = self.step_files(lane.files, "lanes", name, *(["files"] if long_form else []))
+            elif sweep := self.sweep(name):
+                sweeps[name] = sweep
+        return lane_files, sweeps
+
+    def pipeline(self) -> Any:
+        path = next(filter(self.tree.read, PIPELINE_FILES), None)
+        documents = read_documents(self.tree.read(path) or b"", path, Findings()) if path else None
+        return documents[0] if documents else None
+
+    def place(self, *path: str | int) -> Place:
+        return place_of(self.written, *path)
 
     def note(self, path: str) -> None:
-        self.project.sources |= {path: path, self.tree.link_target(path): path}
+        self.sources |= {path: path, self.tree.link_target(path): path}
 
     def read(self, path: str, place: Place) -> bytes | None:
         data = self.tree.read(path)
@@ -110,15 +138,15 @@ class _Loader:
     def step_files(self, names: list[str], *where: str) -> list[str]:
         paths: dict[str, None] = {}
         for index, name in enumerate(names):
-            place = self.project.place(*where, index)
+            place = self.place(*where, index)
             for path in self.expand(posixpath.normpath(name), place):
-                if path not in self.project.documents and (data := self.read(path, place)) is not None:
+                if path not in self.documents and (data := self.read(path, place)) is not None:
                     documents = read_documents(data, path, self.findings)
                     if documents == []:
                         self.findings.error(
                             Place(path), "bad-field", "the file is empty; write `steps: []` if that is meant"
                         )
-                    self.project.documents[path] = documents or []
+                    self.documents[path] = documents or []
                 paths[path] = None
         return list(paths)
 
@@ -142,27 +170,25 @@ class _Loader:
             self.findings.error(place, "missing-file", f"{name} holds no .yml or .yaml step file; correct the path")
         return found
 
-    def sweep(self, name: str) -> None:
+    def sweep(self, name: str) -> "Sweep | None":
         from bk_dynamic.model.sweep_config import Sweep
 
-        if sweep := validate_section(Sweep, self.project.written, ("lanes", name, "sweep"), self.findings):
-            sweep.catalog = [
-                file
-                for each in sweep.catalog
-                for file in self.expand(posixpath.normpath(each), self.project.place("lanes", name, "sweep", "catalog"))
-            ]
+        if sweep := validate_section(Sweep, self.written, ("lanes", name, "sweep"), self.findings):
+            place = self.place("lanes", name, "sweep", "catalog")
+            sweep.catalog = [file for each in sweep.catalog for file in self.expand(posixpath.normpath(each), place)]
             sweep.changelog.file = posixpath.normpath(sweep.changelog.file)
-            self.project.sweeps[name] = sweep
+        return sweep
 
-    def priority(self) -> None:
+    def priority(self) -> "tuple[Map, Priority | None]":
+        """The config with the policy file's values filled in, and its priority rules."""
         from bk_dynamic.model.priority_config import Priority
 
-        project, policy = self.project, Map()
-        if isinstance(path := dig(project.config.priority, "policy"), str):
-            data = self.read(posixpath.normpath(path), project.place("priority", "policy"))
+        policy = Map()
+        if isinstance(path := dig(self.config.priority, "policy"), str):
+            data = self.read(posixpath.normpath(path), self.place("priority", "policy"))
             policy = (None if data is None else read_mapping(data, posixpath.normpath(path), self.findings)) or policy
-        project.written["priority"] = self.from_policy(project.config.priority, policy)
-        project.priority = validate_section(Priority, project.written, ("priority",), self.findings)
+        written = self.written.changed({**self.written, "priority": self.from_policy(self.config.priority, policy)})
+        return written, validate_section(Priority, written, ("priority",), self.findings)
 
     def from_policy(self, value: Any, policy: Map) -> Any:
         if isinstance(value, Seq):

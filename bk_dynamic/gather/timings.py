@@ -10,7 +10,7 @@ from bk_dynamic.external.rest import Rest, RestError
 from bk_dynamic.gather.last_green import is_trusted
 from bk_dynamic.model import meta_data
 from bk_dynamic.model.documents import dig
-from bk_dynamic.model.findings import MistakesError, UserError
+from bk_dynamic.model.findings import Findings, MistakesError, UserError
 from bk_dynamic.model.inputs import Project
 from bk_dynamic.model.timings import Timings
 from bk_dynamic.shards.formats import combined, read_timings
@@ -19,18 +19,18 @@ _PAGES = 3
 _CANDIDATES = 3
 
 
-def committed_timings(project: Project) -> Timings:
+def committed_timings(project: Project, warnings: Findings) -> Timings:
     timings = Timings()
     for path in project.config.sharding.timings:
         data = project.tree.read(path)
         if data is None:
             message = f"{path} does not exist, so it gives no timings; `bk-dynamic timings` writes it"
-            project.findings.warn(project.place("sharding", "timings"), "no-timings", message)
+            warnings.warn(project.place("sharding", "timings"), "no-timings", message)
             continue
         try:
             timings = combined(timings, read_timings(data, path))
         except MistakesError as error:
-            project.findings.extend(finding._replace(severity="warning") for finding in error.findings)
+            warnings.extend(finding._replace(severity="warning") for finding in error.findings)
     return timings
 
 
@@ -71,12 +71,12 @@ def _through_rest(rest: Rest, number: int, job: str) -> bytes | None:
     return None
 
 
-def timings_for_build(project: Project, rest: Rest, agent: Agent, branch: str) -> Timings:
-    timings = committed_timings(project)
+def timings_for_build(project: Project, rest: Rest, agent: Agent, branch: str, warnings: Findings) -> Timings:
+    timings = committed_timings(project, warnings)
     try:
         return combined(timings, published_timings(rest, agent, branch) or Timings())
     except RestError as error:
         if rest.has_token or not timings.source:
             message = f"no timings came from earlier builds: {error}"
-            project.findings.warn(project.place("sharding"), "no-timings", message)
+            warnings.warn(project.place("sharding"), "no-timings", message)
         return timings

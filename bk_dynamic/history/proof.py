@@ -7,10 +7,22 @@ build that can run it must not take that commit for its base.
 from collections.abc import Mapping
 
 from bk_dynamic.model.keys import digest
+from bk_dynamic.model.stages import ResolvedLane
+from bk_dynamic.model.steps import Step
 
 Reach = Mapping[str, str | None]  # Step key -> its hardware ("" for none), or None if it cannot run.
 _COMPLETE = "complete"
 _LONGEST = 100_000  # Buildkite's bound on a value of meta-data.
+
+
+def reach_of(lane: ResolvedLane) -> Reach:
+    """Where each step of a lane would run, if the changes selected it."""
+
+    def where(step: Step) -> str | None:
+        kept_out = step.ruled_out or step.passed_over or (step.optional and not lane.rule.optional)
+        return None if kept_out else step.machine.name if step.machine else ""
+
+    return {step.key: where(step) for step in lane.graph.own}
 
 
 def proof_of(reach: Reach) -> str | None:

@@ -35,34 +35,37 @@ def close(agent: Agent, build: Build, earlier_timings: Callable[[], Timings], ha
     stored = stored_plan.load(agent)
     if stored is None:
         raise UserError("this build has no stored plan; the planning step adds the closing step by itself")
-    with Trace("bk-dynamic close", build, stored["traceparent"] or build.env.get("TRACEPARENT")).running() as trace:
-        if stored["traceparent"] and not trace.enabled:
+    with Trace("bk-dynamic close", build, stored.traceparent or build.env.get("TRACEPARENT")).running() as trace:
+        if stored.traceparent and not trace.enabled:
             log.warning("spans of shards and tests are not exported; set OTEL_* on the agent, not on the planning step")
         records = _download(agent, build)
         lines, doubts, faults = [], [], []
         measured: dict[str, tuple[Attempts, bool]] = {}
-        for step in (step for step in stored["steps"] if step["key"] in stored["closes"]):
-            key, shards = step["key"], last_attempts(record for record in records if record.step == step["key"])
-            passed = _passed(agent, key, shards, step["shards"])
-            measured[step["sharding"]["timings_key"]] = shards, passed and len(shards) == step["shards"]
+        for step in (step for step in stored.steps if step.key in stored.closes):
+            key, shards = step.key, last_attempts(record for record in records if record.step == step.key)
+            passed = _passed(agent, key, shards, step.shards)
+            measured[(step.sharding and step.sharding.timings_key) or key] = (
+                shards,
+                passed and len(shards) == step.shards,
+            )
             if not passed:
                 lines.append(f"{key}: did not pass, so it is not checked")
             elif not shards:
                 doubts.append(
                     f"{key}: no record reached the artifacts, so it is not checked; keep {RECORDS}/ in the checkout"
                 )
-            elif found := _faults(shards, step["shards"]):
+            elif found := _faults(shards, step.shards):
                 faults += [f"{key}: {fault}" for fault in found]
             else:
                 ran = {test for attempt in shards.values() for record in attempt for test in record.ran}
                 lines.append(
                     f"{key}: {count(len(ran), 'test')} ran, each in exactly one of {count(len(shards), 'shard')}"
                 )
-            planning = read_traceparent(stored["traceparent"]) or trace.root
+            planning = read_traceparent(stored.traceparent) or trace.root
             trace.spans += [
                 span for attempt in shards.values() if trace.enabled for span in shard_spans(planning, attempt)
             ]
-        if build.on_default_branch and stored.get("had_token") and not has_token:
+        if build.on_default_branch and stored.had_token and not has_token:
             doubts.append(_NO_TOKEN)
         elif build.on_default_branch:
             _publish(agent, build, measured, earlier_timings)

@@ -10,19 +10,17 @@ from bk_dynamic.external.files import read_file, write_file
 from bk_dynamic.model import meta_data
 from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.plan import Plan
+from bk_dynamic.model.stored_plan import StoredPlan
 from bk_dynamic.render.annotation import plan_annotation, plan_style
 from bk_dynamic.render.data import plan_data, to_json
 from bk_dynamic.render.pipeline import uploads
 
-StoredPlan = dict[str, Any]  # What `simulate --format json` prints, and the fields added below.
-_FORMAT = "bk-dynamic-plan"
 
-
-def stored_form(plan: Plan, traceparent: str | None, had_token: bool) -> StoredPlan:
+def document_of(plan: Plan, traceparent: str | None, had_token: bool) -> dict[str, Any]:
     return {
-        "format": _FORMAT,
+        "format": "bk-dynamic-plan",
         **plan_data(plan, uploads(plan)),
-        "annotation": {"style": plan_style(plan), "body": plan_annotation(plan)},
+        "annotation": {"style": plan_style(plan), "body": plan_annotation(plan).encode(errors="replace").decode()},
         "proofs": {lane.name: lane.proof for lane in plan.lanes if lane.proof},
         "closes": list(plan.closing.depends_on) if plan.closing else [],
         "traceparent": traceparent,
@@ -36,8 +34,8 @@ def attach(agent: Agent, name: str, text: str) -> None:
         agent.upload_artifacts(folder, name)
 
 
-def store(agent: Agent, stored: StoredPlan, job: str) -> None:
-    attach(agent, meta_data.PLAN_ARTIFACT, to_json(stored))
+def store(agent: Agent, document: dict[str, Any], job: str) -> None:
+    attach(agent, meta_data.PLAN_ARTIFACT, to_json(document))
     agent.set(meta_data.STORED, job or "-")
 
 
@@ -50,9 +48,6 @@ def load(agent: Agent) -> StoredPlan | None:
         agent.download_artifacts(meta_data.PLAN_ARTIFACT, folder, None if job == "-" else job)
         data = read_file(Path(folder, meta_data.PLAN_ARTIFACT))
     try:
-        stored = json.loads(data)
+        return StoredPlan.model_validate(json.loads(data))
     except ValueError:
-        stored = None
-    if not isinstance(stored, dict) or (stored.get("format"), stored.get("version")) != (_FORMAT, 1):
-        raise UserError(f"{meta_data.PLAN_ARTIFACT} is damaged or from a newer bk-dynamic; start a new build")
-    return stored
+        raise UserError(f"{meta_data.PLAN_ARTIFACT} is damaged or from a newer bk-dynamic; start a new build") from None

@@ -6,11 +6,11 @@ from typing import Any
 from bk_dynamic.external import log
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.processes import ProcessError
-from bk_dynamic.jobs.stored_plan import StoredPlan
 from bk_dynamic.jobs.tracing import Trace
 from bk_dynamic.model import meta_data
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import UserError
+from bk_dynamic.model.stored_plan import StoredPlan
 
 _SENDING, _SENT, _REFUSED = "sending", "sent", "refused"
 _DUPLICATE = re.compile(r"already (been )?(used|exists|taken|in use)|duplicate", re.IGNORECASE)
@@ -38,7 +38,7 @@ def claim(agent: Agent, build: Build) -> None:
 
 
 def send(agent: Agent, stored: StoredPlan, trace: Trace, resuming: bool) -> None:
-    pipelines = stored["uploads"]
+    pipelines = stored.uploads
     for number, pipeline in enumerate(pipelines, 1):
         state = agent.get(meta_data.upload(number)) if resuming else None
         if state == _SENT:
@@ -46,7 +46,7 @@ def send(agent: Agent, stored: StoredPlan, trace: Trace, resuming: bool) -> None
         with trace.span("upload", **{"upload.number": number, "upload.steps": len(_keys(pipeline))}):
             _send_one(agent, pipeline, meta_data.upload(number), may_have_arrived=state == _SENDING)
         log.info("uploaded", upload=number, of=len(pipelines), steps=len(_keys(pipeline)))
-    for lane, proof in stored["proofs"].items():
+    for lane, proof in stored.proofs.items():
         agent.set(meta_data.lane(lane), proof)
 
 

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.config import Config
 from bk_dynamic.model.documents import Map, place_of
-from bk_dynamic.model.findings import Findings, Place
+from bk_dynamic.model.findings import Finding, Place
 
 if TYPE_CHECKING:
     from bk_dynamic.model.priority_config import Priority
@@ -35,24 +35,24 @@ class Tree(Protocol):
         """The files that git knows."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Project:
     """The config and the files that it names, parsed but not yet interpreted."""
 
     config: Config
     written: Map
     tree: Tree
-    findings: Findings
-    registry: dict[str, tuple[Any, Place]] = field(default_factory=dict)
-    presets: dict[str, tuple[Any, Place]] = field(default_factory=dict)
-    documents: dict[str, list[Any]] = field(default_factory=dict)  # Of each step file.
-    lane_files: dict[str, list[str]] = field(default_factory=dict)
-    support_files: list[str] = field(default_factory=list)
-    sweeps: "dict[str, Sweep]" = field(default_factory=dict)
-    priority: "Priority | None" = None
-    pipeline: Any = None  # .buildkite/pipeline.yml, whose keys are present in every build.
-    shards: bool = False  # Whether any step may ask for timings.
-    sources: dict[str, str] = field(default_factory=dict)  # Each file read, and each link's target -> that file.
+    findings: Sequence[Finding]
+    registry: Mapping[str, tuple[Any, Place]]
+    presets: Mapping[str, tuple[Any, Place]]
+    documents: Mapping[str, list[Any]]  # Of each step file.
+    lane_files: Mapping[str, list[str]]
+    support_files: list[str]
+    sweeps: "Mapping[str, Sweep]"
+    priority: "Priority | None"
+    pipeline: Any  # .buildkite/pipeline.yml, whose keys are present in every build.
+    shards: bool  # Whether any step may ask for timings.
+    sources: Mapping[str, str]  # Each file read, and each link's target -> that file.
 
     def place(self, *path: str | int) -> Place:
         return place_of(self.written, *path)
@@ -71,6 +71,9 @@ class Changes(NamedTuple):
     base: str | None = None
     base_tree: Tree | None = None
     base_project: Project | None = None  # Read only when one of the project's sources changed.
+
+
+NOT_GATHERED = Changes(None, "they were not looked for")
 
 
 class Request(NamedTuple):
@@ -100,3 +103,7 @@ class Inputs(NamedTuple):
     request: Request = Request()
     timings: "Timings | None" = None
     planner: Planner = Planner()
+    warnings: Sequence[Finding] = ()  # What could not be gathered.
+
+    def changes_of(self, lane: str) -> Changes:
+        return self.changes.get(lane, NOT_GATHERED)

@@ -13,6 +13,7 @@ RUN, BLOCKED, SKIPPED = "run", "blocked", "skipped"
 GATE_KINDS = ("block", "input")  # Steps that wait for a person.
 OFFER_PREFIX = "bk-dynamic-offer-"  # Tells our "run this too" blocks from real gates, in later builds too.
 CLOSING_KEY = "bk-dynamic-close"
+JOIN_PREFIX = "bk-dynamic-wait-"
 NO_PRESET = "(no preset)"
 
 
@@ -43,7 +44,7 @@ class Shards(NamedTuple):
     timings_key: str | None = None  # Set if the step's jobs split its tests and record them.
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class PlannedStep:
     key: str
     label: str
@@ -64,7 +65,7 @@ class PlannedStep:
     priority_sum: str = ""
     fields: Mapping[str, Any] = field(default_factory=dict)
     body: dict[str, Any] | None = None  # What is uploaded, less key and depends_on; None if nothing is.
-    depends_on: dict[str, bool] = field(default_factory=dict)  # Key -> whether it may fail.
+    depends_on: Mapping[str, bool] = field(default_factory=dict)  # Key -> whether it may fail.
 
     @property
     def has_offer(self) -> bool:
@@ -95,10 +96,19 @@ class Plan(NamedTuple):
     outside_keys: set[str]  # Those of pipeline.yml.
     given: Changes  # What was known of the changes, even if no lane runs.
     closing: PlannedStep | None = None
+    joins: Sequence[PlannedStep] = ()  # Steps of ours that stand for wide waits.
 
     @property
     def triggered(self) -> list[PlannedLane]:
         return [lane for lane in self.lanes if lane.triggered]
+
+    @property
+    def in_order(self) -> list[PlannedStep]:
+        """The steps, the joins and the closing step, each after all that it waits for."""
+        joins, ordered = {join.key: join for join in self.joins}, []
+        for step in self.steps:
+            ordered += [*(joins.pop(key) for key in step.depends_on if key in joins), step]
+        return [*ordered, *filter(None, [self.closing])]
 
     def having(self, verdict: str) -> list[PlannedStep]:
         return [step for step in self.steps if step.verdict == verdict]

@@ -1,6 +1,7 @@
 """What past commits would have cost."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,6 +14,15 @@ class Cost:
     jobs: int = 0
     device_minutes: float = 0.0
     money: float = 0.0
+
+    @staticmethod
+    def sum(costs: "Sequence[Cost]") -> "Cost":
+        return Cost(
+            sum([cost.runs for cost in costs]),
+            sum([cost.jobs for cost in costs]),
+            sum([cost.device_minutes for cost in costs], 0.0),
+            sum([cost.money for cost in costs], 0.0),
+        )
 
     def add(self, other: "Cost", times: int = 1) -> None:
         self.runs += other.runs * times

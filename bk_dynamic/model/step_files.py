@@ -1,16 +1,16 @@
 """Step files as written: each step's kind, label and checked fields."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from bk_dynamic.model.documents import Map
+from bk_dynamic.model.documents import Map, place_of
 from bk_dynamic.model.findings import Place
 from bk_dynamic.model.plan import Reason
 from bk_dynamic.model.step_fields import StepFields
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Written:
     kind: str  # command, trigger, block, input, wait or group.
     raw: Map
@@ -18,7 +18,7 @@ class Written:
     label: str
     key: str  # Empty until one is derived, if the step has none.
     keyed: bool
-    children: "list[Written]" = field(default_factory=list)
+    children: "Sequence[Written]" = ()
     values: Mapping[str, Any] = field(default_factory=dict)  # A sweep job's.
     chosen: Reason | None = None  # Why a sweep job runs.
 
@@ -27,18 +27,22 @@ class Written:
         return Place(self.raw.file, self.raw.line)
 
     @property
+    def commands_place(self) -> Place:
+        return place_of(self.raw, "commands" if "commands" in self.raw else "command")
+
+    @property
     def commands(self) -> list[str]:
         return self.fields.commands or self.fields.command or []
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class StepFile:
     """One YAML document of steps."""
 
     path: str
     top: Map
     fields: StepFields
-    steps: list[Written]
+    steps: Sequence[Written]
 
     def walk(self) -> Iterator[Written]:
         for step in self.steps:

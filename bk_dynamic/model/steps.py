@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from bk_dynamic.model.documents import as_list, place_of
+from bk_dynamic.model.config import ShardSettings
+from bk_dynamic.model.documents import as_list
 from bk_dynamic.model.findings import Place
 from bk_dynamic.model.paths import Entries
 from bk_dynamic.model.plan import GATE_KINDS, Group, Machine, Reason
@@ -18,12 +20,21 @@ class Need(NamedTuple):
     place: Place
 
 
-@dataclass(eq=False, slots=True)
+class Definition(NamedTuple):
+    """Equal for steps that do the same, wherever they are written."""
+
+    fields: str  # As JSON.
+    sharding: str | None
+    paths: frozenset[Any]
+    group_paths: frozenset[Any]
+
+
+@dataclass(frozen=True, eq=False)
 class Step:
     written: Written
     key: str
     body: dict[str, Any]  # Buildkite's fields, less key and depends_on. `script.assemble` adds the commands.
-    sources: set[str]  # The files that define it.
+    sources: frozenset[str]  # The files that define it.
     group: Group | None = None
     mirror: str | None = None
     parent: "Step | None" = None  # Of a mirror.
@@ -34,11 +45,12 @@ class Step:
     commands: Sequence[str] = ()
     lacks_hardware: bool = False
     wrapped: bool = False  # The body has a slot for the commands.
+    sharding: ShardSettings | None = None  # The config's settings under its own, if it is to be sharded.
     paths: Entries = ()
     undeclared: bool = True
     group_paths: Entries | None = None  # These must match as well.
-    needs: list[Need] = field(default_factory=list)
-    after: list[Need] = field(default_factory=list)
+    needs: Sequence[Need] = ()
+    after: Sequence[Need] = ()
     behind: "tuple[Barrier, ...]" = ()
     ruled_out: Reason | None = None  # It cannot run in this build.
     passed_over: Reason | None = None  # Buildkite will skip it; it is uploaded so that the build shows that.
@@ -57,7 +69,7 @@ class Step:
 
     @property
     def commands_place(self) -> Place:
-        return place_of(self.written.raw, "commands" if "commands" in self.written.raw else "command")
+        return self.written.commands_place
 
     @property
     def all_paths(self) -> Entries:
@@ -68,6 +80,12 @@ class Step:
         return self.written.kind in GATE_KINDS
 
     @property
+    def has_conditions(self) -> bool:
+        """Whether it, or its group, has a field by which Buildkite may pass it over."""
+        bodies = (self.body, self.group.body if self.group else {})
+        return any(body.get(name) for body in bodies for name in ("if", "skip", "branches"))
+
+    @property
     def soft_fail(self) -> bool:
         """Whether a failed test, which exits 1, leaves the build green."""
         rules = as_list(self.body.get("soft_fail"))
@@ -76,29 +94,35 @@ class Step:
             for rule in rules
         )
 
-    def definition(self) -> tuple[Any, ...]:
-        """Equal for steps that do the same, wherever they are written."""
-        sharding = self.written.fields.automatic_shard
+    @cached_property
+    def definition(self) -> Definition:
         parts = [
             self.key if self.written.keyed else None,
             self.body,
             [self.setup, self.working_dir, self.commands],
             [self.optional, self.undeclared, self.mirror, self.group.body if self.group else {}],
-            [sorted(need[:2] for need in needs) for needs in (self.needs, self.after)],
-            sharding and sharding.model_dump(),
+            [sorted((need.key, need.may_fail) for need in needs) for needs in (self.needs, self.after)],
         ]
-        paths = (frozenset(entry.meaning for entry in entries) for entries in (self.paths, self.group_paths or ()))
-        return json.dumps(parts, sort_keys=True), *paths
+        return Definition(
+            json.dumps(parts, sort_keys=True),
+            self.sharding.model_dump_json(include=set(ShardSettings.model_fields)) if self.sharding else None,
+            frozenset(entry.meaning for entry in self.paths),
+            frozenset(entry.meaning for entry in self.group_paths or ()),
+        )
 
 
+@dataclass(frozen=True, eq=False)
 class Barrier:
     """A wait or a block: what stands behind it follows `steps`, and all that `earlier` follows."""
 
-    def __init__(
-        self, steps: Sequence[Step], earlier: "Barrier | None", lenient: bool = False, needs: Sequence[Need] = ()
-    ) -> None:
-        self.steps, self.earlier, self.lenient = steps, earlier, lenient
-        self.needs: list[Need] = [*(earlier.needs if earlier else ()), *needs]
+    steps: Sequence[Step]
+    earlier: "Barrier | None"
+    lenient: bool = False  # It continues on failure.
+    needs: Sequence[Need] = ()  # What it, and each earlier one, names in depends_on.
+
+    @property
+    def next_ahead(self) -> "list[Step | Barrier]":
+        return [*([self.earlier] if self.earlier else []), *self.steps]
 
     def ahead(self) -> Iterator[tuple[Step, bool]]:
         """Each step in front, and whether it may fail: only if every wait on the way continues on failure."""

@@ -1,11 +1,11 @@
 """Which of many files an entry matches, at a cost that grows with entries plus files, not with their product."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from bk_dynamic.model.folders import files_below
+from bk_dynamic.model.folders import files_below, folders_up
 from bk_dynamic.model.paths import Entries, Entry
 from bk_dynamic.syntax.globs import SimpleGlob, parse_glob
 
@@ -43,6 +43,13 @@ class FileIndex:
     def union(self, entries: Iterable[Entry]) -> set[str]:
         distinct = {id(files): files for files in map(self.matching, entries)}
         return set().union(*distinct.values())
+
+    def holders(self, paths: Collection[str]) -> list[str]:
+        """Those of some plain paths that are one of the files, or a folder above one."""
+        if len(paths) < len(self.files):
+            return [path for path in paths if self._below(path)]
+        above = {path for file in self.files for path in folders_up(file)}
+        return [path for path in above if path in paths]
 
     def matching(self, entry: Entry) -> list[str]:
         known_as = entry.meaning if entry.unless or entry.glob else entry.pattern

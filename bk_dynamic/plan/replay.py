@@ -1,16 +1,20 @@
 """Plans past commits against one config, and adds up what they would have cost."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from bk_dynamic.model.inputs import Changes, Commit, Inputs
-from bk_dynamic.model.plan import NO_PRESET, RUN
+from bk_dynamic.model.plan import NO_PRESET, Reason
 from bk_dynamic.model.replay import Cost, PricedStep, Replay, Replayed
-from bk_dynamic.plan.commands import commands_of, suite_of
-from bk_dynamic.plan.decide import Decider
-from bk_dynamic.plan.link.merging import Merged
-from bk_dynamic.plan.planner import describe
+from bk_dynamic.model.stages import LinkedStep, SelectedLane
+from bk_dynamic.plan.commands import commands_of
+from bk_dynamic.plan.file_index import FileIndex
+from bk_dynamic.plan.link.stage import link, running
+from bk_dynamic.plan.planner import raise_mistakes, resolve, trigger
+from bk_dynamic.plan.select.stage import Selector
+from bk_dynamic.plan.shard.jobs import as_jobs
 from bk_dynamic.plan.shard.safety import own_split
-from bk_dynamic.plan.shard.steps import shard_steps
+from bk_dynamic.plan.shard.steps import Sharder
 from bk_dynamic.plan.shard.weights import weigh
 from bk_dynamic.suite.selection import selections_of
 
@@ -19,45 +23,51 @@ _CAUSES = {"needed": "(needed by another step)", "undeclared": "(no paths declar
 
 def replay(name: str, inputs: Inputs, commits: Iterable[Commit]) -> Replay:
     """Sweeps are left out: they follow a changelog, not paths."""
-    decider = Decider(inputs.project, inputs.build, inputs.request)
-    for lane in inputs.project.sweeps:
-        decider.triggers[lane] = decider.triggers[lane]._replace(rule=None)
-    prices = _Prices(inputs, decider)
+    project = inputs.project
+    triggered = trigger(project, inputs.build, inputs.request.lanes)
+    by_paths = {lane: each for lane, each in triggered.lanes.items() if lane not in project.sweeps}
+    resolved = resolve(inputs, triggered._replace(lanes=by_paths))
+    selector, prices = Selector(inputs, resolved), _Prices(inputs)
+    findings = [*project.findings, *triggered.findings, *resolved.findings, *selector.findings]
+    raise_mistakes(findings, resolved)
 
-    def running(changes: Changes) -> list[Merged]:
-        decided = decider.decide(dict.fromkeys(decider.rules, changes))
-        return [
-            item
-            for item in decided
-            if item.decision.verdict == RUN and item.step.kind == "command" and not item.step.passed_over
-        ]
+    def selected(changes: Changes) -> dict[str, SelectedLane]:
+        index = FileIndex(changes.files or ())
+        return selector.lanes(dict.fromkeys(resolved.lanes, changes), dict.fromkeys(resolved.lanes, index))
 
-    everything = running(Changes(None, "nothing is filtered"))
-    result = Replay(
-        name, list(decider.rules), {item.key: prices.of(item) for item in everything}, [item.key for item in everything]
-    )
+    def jobs(lanes: dict[str, SelectedLane]) -> list[LinkedStep]:
+        return [item for item in running(resolved, lanes) if item.step.kind == "command" and not item.step.passed_over]
+
+    unfiltered = selected(Changes(None, "nothing is filtered"))
+    raise_mistakes(link(resolved, unfiltered).findings, resolved)
+    everything = {item.key: prices.of(item) for item in jobs(unfiltered)}
+    result = Replay(name, list(resolved.lanes), dict(everything), list(everything))
+    runs: Counter[tuple[str, str]] = Counter()  # By step and by what selected it.
     for commit in commits:
-        items, total = running(Changes(commit.files, "from its parent")), Cost()
-        for item in items:
-            if item.key not in result.steps:
-                result.steps[item.key] = prices.of(item)
-            cost, reason = result.steps[item.key].cost, item.decision.reason
-            total.add(cost)
-            result.by_step[item.key].add(cost)
-            result.by_trigger[reason.trigger or _CAUSES.get(reason.code) or f"({reason.code})"].add(cost)
-        result.commits.append(Replayed(commit, [item.key for item in items], total))
+        items = jobs(selected(Changes(commit.files, "from its parent")))
+        result.steps |= {item.key: prices.of(item) for item in items if item.key not in result.steps}
+        runs.update((item.key, _cause(item.decision.reason)) for item in items)
+        keys = [item.key for item in items]
+        result.commits.append(Replayed(commit, keys, Cost.sum([result.steps[key].cost for key in keys])))
+    for (key, cause), times in runs.items():
+        result.by_step[key].add(result.steps[key].cost, times)
+        result.by_trigger[cause].add(result.steps[key].cost, times)
+    raise_mistakes(prices.sharder.findings, resolved)
     return result
 
 
-class _Prices:
-    def __init__(self, inputs: Inputs, decider: Decider) -> None:
-        self._inputs, self._findings = inputs, decider.findings
-        self._suite = suite_of(inputs.project, decider.findings)
+def _cause(reason: Reason) -> str:
+    return reason.trigger or _CAUSES.get(reason.code) or f"({reason.code})"
 
-    def of(self, item: Merged) -> PricedStep:
+
+class _Prices:
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs, self.sharder = inputs, Sharder(inputs)
+        self._suite = self.sharder.suite
+
+    def of(self, item: LinkedStep) -> PricedStep:
         inputs, step = self._inputs, item.step
-        planned = describe(item, inputs)
-        shard_steps([(step, planned)], inputs, self._findings, self._suite)
+        planned = self.sharder.split(step, as_jobs(item, inputs))
         minutes = sum(planned.shards.minutes) if planned.shards else 0.0
         if not minutes and inputs.timings and (inputs.timings.tests or inputs.timings.steps):
             selections = selections_of(commands_of(step, inputs.build, self._suite), self._suite)

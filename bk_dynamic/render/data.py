@@ -81,7 +81,12 @@ def _step(step: PlannedStep) -> dict[str, Any]:
 
 
 def uploads_yaml(pipelines: list[Pipeline]) -> str:
-    """One document for each upload. Text is quoted wherever either YAML dialect would read it as something else."""
+    """One document for each upload."""
+    return to_yaml(pipelines or [{"steps": []}])
+
+
+def to_yaml(documents: list[Any]) -> str:
+    """Text is quoted wherever either YAML dialect would read it as something else."""
 
     class Dumper(yaml.SafeDumper):
         def ignore_aliases(self, data: Any) -> bool:
@@ -92,5 +97,5 @@ def uploads_yaml(pipelines: list[Pipeline]) -> str:
         return dumper.represent_scalar("tag:yaml.org,2002:str", value, style)
 
     Dumper.add_representer(str, text)
-    documents = json.loads(json.dumps(pipelines or [{"steps": []}]))
-    return yaml.dump_all(documents, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=1 << 20)
+    plain = json.loads(json.dumps(documents))
+    return yaml.dump_all(plain, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=1 << 20)

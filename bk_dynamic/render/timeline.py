@@ -25,7 +25,7 @@ def timeline(plan: Plan) -> list[Slot]:
     def last_before(step: PlannedStep) -> Slot | None:
         return max((slots[key] for key in step.depends_on if key in slots), key=lambda slot: slot.end, default=None)
 
-    for step in plan.having(RUN):
+    for step in (step for step in plan.in_order if step.verdict == RUN and step is not plan.closing):
         earlier = last_before(step)
         slots[step.key] = Slot(step, earlier.end if earlier else 0.0, *_minutes(step))
     last = max(slots.values(), key=lambda slot: slot.end, default=None)

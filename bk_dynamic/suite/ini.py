@@ -3,11 +3,12 @@
 import posixpath
 import shlex
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from bk_dynamic.model.documents import dig
+from bk_dynamic.model.folders import folders_up
 from bk_dynamic.model.inputs import Tree
 
 _FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
@@ -46,14 +47,6 @@ def matches_path(patterns: tuple[str, ...], path: str) -> bool:
 
 def matches_name(patterns: tuple[str, ...], name: str) -> bool:
     return name.startswith(patterns) or any(fnmatchcase(name, pattern) for pattern in patterns if "*" in pattern)
-
-
-def folders_up(folder: str) -> Iterator[str]:
-    """The folder and each above it. The root is empty text."""
-    while folder:
-        yield folder
-        folder = folder.rpartition("/")[0]
-    yield ""
 
 
 class IniFiles:

@@ -8,8 +8,9 @@ from functools import cache
 from typing import NamedTuple
 
 from bk_dynamic.model import limits
+from bk_dynamic.model.folders import folders_up
 from bk_dynamic.model.inputs import Tree
-from bk_dynamic.suite.ini import IniFiles, folders_up
+from bk_dynamic.suite.ini import IniFiles
 
 
 class Imported(NamedTuple):

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from functools import cache, cached_property
 
 from bk_dynamic.model.checks_config import Helper
-from bk_dynamic.model.folders import files_below
+from bk_dynamic.model.folders import files_below, folders_up
 from bk_dynamic.model.inputs import Tree
 from bk_dynamic.suite.cases import Test
 from bk_dynamic.suite.conftests import Effects, effects_of, ignored_by
 from bk_dynamic.suite.discovery import discover
-from bk_dynamic.suite.ini import IniFiles, folders_up, matches_path
+from bk_dynamic.suite.ini import IniFiles, matches_path
 from bk_dynamic.suite.modules import Imported, Modules, Scope
 from bk_dynamic.suite.values import Evaluator
 from bk_dynamic.syntax.shell.expansion import START, UNKNOWN

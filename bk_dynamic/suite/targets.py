@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase, translate
 from typing import NamedTuple
 
-from bk_dynamic.suite.ini import Ini, folders_up, matches_path
+from bk_dynamic.model.folders import folders_up
+from bk_dynamic.suite.ini import Ini, matches_path
 from bk_dynamic.suite.suite import Suite
 from bk_dynamic.syntax.shell.expansion import UNKNOWN, Argument
 

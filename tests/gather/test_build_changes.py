@@ -7,7 +7,7 @@ import pytest
 
 from bk_dynamic.external.git import Git
 from bk_dynamic.external.rest import Rest
-from bk_dynamic.gather.build_changes import changes_of_build
+from bk_dynamic.gather.build_changes import BuildChanges
 from bk_dynamic.gather.project import load_project
 from bk_dynamic.gather.trees import WorkTree
 from bk_dynamic.model.build import Build
@@ -21,9 +21,7 @@ COMPLETE = {"bk-dynamic:lane:merge": "complete"}
 def changes(clone, env=None, **variables):
     build = Build((env or {}) | {f"BUILDKITE_{name}": value for name, value in variables.items()})
     git = Git(str(clone.path))
-    return changes_of_build(git, Rest(build.env), load_project(WorkTree(git), CONFIG), build, ["merge"], lambda _: {})[
-        "merge"
-    ]
+    return BuildChanges(git, Rest(build.env), load_project(WorkTree(git), CONFIG), build).of_lane("merge", {})
 
 
 def empty_commits(repo, number):

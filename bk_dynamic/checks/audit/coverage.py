@@ -14,12 +14,13 @@ from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model.audit import BLOCKING, Outcome, Run
 from bk_dynamic.model.checks_config import Audit
 from bk_dynamic.model.documents import texts
+from bk_dynamic.model.folders import folders_up
 from bk_dynamic.model.steps import Step, is_skipped
 from bk_dynamic.plan.conditions import never_holds
 from bk_dynamic.plan.file_index import FileIndex
 from bk_dynamic.suite.cases import Case, Marks, Test
 from bk_dynamic.suite.hidden_tests import Hidden, hidden_tests
-from bk_dynamic.suite.ini import folders_up, matches_path
+from bk_dynamic.suite.ini import matches_path
 from bk_dynamic.suite.selection import Selection
 from bk_dynamic.syntax.globs import any_name_matches
 from bk_dynamic.syntax.shell.commands import Command
@@ -57,7 +58,7 @@ class Coverage:
             named.update(file for _, each in takers for target in each.files[file] if not target.doubt)
         usual = set(filter(self._is_test_file, suite.files))
         if self._settings.tests is not None:
-            entries = self._survey.definitions.registry.entries(self._settings.tests, project.place("audit", "tests"))
+            entries = self._survey.lanes.entries(self._settings.tests, project.place("audit", "tests"))
             return sorted(FileIndex(usual | named).union(entries))
         tops = tuple(posixpath.normpath(path) for path in suite.inis.nearest("").testpaths)
         if tops and "." not in tops:

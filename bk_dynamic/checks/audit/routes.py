@@ -19,7 +19,7 @@ def check_routes(routes: Sequence[Route], results: Results, survey: Survey) -> N
     index = FileIndex(test.file for test, _ in results.values())
     for number, route in enumerate(routes):
         place = survey.project.place("audit", "routes", number)
-        paths = survey.definitions.registry.entries(route.tests, place)
+        paths = survey.lanes.entries(route.tests, place)
         files = set(index.files) if route.tests is None else index.union(paths)
         try:
             expression = parse_expression(route.marks or "")

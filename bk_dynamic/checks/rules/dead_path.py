@@ -10,9 +10,9 @@ from bk_dynamic.plan.file_index import FileIndex
 
 
 def check(survey: Survey) -> None:
-    definitions, index = survey.definitions, FileIndex(survey.project.tree.tracked)
-    lists = definitions.config_paths + [step.all_paths for step in survey.steps]
-    entries = (entry for each in (definitions.registry.registered(), *lists) for entry in _with_exclusions(each))
+    lanes, index = survey.lanes, FileIndex(survey.project.tree.tracked)
+    lists = lanes.paths.lists + [step.all_paths for step in survey.steps]
+    entries = (entry for each in (lanes.registered(), *lists) for entry in _with_exclusions(each))
     for entry in dict.fromkeys(entries):
         if not index.matching(entry):
             survey.findings.warn(

@@ -9,8 +9,8 @@ from bk_dynamic.plan.file_index import FileIndex
 
 
 def check(survey: Survey) -> None:
-    definitions, index = survey.definitions, FileIndex(survey.suite.files)
-    by_config = index.union((*definitions.run_all, *definitions.fallback))
+    paths, index = survey.lanes.paths, FileIndex(survey.suite.files)
+    by_config = index.union((*paths.run_all, *paths.fallback))
     watched = cache(lambda step: index.union(step.paths))
     runners: dict[str, list[tuple[str, Step]]] = {}
     for lane, graph in survey.graphs:

@@ -13,7 +13,7 @@ def check(survey: Survey) -> None:
     for step in survey.steps:
         if step.undeclared:
             continue
-        watched = index.union((*step.paths, *survey.definitions.run_all))
+        watched = index.union((*step.paths, *survey.lanes.paths.run_all))
         if files := [file for file in survey.files_run_by(step) if file not in watched]:
             folder = posixpath.commonpath(files)
             entries = some(files) if len(files) <= 3 or not folder else f"{folder}/"

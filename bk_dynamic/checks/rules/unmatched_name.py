@@ -1,18 +1,13 @@
 """A name in `always` or in a rule's `groups` that matches nothing."""
 
 from bk_dynamic.checks.survey import Survey
-from bk_dynamic.model.findings import Findings, suggest
-from bk_dynamic.plan.select.selection import check_groups
+from bk_dynamic.model.findings import suggest
 from bk_dynamic.syntax.globs import name_matches
 
 
 def check(survey: Survey) -> None:
     project = survey.project
-    for lane, graph in survey.graphs:
-        for rule in project.config.lanes[lane].when:
-            found = Findings()
-            check_groups(project, lane, rule, graph, found)
-            survey.findings.extend(finding._replace(severity="warning") for finding in found)
+    survey.findings.extend(finding._replace(severity="warning") for finding in survey.lanes.unmatched_groups())
     keys = {step.key for _, graph in survey.graphs for step in graph.own}
     for index, pattern in enumerate(project.config.always):
         if not any(name_matches(pattern, key) for key in keys):

@@ -1,145 +1,133 @@
 """Joins the triggered lanes into one build, in which equal steps run once."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from bk_dynamic.model.findings import Findings
+from bk_dynamic.model.findings import Finding, Place
+from bk_dynamic.model.graph import LaneGraph, Node
 from bk_dynamic.model.keys import unused
 from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED
-from bk_dynamic.model.steps import Barrier, Step
-from bk_dynamic.plan.ordering import in_order
-from bk_dynamic.plan.resolve.graph import LaneGraph
-from bk_dynamic.plan.select.selection import Decision, Decisions
+from bk_dynamic.model.stages import Decision, Decisions
+from bk_dynamic.model.steps import Barrier, Definition, Step
 
 _RANK = {SKIPPED: 0, BLOCKED: 1, RUN: 2}
 
 
-@dataclass(eq=False, slots=True)
-class Merged:
+class DecidedLane(NamedTuple):
+    graph: LaneGraph
+    decisions: Decisions  # With the prerequisites'.
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Shared:
+    """One step of the build, which several lanes may have."""
+
     step: Step
     key: str
     decision: Decision
-    lanes: list[str] = field(default_factory=list)
-    edges: "dict[Merged, bool]" = field(default_factory=dict)  # -> whether it may fail.
-    outside: dict[str, bool] = field(default_factory=dict)
+    lanes: list[str]
+
+    @property
+    def runs(self) -> bool:
+        return self.decision.verdict == RUN
 
     @property
     def uploaded(self) -> bool:
-        return self.decision.verdict == RUN or (self.decision.verdict == BLOCKED and not self.step.passed_over)
+        return self.runs or (self.decision.verdict == BLOCKED and not self.step.passed_over)
 
 
-def merge_lanes(lanes: Mapping[str, tuple[LaneGraph, Decisions]], findings: Findings) -> list[Merged]:
-    """A shared step waits for what either lane puts before it, unless the two lanes order it in opposite ways."""
-    merged, cycles = _merge(lanes, False, findings), Findings()
-    if len(lanes) > 1:
-        prerequisites_first(merged, cycles)
-    return _merge(lanes, True, findings) if cycles.errors else merged
+class Merged(NamedTuple):
+    steps: Sequence[Shared]
+    of_lane: Mapping[str, Mapping[Step, Shared]]
+    findings: Sequence[Finding]
 
 
-def _merge(lanes: Mapping[str, tuple[LaneGraph, Decisions]], same_order: bool, findings: Findings) -> list[Merged]:
-    by_identity: dict[Any, Merged] = {}
-    numbers: dict[Any, int] = {}
-    of_lane: dict[str, dict[Step, Merged]] = {}
+class _Member(NamedTuple):
+    """A step as one lane has it."""
+
+    lane: str
+    step: Step
+    decision: Decision
+
+
+class _Shape(NamedTuple):
+    """Steps of two lanes are one step if all of this is equal. Other nodes are named by their identities."""
+
+    definition: Definition | None  # None for a wait.
+    lenient: bool
+    place: Place | None  # Of a gate: two approvals are two decisions, even if they read alike.
+    prerequisites: frozenset[int | None]
+    gates: frozenset[int]  # All that stand ahead, however far back.
+    ahead: frozenset[int | None]  # Empty, unless order is to keep steps apart.
+
+
+def merge_lanes(lanes: Mapping[str, DecidedLane], share_only_in_same_order: bool) -> Merged:
+    alike: dict[Hashable, list[_Member]] = {}
+    numbers: dict[tuple[_Shape, int], int] = {}
     for lane, (graph, decisions) in lanes.items():
-        identities = _identities(graph, same_order, numbers) if len(lanes) > 1 else {}
-        of_lane[lane] = {}
-        for step in filter(decisions.__contains__, graph.steps):
-            merged = by_identity.setdefault(identities.get(step, step), Merged(step, step.key, decisions[step]))
-            merged.decision = max(merged.decision, decisions[step], key=lambda decision: _RANK[decision.verdict])
-            merged.lanes += [] if step in graph.support else [lane]
-            of_lane[lane][step] = merged
-    _make_keys_distinct(of_lane, findings)
-    by_key: dict[str, list[Merged]] = {}
-    for lane, (graph, _) in lanes.items():
-        for key, target in graph.targets.items():
-            by_key.setdefault(key, []).extend(of_lane[lane][step] for step in target.steps)
-    for lane, (graph, _) in lanes.items():
-        _connect(graph, of_lane[lane], by_key)
-    return list(by_identity.values())
+        identities = _identities(graph, share_only_in_same_order, numbers) if len(lanes) > 1 else {}
+        for step in graph.steps:
+            if step in decisions:
+                alike.setdefault(identities.get(step, step), []).append(_Member(lane, step, decisions[step]))
+    groups = list(alike.values())
+    keys, findings = _distinct_keys(groups)
+    steps = []
+    of_lane: dict[str, dict[Step, Shared]] = {lane: {} for lane in lanes}
+    for members, key in zip(groups, keys, strict=True):
+        own = [member.lane for member in members if member.step not in lanes[member.lane].graph.support]
+        steps.append(Shared(members[0].step, key, _strongest(members), own))
+        for member in members:
+            of_lane[member.lane][member.step] = steps[-1]
+    return Merged(steps, of_lane, findings)
 
 
-def prerequisites_first(merged: list[Merged], findings: Findings) -> list[Merged]:
-    def report(cycle: list[Merged]) -> None:
-        keys = " -> ".join(item.key for item in (*cycle, cycle[0]))
-        findings.error(
-            cycle[0].step.place, "cycle", f"steps of two lanes wait for one another: {keys}; remove one link"
-        )
-
-    return in_order(merged, lambda item: item.edges, report)
+def _strongest(members: list[_Member]) -> Decision:
+    return max((member.decision for member in members), key=lambda decision: _RANK[decision.verdict])
 
 
-def _identities(graph: LaneGraph, same_order: bool, numbers: dict[Any, int]) -> dict[Step | Barrier, int]:
-    """Equal numbers for equal steps with equal prerequisites, behind the same gates however far back."""
-    identities: dict[Step | Barrier, int] = {}
-    gates: dict[Step | Barrier, frozenset[int]] = {}
-    seen: Counter[Any] = Counter()
+def _identities(graph: LaneGraph, with_order: bool, numbers: dict[tuple[_Shape, int], int]) -> dict[Node, int]:
+    """Equal numbers for equal shapes. `numbers` holds those that earlier lanes were given, and gains this lane's."""
+    identities: dict[Node, int] = {}
+    gates: dict[Node, frozenset[int]] = {}
+    twins: Counter[_Shape] = Counter()  # Equal steps within one lane are all meant to run.
     for node in graph.nodes:
-        ahead: list[Step | Barrier]
+        ahead = node.next_ahead if isinstance(node, Barrier) else graph.links[node].ahead
+        held = frozenset[int]().union(*(gates.get(other, ()) for other in ahead))
+        order = frozenset(map(identities.get, ahead if with_order else ()))
         if isinstance(node, Barrier):
-            ahead = [*node.steps, *([node.earlier] if node.earlier else [])]
-            shape: Any = node.lenient
+            shape = _Shape(None, node.lenient, None, frozenset(), held, order)
         else:
-            links = graph.links[node]
-            ahead = [*links.requires, *links.follows, *links.behind]
-            # Two approvals are two decisions, even if they read alike.
-            shape = graph.definition(node), frozenset(map(identities.get, links.requires)), node.is_gate and node.place
-        held = frozenset().union(*(gates.get(other, ()) for other in ahead))
-        shape = shape, held, same_order and frozenset(map(identities.get, ahead))
-        seen[shape] += isinstance(node, Step)  # Twins within one lane are both meant to run.
-        identities[node] = numbers.setdefault((shape, seen[shape]), len(numbers))
+            prerequisites = frozenset(map(identities.get, graph.links[node].requires))
+            shape = _Shape(node.definition, False, node.place if node.is_gate else None, prerequisites, held, order)
+            twins[shape] += 1
+        identities[node] = numbers.setdefault((shape, twins[shape]), len(numbers))
         gates[node] = held | {identities[node]} if isinstance(node, Step) and node.is_gate else held
     return identities
 
 
-def _make_keys_distinct(of_lane: dict[str, dict[Step, Merged]], findings: Findings) -> None:
-    """One step can differ between lanes by their rules' variables. Each later version gets its lane's name."""
-    holders: dict[str, Merged] = {}
-    taken = {step.key for steps in of_lane.values() for step in steps}
-    pairs = [(lane, merged) for lane, steps in of_lane.items() for merged in steps.values()]
-    for lane, merged in sorted(pairs, key=lambda pair: -_RANK[pair[1].decision.verdict]):
-        first = holders.setdefault(merged.key, merged)
-        if first is merged:
-            continue
-        _report_clash(first.step, merged.step, findings)
-        merged.key = unused(f"{merged.key}-{lane}", taken)
-        taken.add(merged.key)
-        holders[merged.key] = merged
+def _distinct_keys(groups: list[list[_Member]]) -> tuple[list[str], list[Finding]]:
+    """One step can differ between lanes by their rules' variables. The version that runs first keeps the key."""
+    keys = [members[0].step.key for members in groups]
+    taken, findings = set(keys), []
+    if len(taken) == len(keys):
+        return keys, []
+    holders: dict[str, Step] = {}
+    for index in sorted(range(len(groups)), key=lambda index: -_RANK[_strongest(groups[index]).verdict]):
+        lane, step, _ = groups[index][0]
+        if step.key in holders:
+            findings += _clash(holders[step.key], step)
+            keys[index] = unused(f"{step.key}-{lane}", taken)
+            taken.add(keys[index])
+        holders.setdefault(step.key, step)
+    return keys, findings
 
 
-def _report_clash(one: Step, other: Step, findings: Findings) -> None:
+def _clash(one: Step, other: Step) -> list[Finding]:
     """For steps of two lanes that have the same key."""
     first, second = sorted((one.place, other.place))
-    if first != second and one.definition() != other.definition():
-        message = f'the key "{one.key}" is used for different steps, here and at {first}; rename one'
-        findings.error(second, "repeated-key", message)
-
-
-def _connect(graph: LaneGraph, merged_of: dict[Step, Merged], by_key: dict[str, list[Merged]]) -> None:
-    """Nothing waits for a step that is only offered, unless it needs that step."""
-    running_ahead: dict[Barrier, list[tuple[Merged, bool]]] = {}
-
-    def running(pairs: Any) -> list[tuple[Merged, bool]]:
-        found = ((merged_of.get(other), may_fail) for other, may_fail in pairs)
-        return [(other, may_fail) for other, may_fail in found if other and other.decision.verdict == RUN]
-
-    for step, merged in merged_of.items():
-        if not merged.uploaded:
-            continue
-        links = graph.links[step]
-        edges = running(links.follows.items())
-        for barrier in links.behind:
-            if barrier not in running_ahead:
-                running_ahead[barrier] = running(barrier.ahead())
-            edges += running_ahead[barrier]
-        for key in links.after_elsewhere:
-            edges += [(other, False) for other in by_key.get(key, ()) if other.decision.verdict == RUN]
-        if step.passed_over:
-            edges += running(links.requires.items())
-        else:
-            needed = ((merged_of.get(other), may_fail) for other, may_fail in links.requires.items())
-            edges += [(other, may_fail) for other, may_fail in needed if other and other.uploaded]
-        for other, may_fail in edges:
-            merged.edges[other] = may_fail and merged.edges.get(other, True)
-        merged.outside = links.outside
+    if first == second or one.definition == other.definition:
+        return []
+    message = f'the key "{one.key}" is used for different steps, here and at {first}; rename one'
+    return [Finding(second, "repeated-key", message)]

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import Findings
+from bk_dynamic.model.graph import LaneGraph
 from bk_dynamic.model.inputs import Project
 from bk_dynamic.model.keys import fit
 from bk_dynamic.model.paths import Entries
+from bk_dynamic.model.stages import ConfigPaths, MirrorPaths
 from bk_dynamic.model.step_files import StepFile
-from bk_dynamic.plan.resolve.graph import Elsewhere, LaneGraph
+from bk_dynamic.plan.resolve.graph import Elsewhere, lane_graph
 from bk_dynamic.plan.resolve.hardware import Presets
-from bk_dynamic.plan.resolve.keys import derive_keys, pipeline_keys
+from bk_dynamic.plan.resolve.keys import pipeline_keys, with_keys
 from bk_dynamic.plan.resolve.mirrors import check_defaults
 from bk_dynamic.plan.resolve.paths import Registry
 from bk_dynamic.plan.resolve.resolver import Context, Resolver
@@ -23,31 +25,43 @@ from bk_dynamic.plan.resolve.variables import Variables
 Overrides = Mapping[str, Any]  # A rule's env.
 
 
+class Owner(NamedTuple):
+    lane: str
+    file: StepFile
+
+
 class Definitions:
+    """The stage's workings: it keeps what it has resolved, and notes mistakes in the findings that it is given."""
+
     def __init__(self, project: Project, build: Build, findings: Findings) -> None:
         self.project, self.build, self.findings = project, build, findings
         config = project.config
         self.registry = Registry(project, findings)
         self._context = Context(project, build, self.registry, Presets(project, build, findings))
         check_defaults(project, findings)
-        self.run_all = self._entries(config.run_all, "run_all")
-        self.fallback = self._entries(config.fallback, "fallback")
-        self.skip_if_only = self._entries(config.skip_if_only, "skip_if_only")
-        self.mirror_run_all = {
-            (name, field): self._entries(getattr(defaults, field), "mirrors", name, field)
-            for name, defaults in config.mirrors.items()
-            for field in ("run_all", "run_all_with_optional")
-        }
-        self.config_paths = [self.run_all, self.fallback, self.skip_if_only, *self.mirror_run_all.values()]
-        self.files = {
-            path: [read_step_file(path, document, config, findings) for document in documents]
-            for path, documents in project.documents.items()
-        }
+        self.paths = ConfigPaths(
+            self._entries(config.run_all, "run_all"),
+            self._entries(config.fallback, "fallback"),
+            self._entries(config.skip_if_only, "skip_if_only"),
+            {
+                name: MirrorPaths(
+                    self._entries(defaults.run_all, "mirrors", name, "run_all"),
+                    self._entries(defaults.run_all_with_optional, "mirrors", name, "run_all_with_optional"),
+                )
+                for name, defaults in config.mirrors.items()
+            },
+        )
         self.pipeline_keys = pipeline_keys(project.pipeline)
-        derive_keys((file for files in self.files.values() for file in files), self.pipeline_keys)
+        written = [
+            read_step_file(path, document, config, findings)
+            for path, documents in project.documents.items()
+            for document in documents
+        ]
+        self.files: dict[str, list[StepFile]] = {}
+        for file in with_keys(written, self.pipeline_keys):
+            self.files.setdefault(file.path, []).append(file)
         self.drawn_on: set[str] = set()  # The step files that some lane's graph has used.
         self._flat: dict[tuple[StepFile, str], FlatFile] = {}
-        self._graphs: dict[tuple[str, str], LaneGraph] = {}
         self.owners = cache(self._owners)
 
     def graph(self, lane: str, overrides: Mapping[str, Overrides], sweep: StepFile | None = None) -> LaneGraph:
@@ -58,24 +72,21 @@ class Definitions:
             owners = self.owners().get(key)
             if not owners:
                 return None
-            owner, file = next((pair for pair in owners if pair[0] in overrides), owners[0])
-            return self._flatten(file, overrides.get(owner, own))
+            owner = next((owner for owner in owners if owner.lane in overrides), owners[0])
+            return self._flatten(owner.file, overrides.get(owner.lane, own))
 
-        known_as = lane, repr(overrides)
-        if sweep or known_as not in self._graphs:
-            paths = self.project.lane_files.get(lane, [])
-            support = [path for path in self.project.support_files if path not in paths]
-            self._graphs[known_as] = LaneGraph(
-                [self._flatten(sweep, own)] if sweep else self._flatten_all(paths, own),
-                self._flatten_all(support, own),
-                Elsewhere(self.pipeline_keys, self.owners, find),
-                self.findings,
-            )
-        return self._graphs[known_as]
+        paths = self.project.lane_files.get(lane, [])
+        support = [path for path in self.project.support_files if path not in paths]
+        return lane_graph(
+            [self._flatten(sweep, own)] if sweep else self._flatten_all(paths, own),
+            self._flatten_all(support, own),
+            Elsewhere(self.pipeline_keys, self.owners, find),
+            self.findings,
+        )
 
-    def _owners(self) -> dict[str, list[tuple[str, StepFile]]]:
+    def _owners(self) -> dict[str, list[Owner]]:
         """Each key, mirrors' too, with the lanes and files that have it."""
-        owners: dict[str, list[tuple[str, StepFile]]] = {}
+        owners: dict[str, list[Owner]] = {}
         for lane, paths in self.project.lane_files.items():
             for file in (file for path in paths for file in self.files.get(path, ())):
                 for step in file.walk():
@@ -86,7 +97,7 @@ class Definitions:
                         if name in self.project.config.mirrors
                     ]
                     for key in filter(None, (step.key, *keys)):
-                        owners.setdefault(key, []).append((lane, file))
+                        owners.setdefault(key, []).append(Owner(lane, file))
         return owners
 
     def _flatten_all(self, paths: list[str], overrides: Overrides) -> list[FlatFile]:

@@ -1,30 +1,36 @@
 """Keys for steps that have none."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from bk_dynamic.model.documents import as_list
 from bk_dynamic.model.keys import digest, slug, unused
-from bk_dynamic.model.step_files import StepFile
+from bk_dynamic.model.step_files import StepFile, Written
 
 
-def derive_keys(files: Iterable[StepFile], reserved: Iterable[str]) -> None:
+def with_keys(files: Sequence[StepFile], reserved: Iterable[str]) -> list[StepFile]:
     """Name each step after its file and label. All files take part, so a key does not depend on the lanes that run."""
-    uses = Counter(reserved)
-    keyless = []
-    for file in files:
-        stem = slug(PurePosixPath(file.path).stem, 24)
-        for step in file.walk():
-            if not step.keyed and step.kind not in ("wait", "group"):
-                step.key = "-".join(filter(None, (stem, slug(step.label) or step.kind)))
-                keyless.append((file, step))
-            uses[step.key] += 1
+    derived = {
+        step: "-".join(filter(None, (slug(PurePosixPath(file.path).stem, 24), slug(step.label) or step.kind)))
+        for file in files
+        for step in file.walk()
+        if not step.keyed and step.kind not in ("wait", "group")
+    }
+    uses = Counter([*reserved, *(derived.get(step, step.key) for file in files for step in file.walk())])
     taken = set(uses)
-    for file, step in keyless:
-        if uses[step.key] > 1:
-            step.key = unused(f"{step.key}-{digest(f'{file.path} {step.label}')}", taken)
-            taken.add(step.key)
+    for step, key in derived.items():
+        if uses[key] > 1:
+            derived[step] = unused(f"{key}-{digest(f'{step.place.file} {step.label}')}", taken)
+            taken.add(derived[step])
+
+    def keyed(step: Written) -> Written:
+        if step.children:
+            return replace(step, children=list(map(keyed, step.children)))
+        return replace(step, key=derived[step]) if step in derived else step
+
+    return [replace(file, steps=list(map(keyed, file.steps))) for file in files]
 
 
 def pipeline_keys(pipeline: object) -> set[str]:

@@ -1,6 +1,7 @@
 """A step's mirrors: the same commands on other hardware, as steps of their own."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from bk_dynamic.model.config import MirrorDefaults
@@ -52,8 +53,8 @@ def mirrors_of(parent: Written, has_preset: bool, project: Project, findings: Fi
         raw = Map(*place).changed({**fields, "key": dig(own, "key") or fit(f"{name}-{parent.key}")})
         raw.lines = {**parent.raw.lines, "key": place.line, "device": place.line, **own.lines}
         if step := read_step(raw, place, config, findings):
-            step.keyed, step.values, step.chosen = parent.keyed or "key" in own, parent.values, parent.chosen
-            yield Mirror(name, step, group)
+            keyed = parent.keyed or "key" in own
+            yield Mirror(name, replace(step, keyed=keyed, values=parent.values, chosen=parent.chosen), group)
 
 
 def check_defaults(project: Project, findings: Findings) -> None:

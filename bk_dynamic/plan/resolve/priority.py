@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.documents import as_list, dig
@@ -14,7 +14,15 @@ from bk_dynamic.model.steps import Step
 from bk_dynamic.plan.matching import Lookup, fields_match
 
 
-def priority_of(step: Step, lanes: Sequence[str], build: Build, policy: Priority) -> tuple[int, str]:
+class Score(NamedTuple):
+    priority: int  # Buildkite's.
+    sum: str  # How it came about.
+
+
+def priority_of(step: Step, lanes: Sequence[str], build: Build, policy: Priority) -> Score | None:
+    """None for a step that has its own, or can have none."""
+    if step.kind != "command" or "priority" in step.body:
+        return None
     known = {
         "event": build.event,
         "lane": list(lanes),
@@ -32,8 +40,7 @@ def priority_of(step: Step, lanes: Sequence[str], build: Build, policy: Priority
     return score(policy, lookup, build.labels)
 
 
-def score(policy: Priority, lookup: Lookup, labels: Sequence[str]) -> tuple[int, str]:
-    """Buildkite's integer, and the sum behind it."""
+def score(policy: Priority, lookup: Lookup, labels: Sequence[str]) -> Score:
     terms = [(policy.base, "base")]
     for rule in policy.rules:
         held = [label for label in rule.labels if label in labels]
@@ -46,7 +53,8 @@ def score(policy: Priority, lookup: Lookup, labels: Sequence[str]) -> tuple[int,
         terms += _by_value(rule, lookup, labels) if rule.add is None else [(rule.add, why or "always")]
     total = sum(Decimal(repr(amount)) for amount, _ in terms) * Decimal(repr(policy.scale))
     text = " + ".join(f"{amount:g} ({why})" for amount, why in terms)
-    return int(total.to_integral_value(ROUND_HALF_UP)), text if policy.scale == 1 else f"({text}) x {policy.scale:g}"
+    scaled = text if policy.scale == 1 else f"({text}) x {policy.scale:g}"
+    return Score(int(total.to_integral_value(ROUND_HALF_UP)), scaled)
 
 
 def _by_value(rule: PriorityRule, lookup: Lookup, labels: Sequence[str]) -> list[tuple[float, str]]:

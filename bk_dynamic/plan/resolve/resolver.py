@@ -1,8 +1,10 @@
 """Resolves one written step: its hardware, variables, paths, prerequisites and conditions."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from bk_dynamic.model.build import Build
+from bk_dynamic.model.config import Config, ShardSettings
 from bk_dynamic.model.documents import Map, as_list, place_of
 from bk_dynamic.model.findings import Findings, Place
 from bk_dynamic.model.inputs import Project
@@ -33,6 +35,16 @@ class Context(NamedTuple):
     presets: Presets
 
 
+class _Job(NamedTuple):
+    """What a step runs and where, with its preset laid under it."""
+
+    body: dict[str, Any]
+    setup: Sequence[str] = ()
+    working_dir: str | None = None
+    commands: Sequence[str] = ()
+    needs: Sequence[Need] = ()  # The preset's.
+
+
 class Resolver:
     """For the steps of one file, under one lane's variables."""
 
@@ -43,53 +55,58 @@ class Resolver:
         self._stripped = _NOT_UPLOADED | set(context.project.config.extra_fields)
 
     def step(self, written: Written, group: Group | None, mirror: str | None = None) -> Step:
-        own = {name: value for name, value in written.raw.items() if name not in self._stripped}
+        raw, project = written.raw, self.context.project
+        own = {name: value for name, value in raw.items() if name not in self._stripped}
+        paths = self.paths(written)
+        if written.kind == "command":
+            where = {"group": group and group.label, "file": self.file.path, "mirror": mirror}
+            hardware = self.context.presets.fit(written, where)
+            job = self._job(written, own, hardware)
+        else:
+            hardware = Fitted()
+            job = _Job(self.body(own | {name: raw[name] for name in _COMMANDS if name in raw}, raw))
         step = Step(
             written,
             self.key(written),
-            {},
-            {self.file.path, self.context.project.written.file},
+            job.body,
+            frozenset([self.file.path, project.written.file, *hardware.sources]),
             group,
             mirror,
+            machine=hardware.machine,
             optional=written.fields.optional,
+            setup=job.setup,
+            working_dir=job.working_dir,
+            commands=job.commands,
+            lacks_hardware=hardware.ruled_out is not None,
+            wrapped=hardware.wrapped,
+            sharding=_shard_settings(written, job.body, project.config),
+            paths=paths or (),
+            undeclared=paths is None,
+            needs=[*self.needs(raw.get("depends_on"), raw), *job.needs],
+            after=self.needs(raw.get("after"), raw, "after"),
+            ruled_out=self.ruled_out(job.body, written) or hardware.ruled_out,
+            passed_over=self.passed_over(job.body),
         )
-        step.needs = self.needs(written.raw.get("depends_on"), written.raw)
-        step.after = self.needs(written.raw.get("after"), written.raw, "after")
-        paths = self.paths(written)
-        step.paths, step.undeclared = paths or (), paths is None
-        if written.kind == "command":
-            where = {"group": group and group.label, "file": self.file.path, "mirror": mirror}
-            self._equip(step, own, self.context.presets.fit(written, where))
-        else:
-            step.body = self.body(
-                own | {name: written.raw[name] for name in _COMMANDS if name in written.raw}, written.raw
-            )
-        step.ruled_out = self.ruled_out(step.body, written) or step.ruled_out
-        step.passed_over = self.passed_over(step.body)
-        return step
-
-    def _equip(self, step: Step, own: dict[str, Any], hardware: Fitted) -> None:
-        written, extra = step.written, self.context.project.config.extra_fields
-        preset = {name: value for name, value in hardware.fields.items() if name not in extra}
-        step.machine, step.wrapped, step.ruled_out = hardware.machine, hardware.wrapped, hardware.ruled_out
-        step.lacks_hardware = hardware.ruled_out is not None
-        step.sources.update(hardware.sources)
-        step.needs += self.needs(preset.pop("depends_on", None), written.raw)
-        place = step.commands_place
-        step.setup = self.variables.within([as_text(line) for line in as_list(preset.pop("setup", None))], place)
-        step.commands = self.variables.within(written.commands, place)
-        folder = as_text(preset.pop("working_dir", None))
-        step.working_dir = self.variables.text(written.fields.working_dir or folder, place) or None
-        under = {name: value for name, value in overlay(self._defaults, preset).items() if value is not None}
-        step.body = self.body(overlay(under, own), written.raw)
-        env = step.body.pop("env", None)
-        if env := self.variables.values | (env if isinstance(env, dict) else {}):
-            step.body["env"] = env
         if step.wrapped:
             try:
                 assemble(step)
             except PlaceholderError as error:
-                self.findings.error(place, "bad-placeholder", f"in the step's preset, {error}")
+                self.findings.error(step.commands_place, "bad-placeholder", f"in the step's preset, {error}")
+        return step
+
+    def _job(self, written: Written, own: dict[str, Any], hardware: Fitted) -> _Job:
+        extra, place = self.context.project.config.extra_fields, written.commands_place
+        preset = {name: value for name, value in hardware.fields.items() if name not in extra}
+        needs = self.needs(preset.pop("depends_on", None), written.raw)
+        setup = self.variables.within([as_text(line) for line in as_list(preset.pop("setup", None))], place)
+        folder = as_text(preset.pop("working_dir", None))
+        under = {name: value for name, value in overlay(self._defaults, preset).items() if value is not None}
+        body = self.body(overlay(under, own), written.raw)
+        env = body.pop("env", None)
+        if env := self.variables.values | (env if isinstance(env, dict) else {}):
+            body["env"] = env
+        working_dir = self.variables.text(written.fields.working_dir or folder, place) or None
+        return _Job(body, setup, working_dir, self.variables.within(written.commands, place), needs)
 
     def body(self, fields: dict[str, Any], raw: Map) -> dict[str, Any]:
         body: dict[str, Any] = self.variables.within(fields, place_of(raw))
@@ -155,3 +172,11 @@ class Resolver:
         except ConditionError as error:
             self.findings.warn(place, "bad-condition", f"this `if` counts as true, as it cannot be read: {error}")
             return None
+
+
+def _shard_settings(written: Written, body: dict[str, Any], config: Config) -> ShardSettings | None:
+    own = written.fields.automatic_shard
+    if "automatic_shard" in written.raw:
+        return own and config.sharding.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
+    by_default = config.sharding.automatic_shard and written.kind == "command" and "parallelism" not in body
+    return config.sharding if by_default else None

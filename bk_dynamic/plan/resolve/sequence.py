@@ -1,9 +1,12 @@
 """Flattens a file: groups hand down what they hold, mirrors become steps, and waits and blocks become barriers."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from bk_dynamic.model.documents import as_list, place_of
-from bk_dynamic.model.findings import Place
+from bk_dynamic.model.graph import Target
 from bk_dynamic.model.paths import Entries, without
 from bk_dynamic.model.plan import Group, Reason
 from bk_dynamic.model.step_files import Written
@@ -11,15 +14,6 @@ from bk_dynamic.model.steps import Barrier, Need, Step
 from bk_dynamic.plan.conditions import both
 from bk_dynamic.plan.resolve.mirrors import Mirror, mirrors_of
 from bk_dynamic.plan.resolve.resolver import Resolver
-
-
-class Target(NamedTuple):
-    """What a key stands for: a step, a group's steps, or a wait."""
-
-    place: Place
-    steps: list[Step]
-    is_group: bool = False
-    barrier: Barrier | None = None
 
 
 class _Inherited(NamedTuple):
@@ -44,14 +38,10 @@ class FlatFile:
         self.notify: list[Any] = resolver.variables.within(
             as_list(file.top.get("notify")), place_of(file.top, "notify")
         )
+        self._forgiving = cache(_forgiving)  # So that the groups behind one wait share a barrier.
         self.steps = self._sequence(file.steps, _Inherited())
-        registry = resolver.context.project.registry
-        for step in self.steps if registry else ():
-            entries = [entry for own in step.all_paths for entry in (own, *own.unless)]
-            step.sources.update(entry.place.file for entry in entries)
-            step.sources.update(registry[entry.key][1].file for entry in entries if entry.key)
 
-    def _sequence(self, items: list[Written], inherited: _Inherited) -> list[Step]:
+    def _sequence(self, items: Sequence[Written], inherited: _Inherited) -> list[Step]:
         steps: list[Step] = []
         since: list[Step] = []  # Those that no barrier follows yet.
         barrier: Barrier | None = None
@@ -61,12 +51,12 @@ class FlatFile:
                 continue
             bypasses = "depends_on" in item.raw  # Even an empty one, as in Buildkite.
             if item.kind == "block" and not bypasses:
-                barrier, since = Barrier(since, barrier), []
+                barrier, since = _barrier(since, barrier), []
             own = inherited if bypasses or not barrier else inherited._replace(behind=(*inherited.behind, barrier))
             made = self._group(item, own) if item.kind == "group" else self._with_mirrors(item, own)
             steps += made
             if item.kind == "block":
-                barrier = Barrier(made, barrier)
+                barrier = _barrier(made, barrier)
             else:
                 since += made
         return steps
@@ -77,7 +67,7 @@ class FlatFile:
         if not absent:
             lenient = item.fields.continue_on_failure or item.fields.allow_dependency_failure
             needs = [need._replace(may_fail=need.may_fail or lenient) for need in wait.needs]
-            barrier, since = Barrier(since, barrier, lenient, needs), []
+            barrier, since = _barrier(since, barrier, lenient, needs), []
         if item.keyed:
             self.targets.append((wait.key, Target(item.place, [], barrier=None if absent else barrier)))
         return barrier, since
@@ -90,7 +80,7 @@ class FlatFile:
         needs = resolver.needs(item.raw.get("depends_on"), item.raw)
         inherited = _Inherited(
             group,
-            tuple(_forgiving(barrier) for barrier in outer.behind) if lenient else outer.behind,
+            tuple(map(self._forgiving, outer.behind)) if lenient else outer.behind,
             tuple(need._replace(may_fail=need.may_fail or lenient) for need in needs),
             tuple(resolver.needs(item.raw.get("after"), item.raw, "after")),
             resolver.paths(item),
@@ -103,45 +93,70 @@ class FlatFile:
             self.targets.append((group.key, Target(item.place, steps, True)))
         return steps
 
-    def _with_mirrors(self, item: Written, own: _Inherited) -> list[Step]:
+    def _with_mirrors(self, item: Written, inherited: _Inherited) -> list[Step]:
         resolver = self._resolver
-        step = resolver.step(item, own.group)
-        mirrors = mirrors_of(item, step.machine is not None, resolver.context.project, resolver.findings)
-        steps = [step, *(self._mirror(mirror, step) for mirror in mirrors)]
-        if not item.fields.depends_on:
-            step.needs += [need for need in self._default_needs if need.key != step.key]
-        step.needs += own.needs
-        for each in steps:
-            each.behind = own.behind
-            each.after += own.after
-            each.optional = each.optional or own.optional
-            each.ruled_out = own.ruled_out or each.ruled_out
-            each.passed_over = own.passed_over or each.passed_over
-            if own.paths is not None and each.undeclared:
-                each.paths, each.undeclared = own.paths + each.paths, False
-            elif own.paths is not None:
-                each.group_paths = own.paths + (each.paths[len(step.paths) :] if each.mirror else ())
-            self.targets.append((each.key, Target(each.place, [each])))
+        bare = resolver.step(item, inherited.group)
+        defaults = [] if item.fields.depends_on else [need for need in self._default_needs if need.key != bare.key]
+        step = self._inherit(bare, inherited, needs=[*bare.needs, *defaults, *inherited.needs])
+        steps = [step]
+        for mirror in mirrors_of(item, step.machine is not None, resolver.context.project, resolver.findings):
+            made = self._mirror(mirror, bare)
+            steps.append(self._inherit(made, inherited, made.paths[len(bare.paths) :], parent=step))
+        self.targets += [(each.key, Target(each.place, [each])) for each in steps]
         return steps
 
+    def _inherit(self, step: Step, inherited: _Inherited, mirror_paths: Entries = (), **more: Any) -> Step:
+        """A mirror's own paths select it even if its group's do not match."""
+        paths, group_paths = step.paths, None
+        if inherited.paths is not None and step.undeclared:
+            paths = inherited.paths + step.paths
+        elif inherited.paths is not None:
+            group_paths = inherited.paths + mirror_paths
+        return replace(
+            step,
+            sources=step.sources | self._files_of(paths + (group_paths or ())),
+            paths=paths,
+            group_paths=group_paths,
+            undeclared=step.undeclared and inherited.paths is None,
+            behind=inherited.behind,
+            after=[*step.after, *inherited.after],
+            optional=step.optional or inherited.optional,
+            ruled_out=inherited.ruled_out or step.ruled_out,
+            passed_over=inherited.passed_over or step.passed_over,
+            **more,
+        )
+
+    def _files_of(self, paths: Entries) -> set[str]:
+        """Those in which the entries, and the registry keys that lead to them, are written."""
+        registry = self._resolver.context.project.registry
+        entries = [entry for own in paths for entry in (own, *own.unless)] if registry else []
+        return {entry.place.file for entry in entries} | {registry[entry.key][1].file for entry in entries if entry.key}
+
     def _mirror(self, mirror: Mirror, parent: Step) -> Step:
-        resolver, written = self._resolver, mirror.step
-        listed, written.fields.source_file_dependencies = written.fields.source_file_dependencies, None
+        resolver, fields = self._resolver, mirror.step.fields
+        # Its exclusions apply to the parent's paths as well, so its list is read apart from the rest of it.
+        written = replace(mirror.step, fields=fields.model_copy(update={"source_file_dependencies": None}))
+        place = place_of(written.raw, "source_file_dependencies")
+        added, excluded = resolver.context.registry.split(fields.source_file_dependencies, place)
         step = resolver.step(written, parent.group, mirror.name)
-        added, excluded = resolver.context.registry.split(listed, place_of(written.raw, "source_file_dependencies"))
-        step.paths, step.undeclared = without(parent.paths + step.paths + added, excluded), parent.undeclared
-        step.parent = parent
-        if mirror.group is not None:
-            step.group = Group(mirror.group, "", {})
-            left = parent.group.body if parent.group else {}
-            if left.get("if"):
-                step.body["if"] = both(left["if"], step.body["if"]) if step.body.get("if") else left["if"]
-            step.body |= {name: left[name] for name in ("skip", "branches") if left.get(name)}
-        if not (step.machine or step.ruled_out or written.fields.device or written.raw.keys() & {"agents", "image"}):
-            resolver.findings.error(
-                step.place, "unknown-device", f'the mirror "{mirror.name}" has no `device`; add one'
-            )
-        return step
+        if not (step.machine or step.ruled_out or fields.device or written.raw.keys() & {"agents", "image"}):
+            message = f'the mirror "{mirror.name}" has no `device`; add one'
+            resolver.findings.error(step.place, "unknown-device", message)
+        paths = without(parent.paths + step.paths + added, excluded)
+        if mirror.group is None:
+            return replace(step, paths=paths, undeclared=parent.undeclared)
+        body = _with_conditions(step.body, parent.group.body if parent.group else {})
+        return replace(step, paths=paths, undeclared=parent.undeclared, group=Group(mirror.group, "", {}), body=body)
+
+
+def _with_conditions(body: dict[str, Any], group: dict[str, Any]) -> dict[str, Any]:
+    """A mirror that moves to a group of its own takes the conditions of the one that it left."""
+    kept = {name: group[name] for name in ("if", "skip", "branches") if group.get(name)}
+    return body | kept | ({"if": both(group["if"], body["if"])} if group.get("if") and body.get("if") else {})
+
+
+def _barrier(steps: list[Step], earlier: Barrier | None, lenient: bool = False, needs: Sequence[Need] = ()) -> Barrier:
+    return Barrier(steps, earlier, lenient, [*(earlier.needs if earlier else ()), *needs])
 
 
 def _forgiving(barrier: Barrier) -> Barrier:

@@ -81,14 +81,12 @@ def read_step(item: Any, place: Place, config: Config, findings: Findings) -> Wr
         message = "the step has both `command` and `commands`, and Buildkite would drop one; join them"
         findings.error(place_of(raw, "command"), "repeated-field", message)
     key = fields.key or fields.identifier or fields.id or ""
-    step = Written(kind or "command", raw, fields, _label(raw, fields, kind or "command"), key, bool(key))
-    if kind == "group":
-        step.children = _read_group(raw, config, findings)
-    return step
+    children = _read_group(raw, config, findings) if kind == "group" else ()
+    return Written(kind or "command", raw, fields, _label(raw, fields, kind or "command"), key, bool(key), children)
 
 
 def _read_group(raw: Map, config: Config, findings: Findings) -> list[Written]:
-    children = []
+    children: list[Written] = []
     for child in _read_steps(raw, config, findings):
         if child.kind == "group":
             findings.error(child.place, "nested-group", "Buildkite allows no group inside a group; move it up a level")

@@ -25,6 +25,7 @@ def closing_step(steps: Sequence[PlannedStep], planner: Planner, place: Place) -
     body |= {"plugins": list(planner.plugins)} if planner.plugins else {}
     body |= {"agents": {"queue": planner.queue}} if planner.queue else {}
     body |= {"retry": {"automatic": [{"exit_status": -1, "limit": 2}]}}
-    closing = PlannedStep(CLOSING_KEY, _LABEL, "command", place, [], RUN, Reason("closing", "steps are sharded"))
-    closing.body, closing.depends_on = map_text(body, escape), dict.fromkeys(sharded, True)
-    return closing
+    reason, waits = Reason("closing", "steps are sharded"), dict.fromkeys(sharded, True)
+    return PlannedStep(
+        CLOSING_KEY, _LABEL, "command", place, [], RUN, reason, body=map_text(body, escape), depends_on=waits
+    )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from bk_dynamic.model.config import ShardSettings
@@ -12,36 +13,15 @@ from bk_dynamic.model.keys import digest, slug
 from bk_dynamic.model.plan import PlannedStep, Shards
 from bk_dynamic.model.steps import Step
 from bk_dynamic.model.timings import Timings, timings_key
-from bk_dynamic.plan.commands import commands_of, job_script
+from bk_dynamic.plan.commands import commands_of, job_script, suite_of
 from bk_dynamic.plan.resolve.script import assemble
-from bk_dynamic.plan.shard.closing import closing_step
 from bk_dynamic.plan.shard.containers import through_containers
 from bk_dynamic.plan.shard.safety import obstacle, own_split, runs_tests
-from bk_dynamic.plan.shard.settings import settings_of
 from bk_dynamic.plan.shard.split import Budget, Split, by_hash, by_time
 from bk_dynamic.plan.shard.weights import weigh
 from bk_dynamic.shards.prelude import FINISH, FORWARDED, MOST_CHARACTERS, RECORDS, prelude
 from bk_dynamic.suite.selection import selections_of
-from bk_dynamic.suite.suite import Suite
 from bk_dynamic.syntax.shell.commands import Command
-
-
-def shard_steps(
-    steps: Sequence[tuple[Step, PlannedStep]], inputs: Inputs, findings: Findings, suite: Suite
-) -> PlannedStep | None:
-    """Changes the planned steps in place, and returns the closing step if the build needs one."""
-    sharder = _Sharder(inputs, suite)
-    for step, planned in steps:
-        settings = settings_of(step, inputs.project.config)
-        commands = commands_of(step, inputs.build, suite) if settings else []
-        if (
-            settings
-            and not splits_itself(step, commands, findings)
-            and planned.body is not None
-            and not step.passed_over
-        ):
-            sharder.shard(step, commands, planned, settings)
-    return closing_step([planned for _, planned in steps], inputs.planner, inputs.project.place("sharding"))
 
 
 def splits_itself(step: Step, commands: Sequence[Command], findings: Findings) -> bool:
@@ -61,20 +41,28 @@ def splits_itself(step: Step, commands: Sequence[Command], findings: Findings) -
     return bool(flag)
 
 
-class _Sharder:
-    def __init__(self, inputs: Inputs, suite: Suite) -> None:
+class Sharder:
+    def __init__(self, inputs: Inputs) -> None:
         self._inputs, self._timings = inputs, inputs.timings or Timings()
-        self._suite = suite
+        self.findings = Findings()
+        self.suite = suite_of(inputs.project, self.findings)
 
-    def shard(self, step: Step, commands: list[Command], planned: PlannedStep, settings: ShardSettings) -> None:
+    def split(self, step: Step, planned: PlannedStep) -> PlannedStep:
+        if step.sharding is None:
+            return planned
+        commands = commands_of(step, self._inputs.build, self.suite)
+        if splits_itself(step, commands, self.findings) or planned.body is None or step.passed_over:
+            return planned
+        return self._shard(step, commands, planned, step.sharding)
+
+    def _shard(self, step: Step, commands: list[Command], planned: PlannedStep, settings: ShardSettings) -> PlannedStep:
         script = job_script(step, self._inputs.build)
         tests = list(filter(runs_tests, commands))
-        selections = selections_of(tests, self._suite)
-        if why := obstacle(commands, selections, step.body, self._suite):
-            planned.shards = Shards(planned.jobs, (), "not split", why)
-            return
+        selections = selections_of(tests, self.suite)
+        if why := obstacle(commands, selections, step.body, self.suite):
+            return replace(planned, shards=Shards(planned.jobs, (), "not split", why))
         known_as = timings_key(step.key, step.machine and step.machine.name)
-        weights = weigh(step, selections, self._timings, self._suite, settings.unknown_file_seconds)
+        weights = weigh(step, selections, self._timings, self.suite, settings.unknown_file_seconds)
         fixed = planned.jobs if "parallelism" in step.body else None
         budget = Budget(settings, planned.timeout_minutes, weights.setup, fixed)
         file_count = len({file for selection in selections for file in selection.files})
@@ -95,9 +83,10 @@ class _Sharder:
         else:
             split = by_hash(budget)
         source = f"timings from {self._timings.source}" if weights.seconds else "no timings yet, so split by hash"
-        planned.shards = Shards(split.jobs, split.minutes, source, "; ".join(split.notes), known_as)
-        planned.jobs = split.jobs
-        planned.body = _as_shards((planned.body or {}) | assemble(step, [opening(split)], [FINISH], FORWARDED), planned)
+        shards = Shards(split.jobs, split.minutes, source, "; ".join(split.notes), known_as)
+        planned = replace(planned, shards=shards, jobs=split.jobs)
+        body = (planned.body or {}) | assemble(step, [opening(split)], [FINISH], FORWARDED)
+        return replace(planned, body=_as_shards(body, planned))
 
 
 def _programs(tests: list[Command], script: str) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 import posixpath
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 
 from bk_dynamic.model import limits
@@ -105,7 +106,7 @@ class SweepLane:
             self._findings.warn(
                 self._place, "no-canary", "no selected job can serve as the canary, so all start at once"
             )
-        groups: dict[str, Written] = {}
+        members: dict[str, list[Written]] = {}
         for index, job in jobs.items():
             first = [keys[canary]] if canary is not None and canary != index else []
             try:
@@ -115,11 +116,14 @@ class SweepLane:
                 self._findings.error(job.place, "bad-placeholder", f'for "{job.get("key")}", {error}')
                 continue
             reason = chosen[keys[index]][1]
-            step.values = job.fields
-            step.chosen = reason._replace(text=f"{reason.text}; it is the canary") if index == canary else reason
-            group = Written("group", Map(*self._place).changed({"group": label}), _NO_FIELDS, label, "", False)
-            groups.setdefault(label, group).children.append(step)
-        return StepFile(self._place.file, Map(*self._place), _NO_FIELDS, list(groups.values()))
+            if index == canary:
+                reason = reason._replace(text=f"{reason.text}; it is the canary")
+            members.setdefault(label, []).append(replace(step, values=job.fields, chosen=reason))
+        groups = [
+            Written("group", Map(*self._place).changed({"group": label}), _NO_FIELDS, label, "", False, steps)
+            for label, steps in members.items()
+        ]
+        return StepFile(self._place.file, Map(*self._place), _NO_FIELDS, groups)
 
     def _step(self, key: str, job: Job, rule: Rule, first: list[str]) -> Written:
         template = self._project.written["lanes"][self._lane]["sweep"]["step"]

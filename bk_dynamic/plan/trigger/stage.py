@@ -7,14 +7,10 @@ from bk_dynamic.model.build import Build
 from bk_dynamic.model.config import Lane, Rule
 from bk_dynamic.model.findings import Findings, UserError, suggest
 from bk_dynamic.model.inputs import Project
+from bk_dynamic.model.stages import Trigger, Triggered
 from bk_dynamic.plan.conditions import judge_rule
 
 _DEFAULT_LANES = ("ready", "merge", "nightly", "weekly")
-
-
-class Trigger(NamedTuple):
-    rule: Rule | None  # None if the lane is not triggered.
-    why: str  # What triggered it, or what would.
 
 
 class _Option(NamedTuple):
@@ -23,24 +19,24 @@ class _Option(NamedTuple):
     holds: bool | None
 
 
-def trigger_lanes(project: Project, build: Build, forced: Sequence[str], findings: Findings) -> dict[str, Trigger]:
-    """With `forced`, exactly those lanes run: by the rule that holds, else by their first."""
-    lanes = project.config.lanes
+def trigger(project: Project, build: Build, forced: Sequence[str] = ()) -> Triggered:
+    """With `forced`, exactly those lanes run."""
+    lanes, findings = project.config.lanes, Findings()
     for name in forced:
         if name not in lanes:
             raise UserError(f'{project.written.file} has no lane "{name}"{suggest(name, lanes)}')
     triggers = {}
     for name, lane in lanes.items():
         options = _options(project, name, lane, build, findings)
+        holding = [option for option in options if option.holds]
+        if_asked = (holding or options)[0].rule if options else Rule.model_construct()
         if forced and name not in forced:
-            triggers[name] = Trigger(None, "naming in --lane or the plugin's `lanes`")
-        elif forced and not any(option.holds for option in options):
-            triggers[name] = Trigger(
-                options[0].rule if options else Rule.model_construct(), "--lane or the plugin's `lanes`"
-            )
+            triggers[name] = Trigger(None, "naming in --lane or the plugin's `lanes`", if_asked)
+        elif forced and not holding:
+            triggers[name] = Trigger(if_asked, "--lane or the plugin's `lanes`", if_asked)
         else:
-            triggers[name] = _choose(project, name, options, findings)
-    return triggers
+            triggers[name] = Trigger(*_choose(project, name, options, findings), if_asked)
+    return Triggered(triggers, tuple(findings))
 
 
 def _options(project: Project, name: str, lane: Lane, build: Build, findings: Findings) -> list[_Option]:
@@ -75,7 +71,8 @@ def _default_options(name: str, build: Build) -> list[_Option]:
     return [usual, _Option(changed, f"the label {name}-test on a pull request", labelled)]
 
 
-def _choose(project: Project, name: str, options: list[_Option], findings: Findings) -> Trigger:
+def _choose(project: Project, name: str, options: list[_Option], findings: Findings) -> tuple[Rule | None, str]:
+    """The rule that the lane runs by, if any, and why."""
     lane, place = project.config.lanes[name], project.place("lanes", name, "when")
     holding = [option for option in options if option.holds]
     if lane.exclusive and len(holding) > 1:
@@ -84,17 +81,17 @@ def _choose(project: Project, name: str, options: list[_Option], findings: Findi
     last = options.index(holding[0]) + 1 if holding else len(options)
     possible = [option for option in options[:last] if option.holds is not False]
     if not possible:
-        return Trigger(None, "; or ".join(option.text for option in options))
+        return None, "; or ".join(option.text for option in options)
     first = possible[0]
     if first.holds:
-        return Trigger(first.rule, first.text)
+        return first.rule, first.text
     doubt = f"`{first.text}` reads something that this build does not report"
     if lane.sweep is not None:
         message = f"{doubt}, and a sweep is too costly to run on a guess; rewrite the condition"
         findings.error(place, "unjudged-condition", message)
-        return Trigger(None, first.text)
+        return None, first.text
     findings.warn(place, "unjudged-condition", f'{doubt}, so the lane "{name}" runs')
-    return Trigger(_widest([option.rule for option in possible]), f"{first.text} (cannot be judged, so counts as true)")
+    return _widest([option.rule for option in possible]), f"{first.text} (cannot be judged, so counts as true)"
 
 
 def _widest(rules: list[Rule]) -> Rule:

@@ -1,0 +1,122 @@
+"""The value that each stage of planning gives. `simulate --stage NAME` prints any of them."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from bk_dynamic.model.config import Rule
+from bk_dynamic.model.findings import Finding
+from bk_dynamic.model.graph import LaneGraph
+from bk_dynamic.model.paths import Entries
+from bk_dynamic.model.plan import Plan, PlannedStep, Reason
+from bk_dynamic.model.steps import Step
+
+Edges = Mapping[str, bool]  # The key of each step to wait for -> whether it may fail.
+
+
+class Trigger(NamedTuple):
+    rule: Rule | None  # None if the lane is not triggered.
+    why: str  # What triggered it, or what would.
+    if_asked: Rule  # The rule that it runs by when it, or one of its steps, is asked for by name.
+
+
+class Triggered(NamedTuple):
+    lanes: Mapping[str, Trigger]  # Every lane of the config.
+    findings: Sequence[Finding]
+
+    @property
+    def rules(self) -> dict[str, Rule]:
+        return {lane: trigger.rule for lane, trigger in self.lanes.items() if trigger.rule}
+
+
+class MirrorPaths(NamedTuple):
+    run_all: Entries
+    run_all_with_optional: Entries
+
+
+class ConfigPaths(NamedTuple):
+    """The config's own lists of paths, with registry keys resolved."""
+
+    run_all: Entries
+    fallback: Entries
+    skip_if_only: Entries
+    mirrors: Mapping[str, MirrorPaths]
+
+    @property
+    def lists(self) -> list[Entries]:
+        of_mirrors = (entries for paths in self.mirrors.values() for entries in paths)
+        return [self.run_all, self.fallback, self.skip_if_only, *of_mirrors]
+
+
+class ResolvedLane(NamedTuple):
+    rule: Rule
+    why: str
+    graph: LaneGraph
+    asked: Sequence[str] = ()  # Its keys among those of --only.
+
+
+class Resolved(NamedTuple):
+    lanes: Mapping[str, ResolvedLane]  # Those that are triggered, and those that --only reaches into.
+    paths: ConfigPaths
+    outside_keys: set[str]  # Those of pipeline.yml.
+    unused_files: frozenset[str]  # Step files that none of these lanes draws on.
+    findings: Sequence[Finding]
+
+
+class Decision(NamedTuple):
+    verdict: str
+    reason: Reason
+
+
+Decisions = Mapping[Step, Decision]
+
+
+class SelectedLane(NamedTuple):
+    decisions: Decisions  # For the lane's own steps.
+    only_ignorable: bool = False  # All changed files are in skip_if_only.
+
+
+class Selected(NamedTuple):
+    lanes: Mapping[str, SelectedLane]
+    unwatched: list[str]
+    findings: Sequence[Finding]
+
+
+class LinkedStep(NamedTuple):
+    step: Step
+    key: str  # The step's own, unless two lanes have different versions of it.
+    decision: Decision
+    lanes: list[str]
+    uploaded: bool
+    depends_on: Edges
+
+
+class Join(NamedTuple):
+    """A step that stands for a wait with so many steps on both sides that an edge for each pair would be too many."""
+
+    key: str
+    depends_on: Edges
+
+
+class Linked(NamedTuple):
+    steps: Sequence[LinkedStep]  # Prerequisites first.
+    joins: Sequence[Join]
+    findings: Sequence[Finding]
+
+
+class Sharded(NamedTuple):
+    steps: list[PlannedStep]
+    joins: list[PlannedStep]
+    closing: PlannedStep | None
+    findings: Sequence[Finding]
+
+
+class Stages(NamedTuple):
+    trigger: Triggered
+    resolve: Resolved
+    select: Selected
+    link: Linked
+    shard: Sharded
+    plan: Plan
+
+
+STAGE_NAMES = Stages._fields[:-1]

@@ -1,0 +1,36 @@
+"""What later jobs read from a plan artifact. It also holds all that `simulate --format json` prints, for people."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class StoredShards(_Stored):
+    timings_key: str | None = None
+
+
+class StoredStep(_Stored):
+    key: str
+    shards: int
+    sharding: StoredShards | None = None
+
+
+class StoredAnnotation(_Stored):
+    style: str
+    body: str
+
+
+class StoredPlan(_Stored):
+    format: Literal["bk-dynamic-plan"]
+    version: Literal[1]
+    steps: list[StoredStep]
+    uploads: list[dict[str, Any]]
+    annotation: StoredAnnotation
+    proofs: dict[str, str]  # By lane.
+    closes: list[str]  # The steps that the closing step waits for.
+    traceparent: str | None
+    had_token: bool = False

@@ -1,0 +1,63 @@
+"""From the lanes that run to their steps."""
+
+from collections.abc import Mapping
+
+from bk_dynamic.model.config import Rule
+from bk_dynamic.model.findings import Findings, UserError, suggest
+from bk_dynamic.model.graph import LaneGraph
+from bk_dynamic.model.inputs import Inputs
+from bk_dynamic.model.stages import Resolved, ResolvedLane, Triggered
+from bk_dynamic.plan.resolve.definitions import Definitions
+
+
+def resolve(inputs: Inputs, triggered: Triggered) -> Resolved:
+    """Of the changes it reads only those of sweeps, whose steps are made from them."""
+    project, findings = inputs.project, Findings()
+    definitions = Definitions(project, inputs.build, findings)
+    if project.priority:
+        from bk_dynamic.plan.resolve.priority import check_prefixes
+
+        check_prefixes(project, project.priority, findings)
+    rules = triggered.rules
+    lanes = {
+        name: ResolvedLane(rule, triggered.lanes[name].why, _graph(name, rules, inputs, definitions))
+        for name, rule in rules.items()
+    }
+    for key in inputs.request.only:
+        lanes |= _with_asked(key, lanes, inputs, triggered, definitions)
+    if not lanes:
+        message = f"{inputs.build.describe()} triggers no lane, so nothing runs; add a `when` rule if something should"
+        findings.warn(project.place("lanes"), "no-lane", message)
+    unused = frozenset(project.documents.keys() - definitions.drawn_on)
+    return Resolved(lanes, definitions.paths, definitions.pipeline_keys, unused, tuple(findings))
+
+
+def _graph(lane: str, rules: Mapping[str, Rule], inputs: Inputs, definitions: Definitions) -> LaneGraph:
+    sweep = None
+    if lane in inputs.project.sweeps:
+        from bk_dynamic.plan.resolve.sweeps.lane import sweep_file
+
+        sweep = sweep_file(inputs.project, lane, rules[lane], inputs.changes_of(lane), definitions.findings)
+    return definitions.graph(lane, {name: rule.env for name, rule in rules.items()}, sweep)
+
+
+def _with_asked(
+    key: str, lanes: Mapping[str, ResolvedLane], inputs: Inputs, triggered: Triggered, definitions: Definitions
+) -> dict[str, ResolvedLane]:
+    """The lane that gets a key of --only: the first triggered one that has it, else the first that has it."""
+    name = next((name for name, lane in lanes.items() if key in lane.graph.targets), None)
+    if name is None:
+        owners = definitions.owners().get(key)
+        name = (
+            owners[0].lane if owners else next(iter(inputs.project.lane_files), "")
+        )  # Any lane has the support steps.
+    lane = lanes.get(name)
+    if lane is None and name:
+        rule = triggered.lanes[name].if_asked
+        rules = {other: each.rule for other, each in lanes.items()} | {name: rule}
+        lane = ResolvedLane(rule, f"a request for its step {key}", _graph(name, rules, inputs, definitions))
+    if lane is None or key not in lane.graph.targets:
+        Findings([*inputs.project.findings, *triggered.findings, *definitions.findings]).raise_errors()
+        known = {*definitions.owners(), *(target for each in lanes.values() for target in each.graph.targets)}
+        raise UserError(f'no step has the key "{key}", which --only or BK_DYNAMIC_ONLY names{suggest(key, known)}')
+    return {name: lane._replace(asked=[*lane.asked, key])}
