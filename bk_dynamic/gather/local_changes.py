@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,8 @@ from bk_dynamic.external.files import read_file
 from bk_dynamic.external.git import Git
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.gather.comparison import compare, listed
-from bk_dynamic.gather.patches import is_patch
+from bk_dynamic.gather.joined_names import names_in_json
+from bk_dynamic.gather.patches import PatchError, is_patch
 from bk_dynamic.gather.path_lists import read_changed_files
 from bk_dynamic.gather.project import load_project
 from bk_dynamic.gather.trees import CommitTree
@@ -108,6 +110,8 @@ def _is_listing(file: Path, data: bytes, workspace: Workspace) -> bool:
     if is_patch(text) or not file.resolve().is_relative_to(workspace.root):
         return True
     lines = [line.strip() for line in text.split("\n", 200)[:200] if line.strip()]
+    with suppress(PatchError):  # Any other JSON file is the change.
+        lines = (names_in_json(text) or lines)[:200]
     if lines and 2 * sum("\0" not in line and workspace.tree.has(line) for line in lines) > len(lines):
         return True
     name = file.resolve().relative_to(workspace.root).as_posix()

@@ -2,7 +2,7 @@
 
 import re
 
-_QUOTED = r'"(?:\\.|[^"\\])*"'
+QUOTED = r'"(?:\\.|[^"\\])*"'
 _ESCAPES = {"a": 7, "b": 8, "t": 9, "n": 10, "v": 11, "f": 12, "r": 13}
 _PLAIN_HEADER = re.compile(r"^--- ([^\t\n]+).*\n\+\+\+ ([^\t\n]+).*\n@@", re.MULTILINE)
 
@@ -19,7 +19,7 @@ def is_patch(text: str) -> bool:
 
 def unquoted(name: str) -> str:
     """git puts an unusual name in C quotes, with its UTF-8 bytes in octal."""
-    if not re.fullmatch(_QUOTED, name):
+    if not re.fullmatch(QUOTED, name):
         return name
 
     def byte(match: re.Match[bytes]) -> bytes:

@@ -76,6 +76,45 @@ def test_lists_as_people_save_them(repo, tmp_path, encoding):
     assert repo.project([]).plan(str(tmp_path / "list")).changes["files"] == ["c.py", "lib/b.py", "src/é.py"]
 
 
+@pytest.mark.parametrize(
+    ("text", "files"),
+    [
+        ("docs/x src/a.py\n", ["docs/x", "src/a.py"]),
+        ("docs/x,src/a.py,src/new.py", ["docs/x", "src/a.py", "src/new.py"]),
+        ("docs/x;\tsrc/a.py,\n", ["docs/x", "src/a.py"]),
+        ("\"gone one\" 'gone two'\n", ["gone one", "gone two"]),
+        ('["src/a.py", "docs/x y"]', ["docs/x y", "src/a.py"]),
+        ('[\n  "./src/a.py"\n]\n', ["src/a.py"]),
+        ("[]\n", []),
+        ("[id]/page.tsx\n", ["[id]/page.tsx"]),
+        ("docs/x src/b.py\n", ["docs/x src/b.py"]),
+        ("docs/Old Notes/it's gone, too.md\n", ["docs/Old Notes/it's gone, too.md"]),
+        ("M\0a\0", ["a"]),
+    ],
+)
+def test_names_that_do_not_come_one_to_a_line(repo, text, files):
+    repo.project([]).write(dict.fromkeys(("docs/x", "src/a.py", "docs/x src/b.py"), ""))
+    assert repo.json("simulate", "--diff", "-", stdin=text)["changes"]["files"] == files
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("src/a.py\nnew/a.py other/b.py\n", "<stdin>:2: error: this may be one path or several"),
+        ("gone src/gone\n", "one path or several"),
+        ("- src/a.py\n", "one path or several"),
+        ('[\n"src/a.py",\n]', "cannot be read as it"),
+        ("['src/a.py']", "cannot be read as it"),
+        ('[{"filename": "src/a.py"}]', "something other than paths"),
+        ('{"files": ["src/a.py"]}', "something other than paths"),
+        ("[" * 100_000, "cannot be read as it"),
+    ],
+    ids=range(8),
+)
+def test_a_list_that_can_be_read_two_ways_is_refused(repo, text, said):
+    assert said in repo.project([]).write({"src/a.py": ""}).refusal(changed=text)
+
+
 def test_a_plain_unified_diff(repo):
     patch = "--- old/src/a.py\t2026\n+++ new/src/a.py\t2026\n@@ -1 +1 @@\n-a\n+b\n--- /dev/null\n+++ b/n.py\n@@ -0,0 +1 @@\n+x\n"
     assert repo.project([]).json("simulate", "--diff", "-", stdin=patch)["changes"]["files"] == ["n.py", "src/a.py"]
@@ -83,11 +122,13 @@ def test_a_plain_unified_diff(repo):
 
 def test_a_file_is_the_change_unless_it_lists_changes(repo):
     repo.project([]).commit({"requirements.txt": "torch\n", "src/a.py": "import os\n"})
-    repo.write({"changed.txt": "new/b.py\n"})
+    repo.write({"changed.txt": "new/b.py\n", "changed.json": '["src/a.py"]', "package.json": '{"name": "x"}'})
     given = {
         "requirements.txt": ["requirements.txt"],
         "src/a.py": ["src/a.py"],
         "changed.txt": ["new/b.py"],
+        "changed.json": ["src/a.py"],
+        "package.json": ["package.json"],
         "src": ["src/a.py"],
     }
     for spec, files in (given | {"a.py,b.py": ["a.py", "b.py"], "src/new.py": ["src/new.py"]}).items():
