@@ -1,9 +1,11 @@
 """The hook: sourced by bash, and under the real agent. Tests marked `installs` need the package index."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -157,6 +159,26 @@ def test_this_repository_plans_itself(repo, server, real_agent, tmp_path):
     env = server.job(build, PLUGINS=json.dumps(plugins), COMMAND="true", PLUGINS_PATH=tmp_path / "plugins", **more)
     result = repo.spawn("bootstrap", "--no-job-api", command=[real_agent], env=env)
     assert (result.status, list(build.steps)) == (0, ["checks"]), result
+
+
+@pytest.mark.parametrize(
+    ("theirs", "given"),
+    [
+        ("git://example.invalid/acme/app.git", True),
+        ("https://example.invalid/acme/app", True),
+        ("ssh://git@example.invalid:22/acme/app.git", True),
+        ("git://example.invalid/fork/app.git", False),
+        ("git://example.invalid/acme/app.git.fork.git", False),
+        ("", False),
+    ],
+)
+def test_the_manuals_snippet_gives_the_token_to_no_fork(repo, program, theirs, given):
+    program("your-secret-store", "echo secret")
+    snippet = re.search(r"```sh\n(# One URL.*?)```", "".join(map(Path.read_text, ROOT.glob("docs/*.md"))), re.DOTALL)[1]
+    env = {"PULL_REQUEST": "1", "PULL_REQUEST_REPO": theirs, "REPO": "git@example.invalid:acme/app.git"}
+    env = {f"BUILDKITE_{name}": value for name, value in env.items()}
+    result = repo.spawn("-c", f"{snippet}printenv BUILDKITE_API_TOKEN", command=["sh"], env=env)
+    assert result.out == "secret\n" * given
 
 
 def test_plugin_yml_describes_the_options_that_are_read():
