@@ -12,7 +12,6 @@ from bk_dynamic.external.files import read_file, write_file
 from bk_dynamic.gather.local_changes import project_and_changes
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.jobs.checks import base_survey, baseline_of
-from bk_dynamic.model.audit import ORPHAN
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.text import count
 from bk_dynamic.plan.commands import audit_settings
@@ -61,7 +60,7 @@ def audit(
     )
     report.findings.extend(notes)
     if accept:
-        orphans = [test.id for test in report.tests if test.outcome.verdict == ORPHAN]
+        orphans = [test.id for test in report.tests if test.outcome.unclaimed]
         path = given or workspace.root / audit_settings(project, notes).baseline
         write_file(path, write_baseline(orphans))
         print(f"Wrote {count(len(orphans), 'orphan')} to {path}")

@@ -1,10 +1,11 @@
 """What the audit finds."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from bk_dynamic.model.findings import Finding
 
-RUNS, ORPHAN, UNKNOWN = "runs", "orphan", "unknown"
+RUNS, ORPHAN, UNKNOWN, SKIPPED = "runs", "orphan", "unknown", "skipped"
 BLOCKING = "blocking"
 
 
@@ -18,10 +19,14 @@ class Run(NamedTuple):
 class Outcome(NamedTuple):
     runs: tuple[Run, ...] = ()
     maybe: tuple[Run, ...] = ()  # Steps that may run it as well.
-    cause: str = ""  # Why the first of those is not certain.
+    cause: str = ""  # Why the first of those is not certain, or why it is skipped.
+    skipped: bool = False  # Steps collect it, and pytest skips it in each.
+    unclaimed: bool = False  # No command that can be read runs it, and nobody has said that it should be skipped.
 
     @property
     def verdict(self) -> str:
+        if self.skipped:
+            return SKIPPED
         return RUNS if self.runs else UNKNOWN if self.maybe or self.cause else ORPHAN
 
     @property
@@ -40,6 +45,7 @@ class Audited(NamedTuple):
     outcome: Outcome
     before: Outcome | None = None  # At the base, when two commits are compared.
     accepted: bool = False  # It is in the baseline.
+    compared: bool = False
 
     @property
     def lost(self) -> list[str]:
@@ -68,14 +74,30 @@ class Audited(NamedTuple):
         return self.outcome.runs + tuple(run for run in self.outcome.maybe if run not in old)
 
     @property
+    def newly_unclaimed(self) -> bool:
+        return self.compared and self.outcome.unclaimed and not (self.before and self.before.unclaimed)
+
+    @property
     def fails(self) -> bool:
-        return not self.accepted and (self.outcome.verdict == ORPHAN or self.lost_gating)
+        """A skip mark does not: unlike the other ways to leave CI, it is plain to whoever reviews the change."""
+        if self.accepted or (self.outcome.skipped and not self.outcome.unclaimed):
+            return False
+        return self.outcome.verdict == ORPHAN or self.lost_gating or self.newly_unclaimed
+
+
+class Unreadable(NamedTuple):
+    """A command that may run tests, but does not say which."""
+
+    pattern: str  # For `audit.commands`.
+    script: str  # The file that holds it, if the step does not.
+    steps: list[str]
 
 
 class AuditReport(NamedTuple):
     tests: list[Audited]  # With a base, only those that the change affects.
     findings: list[Finding]
     compared: bool = False
+    unreadable: Sequence[Unreadable] = ()
 
     @property
     def failed(self) -> bool:

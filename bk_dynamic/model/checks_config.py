@@ -27,6 +27,7 @@ class HelperArgument(Section):
     values: Words = Field([], description="Marks for each value; {} stands for the value.")
     implies: dict[str, Words] = Field({}, description="Further marks for certain keys or values.")
     per_key_of: str | None = Field(None, description="It may be a dict by that argument's keys; then a case for each.")
+    devices: bool = Field(False, description="The test is skipped on fewer devices than the value.")
 
 
 class Helper(Section):
@@ -54,9 +55,16 @@ class Route(Section):
         return self
 
 
+class DescribedCommand(Section):
+    match: Words = Field(description="The command, as the audit lists it; * is any text.")
+    runs: Paths = Field(description="The test files that it runs; [] for none.")
+    marks: Text | None = Field(None, description="A pytest -m expression, if it runs only some of their tests.")
+
+
 class Audit(Section):
     tests: Paths = Field(None, description="Where tests live; the default is pytest's testpaths, else everywhere.")
     baseline: str = Field(".buildkite/audit-baseline.json", description="Orphans that are known and accepted.")
     helpers: dict[str, Helper] = Field({}, description="Functions and decorators that add marks, by name.")
     runs_no_tests: Words = Field([], description="Commands that cannot be read but run no test; * is any text.")
+    commands: list[DescribedCommand] = Field([], description="What the commands that cannot be read run.")
     routes: list[Route] = []

@@ -1,9 +1,10 @@
 """An audit as text or JSON."""
 
+import json
 from collections import Counter
 from typing import Any
 
-from bk_dynamic.model.audit import ORPHAN, RUNS, UNKNOWN, Audited, AuditReport, Run
+from bk_dynamic.model.audit import ORPHAN, RUNS, SKIPPED, UNKNOWN, Audited, AuditReport, Run
 from bk_dynamic.model.text import count, some
 from bk_dynamic.render.terminal import Page
 
@@ -24,12 +25,20 @@ def audit_data(report: AuditReport) -> dict[str, Any]:
             "gained": test.gained,
             "gating": gating,
             "lost_gating": test.lost_gating,
+            "unclaimed": outcome.unclaimed,
+            "fails": test.fails,
             "in_baseline": test.accepted,
             "cause": outcome.cause or None,
             "steps": steps,
         }
 
-    return {"tests": map(entry, report.tests), "findings": [finding.as_data() for finding in report.findings]}
+    return {
+        "tests": map(entry, report.tests),
+        "findings": [finding.as_data() for finding in report.findings],
+        "unreadable": [
+            {"match": each.pattern, "script": each.script or None, "steps": each.steps} for each in report.unreadable
+        ],
+    }
 
 
 def audit_text(report: AuditReport, in_full: bool, colour: bool = False) -> str:
@@ -47,6 +56,19 @@ def audit_text(report: AuditReport, in_full: bool, colour: bool = False) -> str:
         page.line(f"  {file}", "red" if heading < "3" else None, f": {some(names, len(names) if in_full else 5)}")
         for line in where:
             page.line(f"      {line}", "dim")
+    asks_about_all = not (in_full or report.compared)
+    if report.unreadable and (asks_about_all or any(test.outcome.maybe for test in report.tests)):
+        page.heading("Commands that cannot be read; paste this into the config, and list the tests that each runs")
+        page.line("audit:")
+        page.line("  commands:")
+        for each in report.unreadable:
+            whose = some(each.steps) + (f", through {each.script}" if each.script else "")
+            page.line(
+                f"    - {{match: {json.dumps(each.pattern, ensure_ascii=False)}, runs: []}}",
+                None,
+                f"  # {whose}",
+                "dim",
+            )
     if report.findings:
         page.heading("Routes and files")
         for finding in report.findings:
@@ -58,12 +80,18 @@ def audit_text(report: AuditReport, in_full: bool, colour: bool = False) -> str:
 def _heading(test: Audited, compared: bool) -> str:
     """Numbered, so that the worst sorts first."""
     verdict = test.outcome.verdict
-    if test.accepted and (verdict == ORPHAN or test.lost_gating):
+    if test.accepted and (test.outcome.unclaimed or test.lost_gating):
         return "7 Accepted in the baseline"
+    if verdict == SKIPPED:
+        if test.outcome.unclaimed:
+            return "2 Skipped: no step that collects these has enough devices"
+        return "3 Newly skipped" if compared else "3 Always skipped"
     if verdict == ORPHAN:
         return f"1 {'New orphans' if compared else 'Orphans'}: no step runs these"
     if test.lost_gating:
         return "2 No longer gating in any lane"
+    if test.outcome.unclaimed:
+        return "2 No command that can be read runs these"
     if test.lost:
         return "3 Moved between lanes" if test.gained else "3 Lost a lane"
     if verdict == UNKNOWN or compared:
@@ -76,7 +104,8 @@ def _where(test: Audited, in_full: bool) -> tuple[str, ...]:
     lines = [f"{'now' if test.before else 'in'} {_run(run)}" for run in outcome.runs]
     lines += [f"was {_run(run)}" for run in (test.before.runs if test.before else ()) if run not in outcome.runs]
     lines += [f"perhaps {_run(run)}" for run in outcome.maybe if in_full and run not in outcome.runs]
-    return (*lines, *filter(None, [outcome.cause]))
+    is_in_heading = (outcome.skipped != outcome.unclaimed) and not in_full
+    return (*lines, *filter(None, [] if is_in_heading else [outcome.cause]))
 
 
 def _run(run: Run) -> str:
@@ -92,4 +121,7 @@ def _totals(report: AuditReport) -> str:
     verdicts = Counter(test.outcome.verdict for test in report.tests)
     accepted = sum(test.accepted and test.outcome.verdict == ORPHAN for test in report.tests)
     orphans = count(verdicts[ORPHAN], "orphan") + (f" ({accepted:,} in the baseline)" if accepted else "")
-    return f"{count(len(report.tests), 'test')}: {verdicts[RUNS]:,} run, {orphans}, {verdicts[UNKNOWN]:,} unknown"
+    unclaimed = sum(test.outcome.unclaimed and test.outcome.verdict == UNKNOWN for test in report.tests)
+    unknown = f"{verdicts[UNKNOWN]:,} unknown" + (f" (no readable command runs {unclaimed:,})" if unclaimed else "")
+    skipped = f"{verdicts[SKIPPED]:,} skipped, " if verdicts[SKIPPED] else ""
+    return f"{count(len(report.tests), 'test')}: {verdicts[RUNS]:,} run, {orphans}, {skipped}{unknown}"

@@ -9,22 +9,32 @@ class Marks(NamedTuple):
     sure: frozenset[str] = frozenset()
     maybe: frozenset[str] = frozenset()
     why: str = ""  # Why some are only possible.
+    skipped: bool = False  # Always, wherever it is collected.
+    devices: int = 0  # It is skipped on fewer.
 
     def plus(self, other: "Marks") -> "Marks":
-        if not (other.sure or other.maybe):
+        if other == NO_MARKS:
             return self
-        if not (self.sure or self.maybe):
+        if self == NO_MARKS:
             return other
-        return Marks(self.sure | other.sure, self.maybe | other.maybe, self.why or other.why)
+        skipped, devices = self.skipped or other.skipped, max(self.devices, other.devices)
+        why = other.why if ANY in other.maybe - self.maybe else self.why or other.why
+        return Marks(self.sure | other.sure, self.maybe | other.maybe, why, skipped, devices)
 
     def has(self, name: str) -> bool | None:
-        name, bracket, _ = name.partition("(")
+        """A described helper may give a mark with its argument, as in `cards(count=2)`."""
         if name in self.sure:
-            return None if bracket else True
+            return True
+        name, bracket, argument = name.partition("(")
+        if name in self.sure:
+            same_keyword = f"{name}({argument.partition('=')[0]}="
+            is_other = bracket and "," not in argument and any(mark.startswith(same_keyword) for mark in self.sure)
+            return False if is_other and not self.maybe & {name, ANY} else None
         return None if name in self.maybe or ANY in self.maybe else False
 
 
 NO_MARKS = Marks()
+SKIPPED = Marks(skipped=True)
 
 
 def unsure(why: str) -> Marks:
@@ -41,6 +51,7 @@ class Test(NamedTuple):
     names: tuple[str, ...]  # Its classes, then the function. Empty if the file cannot be read.
     cases: tuple[Case, ...]
     doubt: str = ""  # Why it may not be collected as it seems.
+    may_be_none: bool = False  # The doubt is whether it is a test at all.
 
     @property
     def id(self) -> str:

@@ -9,23 +9,25 @@ from bk_dynamic.suite.conftests import Effects, effects_of
 from bk_dynamic.suite.ini import Ini, matches_name
 from bk_dynamic.suite.modules import Imported, Modules, Scope
 from bk_dynamic.suite.parameters import cases_of, parameter_names, without_ids
+from bk_dynamic.suite.skips import skip_in_body
 from bk_dynamic.suite.value_kinds import Defined, External, Mark, Opaque
 from bk_dynamic.suite.values import Evaluator
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
+_FOREIGN_BASE = "its class has a base from outside the repository, which may or may not be a TestCase"
 
 
 def discover(path: str, modules: Modules, evaluator: Evaluator, ini: Ini, effects: Effects) -> list[Test]:
     try:
-        scope = Scope(path, modules.parse(path).body)
+        module = modules.parse(path)
+        scope = Scope(path, module.body)
         finder = _Finder(path, evaluator, ini, effects.plus(effects_of(scope, evaluator)))
         starred = [
             each for star in scope.stars if (found := modules.find(path, star)) and (each := modules.scope(found[0]))
         ]
         lenders = [] if "pytestmark" in scope.names else [each for each in starred if "pytestmark" in each.names][-1:]
-        tests = list(
-            finder.members([scope], (), [mark for each in lenders for mark in finder.pytestmark(each)], "", False)
-        )
+        marks = [mark for each in lenders for mark in finder.pytestmark(each)]
+        tests = list(finder.members([scope], (), [*marks, Mark(skip_in_body(module.body, scope))], "", False))
         for source in starred:
             if any(matches_name(ini.python_functions + ini.python_classes, name) for name in source.names):
                 tests.append(_unreadable(path, ("*",), f"it takes tests from {source.path} with `import *`"))
@@ -38,7 +40,7 @@ def discover(path: str, modules: Modules, evaluator: Evaluator, ini: Ini, effect
 
 
 def _unreadable(path: str, names: tuple[str, ...], why: str) -> Test:
-    return Test(path, names, (Case(None, unsure(why)),), why)
+    return Test(path, names, (Case(None, unsure(why)),), why, may_be_none=True)
 
 
 class _Finder:
@@ -86,7 +88,7 @@ class _Finder:
         if not unittest and not matches_name(self.ini.python_classes, names[-1]):
             if not unknown_base:
                 return
-            doubt = doubt or "its class has a base from outside the repository, which may or may not be a TestCase"
+            doubt = doubt or _FOREIGN_BASE
         scopes = [Scope(each.scope.path, each.node.body, each.scope) for each in lineage]
         if not unittest and any("__init__" in scope.names or "__new__" in scope.names for scope in scopes):
             return
@@ -125,13 +127,23 @@ class _Finder:
         assert isinstance(node, _Function)
         if _decorated(node, "fixture"):
             return
-        marks = self._decorators(defined) + outer
+        marks = [*self._decorators(defined), *outer, Mark(skip_in_body(node.body, _without_locals(defined)))]
         cases, effects = cases_of(marks, self.evaluator), self.effects
         if effects.parametrised and (effects.automatic or _uses_fixtures(node, marks)):
             cases = without_ids([Case(None, case.marks.plus(effects.by_fixture)) for case in cases])
         if effects.hooked.maybe:
             cases = [Case(case.id, case.marks.plus(effects.hooked)) for case in cases]
-        yield Test(self.path, names, tuple(cases), doubt or effects.doubt)
+        yield Test(self.path, names, tuple(cases), doubt or effects.doubt, may_be_none=doubt == _FOREIGN_BASE)
+
+
+def _without_locals(function: Defined) -> Scope:
+    """Its scope, in which its parameters and early variables no longer mean the module's constants."""
+    scope = Scope(function.scope.path, (), function.scope)
+    parameters = getattr(getattr(function.node, "args", None), "args", ())
+    targets = (target for node in function.node.body if isinstance(node, ast.Assign) for target in node.targets)
+    names = [*(each.arg for each in parameters), *(each.id for each in targets if isinstance(each, ast.Name))]
+    scope.names = dict.fromkeys(names, function.node)
+    return scope
 
 
 def _decorated(node: object, name: str) -> bool:

@@ -27,7 +27,10 @@ def helper_marks(name: str, helper: Helper, positional: list[Any], named: dict[s
 
 
 def _marks(helper: Helper, given: dict[str, Any]) -> Marks:
-    return Marks(frozenset(mark for name, form in helper.arguments.items() for mark in _of_argument(form, given[name])))
+    marks = {mark for name, form in helper.arguments.items() for mark in _of_argument(form, given[name])}
+    counts = [leaf for name, form in helper.arguments.items() if form.devices for leaf in _leaves(given[name])]
+    bare = {mark.partition("(")[0] for mark in marks}
+    return Marks(frozenset(marks | bare), devices=min((int(each) for each in counts if each.isdecimal()), default=0))
 
 
 def _of_argument(form: HelperArgument, value: Any) -> list[str]:

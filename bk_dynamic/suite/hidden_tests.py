@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bk_dynamic.suite.pytest_calls import pytest_arguments
 from bk_dynamic.suite.suite import Suite
 from bk_dynamic.syntax.globs import any_name_matches
-from bk_dynamic.syntax.shell.commands import Command
+from bk_dynamic.syntax.shell.commands import SHELLS, Command
 from bk_dynamic.syntax.shell.expansion import UNKNOWN
 
 _NEVER = frozenset(
@@ -34,7 +34,9 @@ def hidden_tests(command: Command, suite: Suite, runs_no_tests: Sequence[str]) -
         return None
     if program in _NEVER or re.search(r"\b(pip|conda|mamba) (un)?install\b|^uv (add|sync)\b", text[:60]):
         return None
-    cause = f"`{command}` may run it, and cannot be read; if it runs no test, list it in audit.runs_no_tests"
+    if program in SHELLS and command.fed_by and command.fed_by.program in ("curl", "wget"):
+        return None  # An installer.
+    cause = f"`{command}` may run it, and cannot be read; say what it runs under audit.commands"
     if UNKNOWN in program or _RUNS_TESTS.search(text):
         return Hidden([""], cause, "pytest" in text)
     if _INTERPRETERS.fullmatch(program) or program.endswith(".py"):
@@ -55,7 +57,8 @@ def _of_python(script: str, command: Command, suite: Suite, cause: str) -> Hidde
     if suite.inis.nearest(posixpath.dirname(path)).is_test_file(path):
         return Hidden([path], f"`{command}` runs its file as a script")
     imported = {file for each in suite.modules.imports(path) for file in (each, *suite.modules.imports(each))}
-    if any(_STARTS_PYTEST.search(suite.tree.read(file) or b"") for file in (path, *imported)):
+    sources = (suite.tree.read(file) or b"" for file in (path, *imported))
+    if any(b"pytest" in each and _STARTS_PYTEST.search(each) for each in sources):
         return Hidden([""], cause, True)
     return Hidden([""], cause) if _RUNS_TESTS.search(source.decode(errors="replace")) else None
 

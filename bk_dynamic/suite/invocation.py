@@ -117,7 +117,7 @@ class Invocation:
             )
             targets.append(target if inside else target._replace(doubt=why))
         if options.unreadable or "--pyargs" in options.values:
-            targets.append(Target("", doubt=self.doubt))
+            targets.append(Target("", doubt=self.doubt, guessed=True))
         return targets + [target._replace(doubt=target.doubt or (why if doubtful else "")) for target in defaults]
 
     def _defaults(self) -> list[Target]:
@@ -131,11 +131,10 @@ class Invocation:
             return [path for path in paths if path]
 
         ignores = Ignores(frozenset(located("--ignore")), tuple(located("--ignore-glob")))
+        folders = [target for target in self.targets if not target.path.endswith(".py")]
         for target in self.targets:
             # Versions of pytest differ on a path that lies within another one given, if that one leaves it out.
-            outer = [
-                t for t in self.targets if t.path != target.path and target.path.startswith(f"{t.path}/".lstrip("/"))
-            ]
+            outer = [t for t in folders if t.path != target.path and target.path.startswith(f"{t.path}/".lstrip("/"))]
             covered = [dict(collected_files(t, ignores, self.ini, self._suite)) for t in outer if not t.doubt]
             for file, doubt in collected_files(target, ignores, self.ini, self._suite):
                 if covered and not any(file in files for files in covered):

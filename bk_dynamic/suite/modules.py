@@ -2,14 +2,16 @@
 
 import ast
 import posixpath
-import warnings
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
 from bk_dynamic.model import limits
 from bk_dynamic.model.folders import folders_up
 from bk_dynamic.model.inputs import Tree
+from bk_dynamic.suite.folding import fold_bodies, parse_quietly
 from bk_dynamic.suite.ini import IniFiles
 
 
@@ -87,11 +89,29 @@ class Scope:
                 self.names[name] = Reassigned((*nodes, value))
 
 
+def _imported_in(body: Sequence[ast.AST]) -> Iterator[Imported]:
+    """Within functions too, but not what only a type checker imports."""
+    for node in body:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            module, level = getattr(node, "module", None) or "", getattr(node, "level", 0)
+            yield from (Imported(f"{module}.{alias.name}".strip("."), level) for alias in node.names)
+        elif isinstance(node, ast.If) and "TYPE_CHECKING" in (
+            getattr(node.test, "id", ""),
+            getattr(node.test, "attr", ""),
+        ):
+            yield from _imported_in(node.orelse)
+        elif not isinstance(node, ast.Expr | ast.Assign | ast.Assert | ast.Return):
+            for part in ("body", "orelse", "finalbody", "handlers", "cases"):
+                yield from _imported_in(getattr(node, part, ()))
+
+
 class Modules:
     def __init__(self, tree: Tree, inis: IniFiles) -> None:
-        self._tree, self._inis = tree, inis
+        self._tree, self._inis, self._has = tree, inis, cache(tree.has)
         self._scopes: dict[str, Scope | None] = {}
+        self._released: list[str] = []
         self._found: dict[tuple[str, Imported], tuple[str, list[str]] | None] = {}
+        self._wanted: dict[str, list[Imported]] = {}  # What each file that was parsed imports.
         self.imports = cache(self._imports)
 
     def parse(self, path: str) -> ast.Module:
@@ -99,21 +119,33 @@ class Modules:
         data = self._tree.read(path) or b""
         if len(data) > limits.FILE_BYTES:
             raise SyntaxError("the file is too large")
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                return ast.parse(data, path)
-        except (ValueError, RecursionError, MemoryError) as error:
-            raise SyntaxError(str(error)) from None
+        module = parse_quietly(data, path)
+        self._wanted[path] = list(_imported_in(module.body))
+        return module
 
     def scope(self, path: str) -> Scope | None:
         """Kept, unlike the trees of test files, which are large and needed once."""
         if path not in self._scopes:
             try:
-                self._scopes[path] = Scope(path, self.parse(path).body)
+                body, data = self.parse(path).body, self._tree.read(path) or b""
+                if not re.search(rb"pytest|[sS]kipTest", data):  # It holds no hook, fixture or skip to look into.
+                    fold_bodies(body, data.splitlines())
+                self._scopes[path] = Scope(path, body)
             except SyntaxError:
                 self._scopes[path] = None
         return self._scopes[path]
+
+    @property
+    def consulted(self) -> list[str]:
+        """The files that something other than their own tests was read from."""
+        return [*self._released, *self._scopes]
+
+    def release(self) -> None:
+        """Frees the syntax trees. Their values point back at their scopes, and the garbage collector is off."""
+        for scope in filter(None, self._scopes.values()):
+            scope.values.clear()
+        self._released += self._scopes
+        self._scopes = {}
 
     def find(self, importer: str, imported: Imported) -> tuple[str, list[str]] | None:
         """The file of this repository that an import leads to, and the names within it."""
@@ -123,15 +155,10 @@ class Modules:
         return self._found[known_as]
 
     def _imports(self, path: str) -> set[str]:
-        try:
-            nodes = [node for node in ast.walk(self.parse(path)) if isinstance(node, ast.Import | ast.ImportFrom)]
-        except SyntaxError:
-            return set()
-        wanted = [
-            Imported(f"{getattr(node, 'module', None) or ''}.{alias.name}".strip("."), getattr(node, "level", 0))
-            for node in nodes
-            for alias in node.names
-        ]
+        if path not in self._wanted:
+            with suppress(SyntaxError):
+                self.parse(path)
+        wanted = self._wanted.get(path, ())
         return {found[0] for imported in wanted if (found := self.find(path, imported)) and len(found[1]) <= 1}
 
     def _candidates(self, folder: str, imported: Imported) -> Iterator[tuple[str, list[str]]]:
@@ -142,11 +169,11 @@ class Modules:
         else:
             ini = self._inis.nearest(folder)
             extra = [posixpath.normpath(posixpath.join(ini.root or "", path)) for path in ini.pythonpath]
-            tops = [each for each in above if not each or not self._tree.has(f"{each}/__init__.py")]
+            tops = [each for each in above if not each or not self._has(f"{each}/__init__.py")]
             roots = [*tops, *(path for path in extra if path != "."), "src"]
         for length in range(len(parts), -1 if imported.level else 0, -1):
             for root in roots:
                 stem = posixpath.join(root, *parts[:length])
                 for path in (f"{stem}/__init__.py", *([f"{stem}.py"] if length else [])):
-                    if self._tree.has(path):
+                    if self._has(path):
                         yield path, parts[length:]

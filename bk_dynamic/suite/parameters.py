@@ -51,7 +51,7 @@ def _options(parameters: dict[str, Any], evaluator: Evaluator) -> list[Case]:
     if not isinstance(values, list):
         return [Case(None, total(evaluator.marks(values)))]
     if not values:
-        return [Case(None, Marks(frozenset(["skip"])))]
+        return [Case(None, Marks(frozenset(["skip"]), skipped=True))]
     bare = isinstance(parameters.get("argnames"), str) and len(names) == 1 and "," not in parameters["argnames"]
     given = parameters.get("ids")
     cases = []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from bk_dynamic.suite.cases import ANY, Case, Marks, Test
 from bk_dynamic.suite.expressions import all_of, any_of, evaluate
@@ -27,6 +28,19 @@ class Selection(Invocation):
         return (
             named or self.marks is not EVERYTHING or self.keyword is not EVERYTHING or bool(self._deselected_in(file))
         )
+
+    @cached_property
+    def is_unreadable(self) -> bool:
+        return self._hides_its_choice or any(target.guessed for target in self.targets)
+
+    def guesses_at(self, file: str) -> bool:
+        """Whether nothing that can be read of the command says that it runs the file's tests."""
+        return self._hides_its_choice or all(target.guessed for target in self.files[file])
+
+    @cached_property
+    def _hides_its_choice(self) -> bool:
+        in_variable = any(UNKNOWN in (self.options.last(option) or "") for option in ("-m", "-k"))
+        return in_variable or (self.options.unreadable and not self.options.targets)
 
     def reaches(self, file: str) -> bool:
         return bool(self._targets_for(file))

@@ -31,7 +31,8 @@ class Suite:
         mounts = [(inside.rstrip("/"), outside) for inside, outside in {**container_paths, START: "."}.items()]
         self._mounts = sorted(mounts, key=lambda pair: -len(pair[0]))
         self._evaluator = Evaluator(self.modules, helpers)
-        self.tests_read = dict(inventory or {})
+        self._helpers, self._listed = helpers, inventory or {}
+        self.tests_read: dict[str, list[Test]] = {}
         self.collections: dict[object, list[tuple[str, str]]] = {}  # What each way to walk a folder finds.
         self.test_files = cache(self._test_files)
         self.ignored_in = cache(self._ignored_in)
@@ -41,6 +42,11 @@ class Suite:
     def files(self) -> list[str]:
         """Every Python file, sorted."""
         return [file for file in self.tree.files() if file.endswith(".py")]
+
+    @cached_property
+    def places(self) -> set[str]:
+        """Those files, and the folders that hold them."""
+        return {place for file in self.files for place in folders_up(file)}
 
     def below(self, folder: str) -> list[str]:
         return files_below(self.files, folder)
@@ -66,11 +72,28 @@ class Suite:
         return None if data is None or b"\0" in data else data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
     def tests(self, file: str) -> list[Test]:
+        if file in self._listed:
+            return self._listed[file]
         if file not in self.tests_read:
             folder = posixpath.dirname(file)
             effects = self._effects_in(folder).plus(self._session_effects)
             self.tests_read[file] = discover(file, self.modules, self._evaluator, self.inis.nearest(folder), effects)
         return self.tests_read[file]
+
+    def learn_from(self, other: "Suite") -> None:
+        """Takes over what was read of the same repository at another commit, as far as it must come out the same."""
+
+        def same(file: str) -> bool:
+            return self.tree.read(file) == other.tree.read(file)
+
+        other.modules.release()  # So that two commits' trees are never held at once.
+        added_or_gone = set(self.files).symmetric_difference(other.files)
+        moves_imports = not all(self.inis.nearest(posixpath.dirname(file)).is_test_file(file) for file in added_or_gone)
+        folders = {posixpath.dirname(file) for file in other.tests_read}
+        if moves_imports or self._helpers != other._helpers or not all(map(same, other.modules.consulted)):
+            return
+        if all(self.inis.nearest(folder) == other.inis.nearest(folder) for folder in folders):
+            self.tests_read |= {file: tests for file, tests in other.tests_read.items() if same(file)}
 
     @cached_property
     def own_options(self) -> dict[str, bool]:

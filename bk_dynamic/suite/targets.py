@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase, translate
 from typing import NamedTuple
 
-from bk_dynamic.model.folders import folders_up
 from bk_dynamic.suite.ini import Ini, matches_path
 from bk_dynamic.suite.suite import Suite
 from bk_dynamic.syntax.shell.expansion import UNKNOWN, Argument
@@ -16,6 +15,7 @@ class Target(NamedTuple):
     path: str  # A file or a folder of the repository.
     names: tuple[str, ...] = ()  # What follows `::`.
     doubt: str = ""
+    guessed: bool = False  # The command's text does not say that this is the path.
 
 
 def resolve_target(argument: Argument, folder: str, suite: Suite) -> list[Target]:
@@ -33,11 +33,12 @@ def resolve_target(argument: Argument, folder: str, suite: Suite) -> list[Target
         start = suite.locate(folder, posixpath.dirname(path.partition(UNKNOWN)[0]) or ".")
         doubt = "a path is in a variable"
         if path.endswith(UNKNOWN) and path.count(UNKNOWN) == 1:
-            return [Target(start or "", doubt=doubt)]
+            return [Target(start or "", doubt=doubt, guessed=True)]
         return _ending_in(path.removeprefix(f"{UNKNOWN}/").replace(UNKNOWN, "*"), suite, doubt)
     if located is None:
         return _ending_in(path, suite, "its folder is not known; `container_paths` in the config may say")
-    return _ending_in(path, suite, f"{located} does not exist, so the job's folder may be another")
+    found = _ending_in(path, suite, f"{located} does not exist, so the job's folder may be another")
+    return [target._replace(guessed=False) for target in found]
 
 
 def _glob(pattern: str, suite: Suite) -> list[str]:
@@ -54,12 +55,13 @@ def _ending_in(path: str, suite: Suite, doubt: str) -> list[Target]:
     """Where the folder is unknown, each place in the repository that the path could mean."""
     parts = [part for part in path.split("/") if part not in ("", ".", "..")]
     while parts:
-        tail = "*/" + "/".join(parts)
-        places = {place for file in suite.files for place in folders_up(file) if fnmatchcase(f"/{place}", tail)}
+        ends_so = re.compile(translate("*/" + "/".join(parts))).match
+        places = [place for place in suite.places if ends_so(f"/{place}")]
         if places or not path.startswith("/"):
-            return [Target(place, doubt=doubt) for place in sorted(places)]
+            is_one_place = len(places) == 1 and "*" not in path
+            return [Target(place, doubt=doubt, guessed=not is_one_place) for place in sorted(places)]
         parts.pop(0)
-    return [Target("", doubt=doubt)]
+    return [Target("", doubt=doubt, guessed=True)]
 
 
 class Ignores(NamedTuple):

@@ -8,9 +8,11 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from bk_dynamic.model.checks_config import Helper
-from bk_dynamic.suite.cases import Marks, unsure
+from bk_dynamic.suite.cases import SKIPPED, Marks, unsure
+from bk_dynamic.suite.folding import walk_unfolded
 from bk_dynamic.suite.helpers import helper_marks
 from bk_dynamic.suite.modules import Imported, Modules, Reassigned, Scope
+from bk_dynamic.suite.skips import skip_if, skip_of_mark
 from bk_dynamic.suite.value_kinds import Defined, External, Mark, Opaque, Param
 
 # Packages whose decorators and values carry no pytest mark.
@@ -34,7 +36,7 @@ _PLAIN = Opaque("")
 
 @cache
 def _mark(name: str) -> Mark:
-    return Mark(Marks(frozenset([name])))
+    return Mark(Marks(frozenset([name]), skipped=name == "skip"))
 
 
 class _InModule(NamedTuple):
@@ -117,7 +119,7 @@ class Evaluator:
 
     def opaque(self, nodes: Sequence[ast.AST], scope: Scope) -> Opaque:
         """For code that is not followed: it holds no mark if nothing that it names does."""
-        for node in (inner for outer in nodes for inner in ast.walk(outer)):
+        for node in (inner for outer in nodes for inner in walk_unfolded(outer)):
             if isinstance(node, ast.Attribute) and node.attr in _MARK_MAKERS:
                 return Opaque("marks are worked out by code")
             if isinstance(node, ast.Import | ast.ImportFrom):
@@ -163,8 +165,10 @@ class Evaluator:
     def _call(self, node: ast.Call, scope: Scope) -> Any:
         function = self.value(node.func, scope)
         if isinstance(function, Mark) and "parametrize" not in function.marks.sure:
-            return function
+            return function._replace(marks=function.marks.plus(skip_of_mark(function.marks, node, scope)))
         name = function.name if isinstance(function, External) else ""
+        if name in ("unittest.skip", "unittest.skipIf") and node.args:
+            return Mark(SKIPPED if name == "unittest.skip" else skip_if(node.args[0], scope))
         if not (isinstance(function, Mark) or name == "pytest.param" or name in self._helpers):
             as_decorator = self.doubt(function)
             return Opaque(as_decorator) if as_decorator else self.opaque([*node.args, *node.keywords], scope)

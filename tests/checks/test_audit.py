@@ -113,7 +113,7 @@ class TestDiff:
         ("cd tests; bash ../ci/here.sh; pytest $$PWD/b", "runs", "runs"),
         ("pytest --runslow tests/a", "runs", "unknown"),
         ("./missing.sh", "unknown", "unknown"),
-        ("find tests | xargs pytest", "unknown", "unknown"),
+        ("cat list | xargs pytest", "unknown", "unknown"),
         ("python tests/a/test_a.py", "unknown", "orphan"),
         ("pip install pytest; make image; ./build.sh; ./declared.sh", "orphan", "orphan"),
     ],

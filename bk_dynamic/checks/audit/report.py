@@ -6,10 +6,10 @@ from posixpath import basename
 
 from bk_dynamic.checks.audit.coverage import Coverage
 from bk_dynamic.checks.audit.routes import Results, check_routes
+from bk_dynamic.checks.audit.takers import unreadable_among
 from bk_dynamic.checks.survey import Survey
-from bk_dynamic.model.audit import ORPHAN, RUNS, UNKNOWN, Audited, AuditReport, Outcome
+from bk_dynamic.model.audit import ORPHAN, RUNS, SKIPPED, UNKNOWN, Audited, AuditReport, Outcome
 from bk_dynamic.model.findings import UserError, suggest
-from bk_dynamic.plan.commands import audit_settings
 from bk_dynamic.suite.cases import Test
 from bk_dynamic.suite.modules import Scope
 
@@ -27,14 +27,20 @@ def audit(
     """Raises MistakesError if the step files have errors, since the steps that run a test would then be a guess."""
     head.findings.raise_errors()
     known = set(head.findings)
-    before = _results(base, (), progress) if base else {}
-    now = _results(head, paths, progress, _former_homes(before, changed, head))
+    coverage = Coverage(head)
+    now, before = _results(coverage, _files(coverage, paths), progress), {}
+    if base:
+        base.suite.learn_from(head.suite)
+        earlier = Coverage(base)
+        before = _results(earlier, earlier.files(), progress)
+        homes = _former_homes(before, changed, head) - {test.file for test, _ in now.values()}
+        now |= _results(coverage, sorted(homes), iter)
     if not paths:
-        check_routes(audit_settings(head.project, head.findings).routes, now, head)
+        check_routes(head.audit.routes, now, head)
     gone: dict[tuple[str, ...], list[Test]] = {}  # So that a test keeps its past when its file is moved.
     for name, (test, _) in before.items():
         if name not in now and _is_still_written(test, head):
-            now[name] = test, [Outcome()] * len(test.cases)
+            now[name] = test, [Outcome(unclaimed=True)] * len(test.cases)
         elif name not in now:
             gone.setdefault(test.names, []).append(test)
     tests = []
@@ -42,23 +48,25 @@ def audit(
         moved = sorted(gone.get(test.names, ()), key=lambda old: basename(old.file) != basename(test.file))
         past = before.get(name) or (before[moved[0].id] if moved else None)
         for audited in _folded(test, outcomes, past):
+            audited = audited._replace(compared=base is not None)
             if (not base or _affected(audited)) and _asked_for(audited.id, paths):
                 tests.append(audited._replace(accepted=audited.id in baseline or name in baseline))
     if paths and not tests and not base:
         raise UserError(
             f"there is no test at {', '.join(paths)}{suggest(paths[0], now or head.suite.files, 'check the path')}"
         )
-    return AuditReport(tests, sorted(set(head.findings) - known), base is not None)
+    return AuditReport(tests, sorted(set(head.findings) - known), base is not None, unreadable_among(coverage.takers))
 
 
-def _results(
-    survey: Survey, paths: Sequence[str], progress: Progress, more: Collection[str] = ()
-) -> dict[str, tuple[Test, list[Outcome]]]:
-    coverage = Coverage(survey, audit_settings(survey.project, survey.findings))
-    files, wanted = sorted({*coverage.files(), *more}), [path.partition("::")[0] for path in paths]
+def _files(coverage: Coverage, paths: Sequence[str]) -> list[str]:
+    files, wanted = coverage.files(), [path.partition("::")[0] for path in paths]
     if wanted:
-        named = [path for path in wanted if path.endswith(".py") and survey.project.tree.has(path)]
+        named = [path for path in wanted if path.endswith(".py") and coverage.suite.tree.has(path)]
         files = sorted({*named, *(file for file in files if _asked_for(file, wanted))})
+    return files
+
+
+def _results(coverage: Coverage, files: Sequence[str], progress: Progress) -> dict[str, tuple[Test, list[Outcome]]]:
     return {test.id: (test, outcomes) for file in progress(files) for test, outcomes in coverage.outcomes(file)}
 
 
@@ -112,6 +120,7 @@ def _affected(test: Audited) -> bool:
         bool(test.lost)
         or test.lost_gating
         or in_doubt
-        or (now == ORPHAN and was != ORPHAN)
-        or (was, now) == (RUNS, UNKNOWN)
+        or test.newly_unclaimed
+        or (now in (ORPHAN, SKIPPED) and was != now)
+        or (now == UNKNOWN and was in (RUNS, None))
     )

@@ -25,4 +25,4 @@ def check(survey: Survey) -> None:
             )
             findings.error(step.place, "limit", message)
         if step.sharding:
-            survey.lanes.check_shard_flags(step, survey.commands(step))
+            survey.lanes.check_shard_flags(step, survey.direct_commands(step))

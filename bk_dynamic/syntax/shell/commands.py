@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from bk_dynamic.syntax.shell.expansion import START, UNKNOWN, Argument
 
+SHELLS = ("bash", "sh", "zsh", "dash")
 # Programs that run the rest of their arguments: how many plain arguments come first, and the options with a value.
 _WRAPPERS: dict[str, tuple[int, tuple[str, ...]]] = {
     "timeout": (1, ("-s", "-k", "--signal", "--kill-after")),
@@ -28,6 +29,10 @@ class Command(NamedTuple):
     wrappers: tuple[str, ...] = ()  # The programs that lead to it, and their options.
     fault: str = ""  # Why it cannot be read, or how its quotes went wrong.
     script: str = ""  # The file that holds it, if the step does not.
+    file: str = ""  # The innermost script that holds it, from where the job started.
+    written: str = ""  # Before any expansion, and less its quotes.
+    callers: "tuple[Command, ...]" = ()  # The scripts, shells and functions that it runs within, innermost first.
+    fed_by: "Command | None" = None  # What stands before it in a pipe.
 
     @property
     def words(self) -> list[str]:
@@ -36,6 +41,19 @@ class Command(NamedTuple):
     @property
     def program(self) -> str:
         return posixpath.basename(self.arguments[0].text) if self.arguments else ""
+
+    @property
+    def texts(self) -> list[str]:
+        """What a pattern in the config may match: the command as written, and as it runs."""
+        return [" ".join(text.split()) for text in (self.written, " ".join(self.words)) if text]
+
+    @property
+    def pattern(self) -> str:
+        """A short pattern that matches it, or what ran it, as in `eval $X`, if nothing of it is known."""
+        text = re.sub(r"[\x00-\x1f]+", "*", self.texts[0] if self.texts else "")
+        if self.callers and (self.fault or text.startswith("*")):
+            return self.callers[0].pattern
+        return text if len(text) <= 100 else f"{text[:100]}*"
 
     def __str__(self) -> str:
         return " ".join(" ".join(self.words).replace(UNKNOWN, "$...").replace(START, "$PWD").split())[:100]

@@ -1,11 +1,11 @@
 """Turns shell words into arguments, as far as that can be known without running anything."""
 
+import posixpath
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from bk_dynamic.model import limits
-from bk_dynamic.syntax.shell.words import Part, Word
+from bk_dynamic.syntax.shell.words import Part, Word, tokens
 
 UNKNOWN = "\0"  # Stands, within an argument, for text that only the job will know.
 START = "/\1"  # Stands for the absolute path of the folder where the job starts.
@@ -18,23 +18,26 @@ class Argument(NamedTuple):
     text: str
     glob: bool = False
     splits: bool = False  # Its unknown text is unquoted, so it may be several arguments.
+    output_of: str = ""  # The command, if the whole of it is a `$(...)`.
 
     @property
     def known(self) -> bool:
         return UNKNOWN not in self.text
 
 
-Variables = Mapping[str, list[Argument]]  # Only "@" holds other than one argument.
+Variables = Mapping[str, list[Argument]]  # Only "@" and arrays hold other than one argument.
 
 
 def arguments(word: Word, variables: Variables) -> list[Argument]:
     if len(word) == 1 and word[0][:2] == ("variable", "@") and "@" in variables:
         return variables["@"]
+    if len(word) == 1 and (elements := _elements(word[0], variables)) is not None:
+        return elements
     found: list[Argument] = []
     for choice in _braces(word):
         current: Argument | None = None
         for part in choice:
-            piece = _piece(part, variables)
+            piece = piece_of(part, variables)
             texts = re.split(r"\s+", piece.text) if part.kind == "variable" and not part.quoted else [piece.text]
             for index, text in enumerate(texts):
                 if index and current is not None:
@@ -42,34 +45,45 @@ def arguments(word: Word, variables: Variables) -> list[Argument]:
                     current = None
                 if text or part.quoted:
                     so_far = current or Argument("")
-                    current = Argument(so_far.text + text, so_far.glob or piece.glob, so_far.splits or piece.splits)
+                    glob, splits = so_far.glob or piece.glob, so_far.splits or piece.splits
+                    current = Argument(so_far.text + text, glob, splits, piece.output_of if len(word) == 1 else "")
         found += [] if current is None else [current]
     return found
 
 
-def assigned(word: Word, variables: Variables) -> tuple[str, Argument] | None:
-    """The name and value, if the word is NAME=value."""
-    match = re.match(r"([A-Za-z_]\w*)(\+?)=", word[0].text) if word and word[0].kind == "text" else None
-    if not match:
+def _elements(part: Part, variables: Variables) -> list[Argument] | None:
+    """Of `${name[@]}`."""
+    values = variables.get(part.text.removesuffix("[@]")) if part.kind == "other" and "[@]" in part.text else None
+    if values is None or not all(value.known and (part.quoted or " " not in value.text) for value in values):
         return None
-    pieces = [_piece(part, variables) for part in word[1:]]
-    text = word[0].text[match.end() :] + "".join(piece.text for piece in pieces)
-    unknown = match[2] or len(text) > limits.VARIABLE_CHARACTERS
-    return match[1], Argument(UNKNOWN if unknown else text, any(piece.glob for piece in pieces))
+    return values
 
 
-def _piece(part: Part, variables: Variables) -> Argument:
+def piece_of(part: Part, variables: Variables) -> Argument:
     if part.kind == "text":
         return Argument(part.text, not part.quoted and re.search(r"[*?]|\[.+\]", part.text) is not None)
     if part.kind == "command":
         own_folder = re.fullmatch(r'dirname (-- )?"?\$\{?(0|BASH_SOURCE(\[0\])?)\}?"?', part.text.strip())
-        part = Part("variable", SCRIPT_FOLDER if own_folder else _KNOWN_OUTPUT.get(part.text.strip(), "$"), part.quoted)
+        name = SCRIPT_FOLDER if own_folder else _KNOWN_OUTPUT.get(part.text.strip())
+        if name is None:
+            folder = _folder_printed_by(part.text, variables)
+            return Argument(folder) if folder else Argument(UNKNOWN, splits=not part.quoted, output_of=part.text)
+        part = Part("variable", name, part.quoted)
     if part.kind != "variable" or part.text not in variables:
         return Argument(UNKNOWN, splits=not part.quoted or "@" in part.text)
-    values = variables[part.text]
+    values = variables[part.text] if part.text == "@" else variables[part.text][:1]  # An array's first element.
     text = " ".join(value.text for value in values)
     glob = any(value.glob for value in values) or (not part.quoted and re.search(r"[*?]", text) is not None)
-    return Argument(text, glob, not part.quoted and UNKNOWN in text)
+    return Argument(text, glob, not part.quoted and UNKNOWN in text, values[0].output_of if len(values) == 1 else "")
+
+
+def _folder_printed_by(command: str, variables: Variables) -> str | None:
+    """For `cd FOLDER && pwd`, by which scripts find their own place."""
+    words = tokens(command) if re.fullmatch(r"\s*cd .*&& *pwd( -P)?\s*", command) else []
+    named = [word for word in words[1:] if not isinstance(word, str) and not word[0].text.startswith("-")]
+    found = arguments(named[0], variables) if len(named) == 2 and "PWD" in variables else []
+    folder = posixpath.join(variables["PWD"][0].text, found[0].text) if len(found) == 1 else UNKNOWN
+    return None if UNKNOWN in folder or "~" in folder else posixpath.normpath(folder)
 
 
 def _braces(word: Word) -> list[Word]:

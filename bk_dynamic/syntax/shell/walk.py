@@ -4,14 +4,15 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from bk_dynamic.syntax.shell.commands import Command, unwrapped
-from bk_dynamic.syntax.shell.expansion import SCRIPT_FOLDER, START, UNKNOWN, Argument, arguments, assigned
+from bk_dynamic.syntax.shell.assignments import assigned
+from bk_dynamic.syntax.shell.commands import SHELLS, Command, unwrapped
+from bk_dynamic.syntax.shell.expansion import SCRIPT_FOLDER, START, UNKNOWN, Argument, arguments
 from bk_dynamic.syntax.shell.state import BUILTINS, State, absolute
 from bk_dynamic.syntax.shell.statements import Statement, parse_shell
 from bk_dynamic.syntax.shell.status import is_swallowed, options_after
-from bk_dynamic.syntax.shell.words import ShellError, Word
+from bk_dynamic.syntax.shell.words import ShellError, Word, as_written
 
-_SHELLS = ("bash", "sh", "zsh", "dash")
+_TESTS = ("[", "test", "grep", "command", "which")
 _MOST_COMMANDS = 5000
 _DEEPEST = 8
 
@@ -23,6 +24,12 @@ def walk(text: str, env: Mapping[str, str], read_script: ReadScript = lambda _: 
     known = {**env, "PWD": START, "BUILDKITE_BUILD_CHECKOUT_PATH": START}
     state = State({name: [Argument(value)] for name, value in known.items()}, options=frozenset("e"))
     return list(_Walker(read_script).script(text, state, Command([], ".", {})))
+
+
+def walk_within(text: str, outer: Command, read_script: ReadScript = lambda _: None) -> list[Command]:
+    """For text that `outer` runs, in its folder and with its variables."""
+    state = State(dict(outer.variables), outer.folder, options=frozenset("e"))
+    return list(_Walker(read_script).script(text, state, outer))
 
 
 class _Walker:
@@ -41,20 +48,28 @@ class _Walker:
 
     def statements(self, statements: Sequence[Statement], state: State, outer: Command) -> Iterator[Command]:
         judged = not outer.conditional  # The body of an `if` is held flat, with its condition and both branches.
-        guarded = False  # In a list that began with a test, or after ||.
+        guarded = False  # After || or after a test and &&.
+        tests = False  # The pipe so far holds a test.
+        last: Command | None = None
+        is_new_caller = outer.arguments and not (outer.callers and outer.callers[0].arguments is outer.arguments)
+        callers = (outer, *outer.callers) if is_new_caller else outer.callers
         for index, statement in enumerate(statements):
             self.steps += 1
             if self.steps > _MOST_COMMANDS:
                 raise ShellError(f"it runs more than {_MOST_COMMANDS:,} commands")
-            guarded = statement.before == "||" or (guarded and statement.before in ("&&", "|"))
+            guarded = {"||": True, "&&": guarded or tests, "|": guarded}.get(statement.before, False)
             context = outer._replace(
                 conditional=outer.conditional or guarded or state.left,
                 tolerated=outer.tolerated or (judged and is_swallowed(statements, index, state.options)),
                 wrappers=outer.wrappers + (("&",) if statement.after == "&" else ()),
+                fed_by=last if statement.before == "|" else None,
+                callers=callers,
             )
             apart = "|" in (statement.before, statement.after) or statement.after == "&"
-            yield from self.statement(statement, state.copy() if apart else state, context)
-            guarded = guarded or statement.first_word in ("[", "test", "grep", "command", "which")
+            commands = list(self.statement(statement, state.copy() if apart else state, context))
+            last = commands[0] if len(commands) == 1 else None
+            yield from commands
+            tests = statement.first_word in _TESTS or (tests and statement.before == "|")
 
     def statement(self, statement: Statement, state: State, context: Command) -> Iterator[Command]:
         before = state.copy() if context.conditional or statement.kind == "maybe" else None
@@ -68,8 +83,9 @@ class _Walker:
         elif statement.kind == "for":
             for value in [value for word in statement.words[1:] for value in arguments(word, state.variables)]:
                 state.variables[statement.first_word] = [value._replace(splits=False)]
-                left, inner = state.left, context._replace(conditional=context.conditional or not value.known)
-                yield from self.statements(statement.body, state, inner)  # An unknown list may be empty.
+                may_be_empty = not (value.known or value.output_of.startswith("find "))
+                left, inner = state.left, context._replace(conditional=context.conditional or may_be_empty)
+                yield from self.statements(statement.body, state, inner)
                 state.left = left or (state.left and _may_exit(statement.body))
         else:
             inner = context._replace(conditional=True) if statement.kind == "maybe" else context
@@ -82,7 +98,7 @@ class _Walker:
         exporting = statement.first_word in ("export", "declare", "local", "readonly")
         rest = list(statement.words[exporting:])
         while rest and ((pair := assigned(rest[0], state.variables | own)) or exporting):
-            own |= {pair[0]: [pair[1]]} if pair else {}
+            own |= {pair.name: pair.values} if pair else {}
             rest.pop(0)
         inputs = [word[0].text for word in rest if word[0].kind == "input"]
         found = [argument for word in rest if word[0].kind != "input" for argument in arguments(word, state.variables)]
@@ -91,8 +107,11 @@ class _Walker:
                 own["PYTEST_ADDOPTS"] = [Argument(UNKNOWN)]  # pytest sees it only if the image has exported it.
             state.variables |= own
             return
-        command = unwrapped(context._replace(arguments=found, folder=state.folder, variables=state.variables | own))
-        if command.program in _SHELLS and any(_ends_early(word) for word in rest[:-1]):
+        written = " ".join(map(as_written, rest)).strip()
+        command = unwrapped(
+            context._replace(arguments=found, folder=state.folder, variables=state.variables | own, written=written)
+        )
+        if command.program in SHELLS and any(_ends_early(word) for word in rest[:-1]):
             command = command._replace(fault="a quote inside the -c script ends it early, so the rest is lost")
         yield from self.run(command, inputs, state)
 
@@ -114,11 +133,11 @@ class _Walker:
             yield from self.statements(body, state, command)
             state.functions[program], state.left = body, left or (state.left and _may_exit(body))
             state.set_parameters(caller.get("@", [Argument(UNKNOWN, splits=True)]))
-        elif program in _SHELLS and plain and any(re.fullmatch(r"-\w*c\w*", argument.text) for argument in rest):
+        elif program in SHELLS and plain and any(re.fullmatch(r"-\w*c\w*", argument.text) for argument in rest):
             child.set_parameters(plain[2:])
             inner = command._replace(wrappers=(*command.wrappers, program, *(a.text for a in rest if a not in plain)))
             yield from self.script(plain[0].text, child, inner)
-        elif program in _SHELLS and inputs and not plain:
+        elif program in SHELLS and inputs and not plain:
             yield from self.script(inputs[0], child, command)
         elif program == "eval":
             yield from self.script(" ".join(argument.text for argument in rest), state, command)
@@ -131,7 +150,7 @@ class _Walker:
 
     def script_file(self, command: Command, plain: list[Argument], state: State) -> Iterator[Command]:
         sourced = command.program in ("source", ".")
-        file = (plain or [Argument("")])[0] if sourced or command.program in _SHELLS else command.arguments[0]
+        file = (plain or [Argument("")])[0] if sourced or command.program in SHELLS else command.arguments[0]
         path = posixpath.normpath(posixpath.join(state.folder, file.text))
         text = self.read_script(path) if file is not command.arguments[0] or "/" in file.text else None
         if text is None or (file is command.arguments[0] and not re.match(r"#!.*\b(ba|z|da)?sh\b|(?!#!)", text)):
@@ -144,7 +163,9 @@ class _Walker:
             first_line = text.partition("\n")[0].split() if text.startswith("#!") and not position else []
             inner.options = options_after(frozenset(), [*command.words[:position], *first_line])
             inner.set_parameters(command.arguments[position + 1 :])
-        yield from self.script(text, inner, command._replace(script=command.script or file.text))
+        within = command._replace(script=command.script or file.text, file=path)
+        nothing = within._replace(arguments=[Argument(":")])  # So that a script that only sets variables is on record.
+        yield from list(self.script(text, inner, within)) or [nothing]
 
 
 def _may_exit(statements: Sequence[Statement]) -> bool:

@@ -18,13 +18,19 @@ class ShellError(ValueError):
 
 
 class Part(NamedTuple):
-    kind: str  # text, variable, command (for `$(...)`), or other for an expansion that is not followed.
+    kind: str  # text, variable, command (for `$(...)`), list (for `(...)`), or other: an expansion not followed.
     text: str
     quoted: bool = False
 
 
 Word = tuple[Part, ...]
 Token = Word | str
+
+
+def as_written(word: Word) -> str:
+    """Less its quotes."""
+    forms = {"text": "{}", "variable": "${}", "command": "$({})", "list": "({})", "other": "${{{}}}", "input": ""}
+    return "".join(forms[part.kind].format(part.text) for part in word)
 
 
 def tokens(text: str) -> list[Token]:
@@ -89,7 +95,7 @@ class _Scanner:
             elif rest[0] in "$`" or rest in ("<(", ">("):
                 parts.append(self.expansion(False))
             elif rest[0] == "(" and parts and parts[-1].text[-1:] in ("=", "@", "!", "+", "?", "*"):
-                parts.append(Part("other", self.bracketed(1)))  # An array, or an extended glob.
+                parts.append(Part("list", self.bracketed(1)))  # An array, or an extended glob.
             else:
                 break
         return tuple(parts)
