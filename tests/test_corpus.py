@@ -87,6 +87,7 @@ class TestInferenceX:
 
     def sweep(self, repo, entries, *labels, catalog=None):
         project(repo, "inferencex").commit()
+        entries = [{"description": ["x"], "pr-link": "x"} | entry for entry in entries]
         for name, more in (("perf-changelog.yaml", entries), ("configs/amd-master.yaml", catalog)):
             repo.write(
                 {name: (repo.path / name).read_bytes() + (b"\n" + yaml.safe_dump(more).encode() if more else b"")}
@@ -104,10 +105,12 @@ class TestInferenceX:
 
     def test_the_whole_catalog(self, repo):
         plan = self.sweep(repo, [{"config-keys": ["*"]}], "non-canary-full-sweep-enabled")
-        assert len(plan.running) == len(plan.uploaded) == 1820
+        assert len(plan.running) == len(plan.uploaded)
+        assert sum("variant" not in step["fields"] for step in plan.steps) == 1820
         assert max(len(leaves(upload)) + len(upload["steps"]) for upload in plan.uploads) <= 500
         assert_valid(plan.uploads[-1:])
-        assert self.sweep(repo, [{"config-keys": ["qwen*"]}], "sweep-enabled").running < plan.running
+        lowest = self.sweep(repo, [{"config-keys": ["qwen*"]}], "sweep-enabled")
+        assert {step["key"] for step in lowest.steps if "variant" not in step["fields"]} < plan.running
 
     def test_edge_sweeps(self, repo, expected):
         for case in (case for case in expected["edge_sweeps"] if "base_extra_catalog" not in case):
@@ -115,6 +118,7 @@ class TestInferenceX:
             ours = Counter(
                 (step["fields"]["key"], str(step["fields"]["conc"]).strip("[]"), step["priority"])
                 for step in plan.steps
+                if "variant" not in step["fields"]
             )
             assert ours == Counter(
                 (job[0], str(job[5]).strip("[]"), round(float(job[7]) * 1000)) for job in case["jobs"]

@@ -28,9 +28,9 @@ from bk_dynamic.syntax.validation import validate_section
 RULE_NAMES = frozenset(
     "bad-condition bad-field bad-interpolation bad-key bad-path bad-pin bad-placeholder bad-value bad-yaml "
     "broken-quoting changelog-edited cycle dangling-key dead-path early-variable empty-group empty-selection encoding "
-    "held-wait hidden-prefix limit missing-file nested-group no-hardware refused repeated-field repeated-key "
-    "shard-flags uncovered-import uncovered-key uncovered-target unknown-base unknown-device unknown-field unknown-key "
-    "unknown-mirror unmatched-name unsupported unused-key".split()
+    "held-wait hidden-prefix limit missing-file nested-group new-points no-hardware refused repeated-field "
+    "repeated-key shard-flags uncovered-import uncovered-key uncovered-target unknown-base unknown-device "
+    "unknown-field unknown-key unknown-mirror unmatched-name unsupported unused-key".split()
 )
 _RULES = (together, refused, dead_path, early_variable, broken_quoting, held_wait, unmatched_name)
 _RULES_ON_TESTS = (empty_selection, uncovered_target, uncovered_import)

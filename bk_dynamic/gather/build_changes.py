@@ -25,7 +25,8 @@ class BuildChanges:
 
     def of_sweeps(self, triggered: Triggered) -> dict[str, Changes]:
         """A sweep's steps are made from its changes, so these come before any step is resolved."""
-        return {lane: self.of_lane(lane, {}) for lane in _filtered(triggered) if lane in self._project.sweeps}
+        lanes = self._project.sweeps if self._build.awaits_merge else _filtered(triggered)  # Gates need no trigger.
+        return {lane: self.of_lane(lane, {}) for lane in lanes if lane in self._project.sweeps}
 
     def of_lanes(self, triggered: Triggered, resolved: Resolved) -> dict[str, Changes]:
         return {lane: self.of_lane(lane, reach_of(resolved.lanes[lane])) for lane in _filtered(triggered)}

@@ -28,6 +28,10 @@ class Build:
         return self.branch == self.default_branch and not (self.is_pull_request or self.get("TAG"))
 
     @property
+    def awaits_merge(self) -> bool:
+        return self.is_pull_request or self.in_merge_queue
+
+    @property
     def from_fork(self) -> bool | None:
         theirs, ours = self.get("PULL_REQUEST_REPO"), self.get("REPO")
         return _repository(theirs) != _repository(ours) if theirs and ours else None

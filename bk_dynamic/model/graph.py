@@ -24,7 +24,7 @@ class Links(NamedTuple):
     follows: Mapping[Step, bool]  # Only waited for, if they run anyway.
     behind: Sequence[Barrier]
     outside: Mapping[str, bool]  # Keys of pipeline.yml.
-    after_elsewhere: Sequence[str]  # Keys of other lanes.
+    after_elsewhere: Sequence[str]  # Keys of other lanes, and names of lanes.
 
     @property
     def ahead(self) -> list[Node]:

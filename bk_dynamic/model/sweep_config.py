@@ -1,18 +1,46 @@
 """A lane's `sweep:` section."""
 
-from typing import Any
+from collections.abc import Collection
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from bk_dynamic.model.sections import Section, Words
+from bk_dynamic.model.documents import as_list
+from bk_dynamic.model.sections import Section, Text, Words
+
+
+class Switch(Section):
+    flags: Words = Field([], description="Fields of an entry that turn it on for that entry.")
+    labels: Words = Field([], description="Labels of a pull request that turn it on for every entry.")
+
+    def is_on(self, flags: Collection[str], labels: Collection[str]) -> bool:
+        return any(flag in flags for flag in self.flags) or any(label in labels for label in self.labels)
+
+
+def _switch(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"flags": value}
+
+
+SwitchOrFlags = Annotated[Switch, BeforeValidator(_switch, json_schema_input_type=Switch | list[str] | str)]
+
+
+class Curve(Section):
+    match: dict[str, Any] = Field({}, description="The new points that this rule is for.")
+    per: Words = Field(description="Some job of the base must have the same values in these fields.")
+    same: Words = Field([], description="All such jobs must also have the same values in these.")
 
 
 class Changelog(Section):
     file: str
     keys: str = Field(description="The field of an entry that lists catalog keys.")
     filters: Words = Field([], description="Fields of an entry that narrow it to jobs with those values.")
-    skip_if: Words = Field([], description="Flags that make an entry select nothing.")
+    skip_if: SwitchOrFlags = Field(
+        default_factory=Switch.model_construct, description="Makes an entry start its variants alone."
+    )
+    new_points_if: Words = Field([], description="Flags that make an entry run only the points that the base lacks.")
+    curves: list[Curve] = Field([], description="What a new point must extend. The first rule that matches counts.")
     other_fields: Words = Field(["description", "pr-link"], description="Fields that an entry may also have.")
+    required: Words = Field([], description="Fields that a new entry must fill in.")
 
 
 class Range(Section):
@@ -27,6 +55,38 @@ class Axis(Section):
     one_job_when: dict[str, Any] | None = Field(None, description="Rows whose values all go to one job.")
     keep_all_when: dict[str, Any] | None = Field(None, description="Rows that `points: lowest` leaves whole.")
 
+    @property
+    def sources(self) -> list[str]:
+        """The fields in which a row writes this axis."""
+        return [*filter(None, [self.values]), *((self.range.start, self.range.end) if self.range else ())]
+
+
+class Comparison(Section):
+    when: dict[str, Any] = Field({}, description="The field tells jobs apart only in rows that match this.")
+    kind: Literal["text", "number"] = Field("text", alias="as", description="As a number, 0.80 equals 0.8.")
+
+
+_Takes = Annotated[
+    list[Literal["all", "highest", "median", "lowest"]],
+    BeforeValidator(as_list),
+    WithJsonSchema({"type": ["string", "array"]}),
+]
+
+
+class Pick(Section):
+    switch: SwitchOrFlags | None = Field(None, alias="if", description="The rule counts only when this is on.")
+    match: dict[str, Any] = Field({}, description="The rows that this rule is for.")
+    per: Words | None = Field(None, description="The fields on which a pool agrees. Default: all but the first axis.")
+    least: float | None = Field(None, alias="min", description="Lower values of the first axis are left out.")
+    take: _Takes = Field(["all"], description="Which of a pool's distinct values of the first axis.")
+    ties: Literal["all", "first"] = Field("all", description="Every job at a value that is taken, or the first.")
+
+
+class Variant(Section):
+    step: dict[str, Any] = Field({}, description="Laid over the sweep's step.")
+    pick: list[Pick] = Field(min_length=1, description="The first rule that matches a row counts.")
+    at_least: dict[str, Text] = Field({}, description="An entry's field -> the job's field that must reach its value.")
+
 
 class Pin(Section):
     fields: Words = Field(description="Set together or not at all: field names, or NAME of NAME=value items.")
@@ -39,7 +99,22 @@ class Sweep(Section):
     changelog: Changelog
     axes: dict[str, Axis] = {}
     defaults: dict[str, Any] = Field({}, description="Values for the fields that a row leaves out.")
+    compare: dict[str, Comparison] = Field({}, description="Fields that do not simply tell jobs apart as written.")
     step: dict[str, Any] = Field(description="A command step, with {{field}} and {{field|default}}.")
+    variants: dict[str, Variant] = Field({}, description="Further kinds of job, picked from the same rows.")
     group: str = "{{key}}"
     canary: dict[str, Any] = Field({}, description="The jobs that may serve as the canary.")
     pins: list[Pin] = []
+
+    @property
+    def pick_switches(self) -> list[Switch]:
+        return [rule.switch for variant in self.variants.values() for rule in variant.pick if rule.switch]
+
+    @property
+    def switches(self) -> list[Switch]:
+        return [self.changelog.skip_if, *self.pick_switches]
+
+    @property
+    def floors(self) -> list[str]:
+        """The fields of an entry that set a least value."""
+        return [name for variant in self.variants.values() for name in variant.at_least]

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from bk_dynamic.model.build import Build
-from bk_dynamic.model.config import Rule
 from bk_dynamic.model.findings import Finding, Findings, Place
 from bk_dynamic.model.graph import LaneGraph
 from bk_dynamic.model.inputs import Changes, Project
@@ -54,9 +53,9 @@ class AllLanes:
         if project.priority:
             check_prefixes(project, project.priority, self._findings)
         for lane in project.sweeps:
-            sweep = SweepLane(project, lane, self._findings)
-            self._definitions.graph(lane, {}, sweep.as_file(sweep.everything(), Rule.model_construct()))
-            sweep.asks(changes or Changes([], "nothing is compared"))
+            sweep = SweepLane(project, lane, self._definitions.build, self._findings)
+            self._definitions.graph(lane, {}, sweep.whole_file())
+            sweep.check(changes or Changes([], "nothing is compared"))
 
     def check_shard_flags(self, step: Step, commands: Sequence[Command]) -> None:
         splits_itself(step, commands, self._findings)

@@ -6,6 +6,7 @@ from typing import Any
 from bk_dynamic.model.documents import as_list
 from bk_dynamic.model.scalars import as_text
 from bk_dynamic.syntax.globs import name_matches
+from bk_dynamic.syntax.scalars import as_number
 
 Lookup = Callable[[str], Any]
 
@@ -27,4 +28,6 @@ def _matches(wanted: Any, actual: Any) -> bool:
         return actual is None and (wanted is None or wanted is False)
     if isinstance(wanted, dict):
         return isinstance(actual, dict) and fields_match(wanted, actual.get)
+    if type(wanted) in (int, float) and type(actual) is str and as_number(actual) == wanted:
+        return True  # A catalog keeps `0.80` as text, where the config reads it as a number.
     return any(name_matches(as_text(wanted), as_text(value)) for value in as_list(actual))

@@ -8,6 +8,8 @@ import math
 import re
 from typing import Any
 
+from bk_dynamic.model.scalars import as_text
+
 _WORDS: dict[str, Any] = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
@@ -30,3 +32,15 @@ def read_scalar(text: str) -> Any:
     if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)):
         return float(digits)
     return text
+
+
+def read_as_written(text: str) -> Any:
+    """A number only if it is written back the same way. `3.10`, `010` and `1e3` stay text."""
+    value = read_scalar(text)
+    return text if type(value) in (int, float) and as_text(value) != text else value
+
+
+def as_number(value: Any) -> float | None:
+    """The number that a value is, or that it spells."""
+    value = read_scalar(value) if isinstance(value, str) else value
+    return value if type(value) in (int, float) else None

@@ -4,6 +4,7 @@ Values are built from the parser's events. PyYAML's own composer recurses in C, 
 process, and it accepts a repeated key in silence.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import yaml
@@ -17,6 +18,7 @@ from bk_dynamic.syntax.scalars import read_scalar
 from bk_dynamic.syntax.text import decode
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+ScalarReader = Callable[[str], Any]  # Gives the value of a scalar that has neither quotes nor a tag.
 _HINTS = {
     "cannot start any token": "quote a value that starts with @, ` or %",
     "tab character": "indent with spaces, not tabs",
@@ -28,12 +30,12 @@ _HINTS = {
 }
 
 
-def read_documents(data: bytes, file: str, findings: Findings) -> list[Any] | None:
+def read_documents(data: bytes, file: str, findings: Findings, plain: ScalarReader = read_scalar) -> list[Any] | None:
     """Each document of a file, or None if it cannot be read at all."""
     text = ""
     try:
         text = decode(data, file, limits.FILE_BYTES)
-        return _Reader(text, file, findings).documents()
+        return _Reader(text, file, findings, plain).documents()
     except MistakesError as error:
         findings.extend(error.findings)
     except yaml.MarkedYAMLError as error:
@@ -62,8 +64,8 @@ def _explained(cause: str, lines: list[str]) -> str:
     return f"{cause}; {hint}"
 
 
-def read_mapping(data: bytes, file: str, findings: Findings) -> Map | None:
-    documents = read_documents(data, file, findings)
+def read_mapping(data: bytes, file: str, findings: Findings, plain: ScalarReader = read_scalar) -> Map | None:
+    documents = read_documents(data, file, findings, plain)
     if documents is None:
         return None
     if len(documents) > 1:
@@ -76,9 +78,9 @@ def read_mapping(data: bytes, file: str, findings: Findings) -> Map | None:
 
 
 class _Reader:
-    def __init__(self, text: str, file: str, findings: Findings) -> None:
+    def __init__(self, text: str, file: str, findings: Findings, plain: ScalarReader) -> None:
         self.next = _Parser(text).get_event
-        self.file, self.findings = file, findings
+        self.file, self.findings, self.plain = file, findings, plain
         self.anchors: dict[str, tuple[Any, int, int, int]] = {}  # The value, and its values, characters and depth.
         self.values = self.characters = self.deepest = 0
 
@@ -115,7 +117,7 @@ class _Reader:
         if "\0" in text:
             raise MistakesError([Finding(self.place(event), "bad-yaml", "no path or command can hold \\0; remove it")])
         if tag is None:
-            return text if event.style else read_scalar(text)
+            return text if event.style else self.plain(text)
         if not tag.startswith("tag:yaml.org,2002:"):
             written = f"{tag} {text}".strip()
             message = f'YAML reads an unquoted {tag} as a tag and drops it; quote it: "{written}"'

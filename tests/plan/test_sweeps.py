@@ -1,62 +1,15 @@
+from functools import partial
+
 import pytest
-import yaml
 
 from tests.support.jobs import run_job
-from tests.support.repo import CONFIG, step
-
-CATALOG = {
-    "a-1": {
-        "gpu": "l4",
-        "multi": False,
-        "kinds": {"short": [{"n": 1, "rows": [{"from": 4, "to": 48}, {"tp": 1, "list": [64, 2]}]}]},
-    },
-    "a-2": {
-        "gpu": "l4",
-        "multi": True,
-        "kinds": {"short": [{"rows": [{"list": [8, 3]}]}], "long": [{"rows": [{"list": [1]}]}]},
-    },
-}
-OLD = "- keys: [retired]\n  description: old\n"
-SWEEP = {
-    "catalog": "catalog.yml",
-    "rows": "kinds.{kind}[].rows[]",
-    "changelog": {"file": "log.yml", "keys": "keys", "filters": "kind", "skip_if": "evals"},
-    "defaults": {"tp": 1},
-    "axes": {
-        "conc": {
-            "list": "list",
-            "range": {"from": "from", "to": "to"},
-            "one_job_when": {"multi": True, "kind": "short"},
-        }
-    },
-    "canary": {"multi": False},
-    "pins": [{"fields": ["REPO", "REF"], "commit": "REF"}],
-    "step": {"command": "bench {{conc}} {{n|0}}", "device": "{{gpu}}"},
-}
-WHEN = [
-    {"if": 'build.pull_request.labels includes "low"', "points": "lowest"},
-    {"if": 'build.pull_request.labels includes "careful"', "canary": True, "fail_fast": True},
-    {"if": "build.pull_request.id == null || !(build.pull_request.labels includes /./)"},
-]
+from tests.support.repo import CONFIG, STEPS, step
+from tests.support.sweeps import CATALOG, OLD, commit_change, key, points
 
 
 @pytest.fixture
 def change(repo):
-    def make(entries, catalog=CATALOG, log=None, sweep=None, when=WHEN, **config):
-        lane = {"sweep": SWEEP | (sweep or {}), "when": when, "exclusive": True}
-        config = {
-            "lanes": {"sweep": lane},
-            "hardware": {"presets": {"l4": {"agents": {"queue": "{{gpu}}-{{tp}}"}}}},
-        } | config
-        repo.commit({CONFIG: config, "catalog.yml": CATALOG, "log.yml": OLD})
-        repo.commit({"catalog.yml": catalog, "log.yml": log or OLD + yaml.safe_dump(entries) * bool(entries)})
-        return repo
-
-    return make
-
-
-def points(plan):
-    return [(each["fields"]["key"], each["fields"]["conc"]) for each in plan.steps]
+    return partial(commit_change, repo)
 
 
 def test_new_entries_select_and_are_united(change):
@@ -138,7 +91,7 @@ ENTRY = "- keys: [a-2]\n"
         ({"log": OLD + "\n" + ENTRY}, None),
         ({"log": OLD.replace("old", "new") + ENTRY}, "changelog-edited"),
         ({"log": ENTRY + OLD}, "changelog-edited"),
-        ({"log": OLD + "  evals: true\n"}, "changelog-edited"),
+        ({"log": OLD + "  pr-link: late\n"}, "changelog-edited"),
         ({"log": OLD + ENTRY.strip()}, "changelog-edited"),
         ({"log": OLD + "- keys: [a-?]\n"}, "unknown-key"),
         ({"log": OLD + "- keys: []\n"}, "bad-value"),
@@ -217,3 +170,75 @@ def test_moving_the_catalog_and_the_changelog_runs_nothing(change):
         }
     )
     assert repo.plan("HEAD^..").uploads == []
+
+
+def test_lowest_spans_keys_and_fills_in_defaults_first(change):
+    catalog = {
+        "a": key({"list": [8], "worker": {"size": 2}, "share": 0.5}),
+        "b": key({"from": 4, "to": 8, "tp": 1, "worker": {"size": 2, "pp": 1}, "share": 0.7}),
+        "tie": key({"list": [4], "worker": {"size": 2}, "tp": None}),
+        "shared": key({"list": [9], "offload": True, "share": 0.5}, {"list": [10], "offload": True, "share": "0.50"}),
+        "more": key({"list": [11], "offload": True, "share": 0.7}),
+    }
+    sweep = {"defaults": {"tp": 1, "worker.pp": 1}, "compare": {"share": {"when": {"offload": True}, "as": "number"}}}
+    plan = change([{"keys": ["a"]}, {"keys": ["*"]}], base=catalog, sweep=sweep).plan("HEAD^..", "--label=low")
+    assert points(plan) == [("b", 4), ("shared", 9), ("more", 11)]
+    assert "worker" not in plan.steps[1]["fields"]
+
+
+def test_lowest_keeps_each_key_when_the_step_is_handed_the_key(change):
+    repo = change([{"keys": ["*"]}], base={"a": key([1, 2]), "b": key([1])}, sweep={"step": {"command": "run {{key}}"}})
+    assert points(repo.plan("HEAD^..", "--label=low")) == [("a", 1), ("b", 1)]
+
+
+def test_values_stay_as_written(change):
+    catalog = "3.10: {image: 3.10, id: 010, deep: {v: 1.0}, cards: 2, rates: [1e-2, 0.0010]}\n"
+    template = {"command": "run {{key}} {{image}} {{id}} {{deep}} {{python}} {{conc}}", "parallelism": "{{cards}}"}
+    sweep = {"rows": "", "axes": {"conc": {"list": "rates"}}, "defaults": {"python": "PYTHON"}, "step": template}
+    hardware = {"presets": {"new": {"agents": {"queue": "new"}}}, "rules": [{"match": {"image": 3.10}, "use": "new"}]}
+    repo = change([], base=catalog, log=OLD + "- keys: [3.10]\n", sweep=sweep, hardware=hardware)
+    repo.write({CONFIG: (repo.path / CONFIG).read_text().replace("PYTHON", "3.20")})
+    (job,) = repo.plan("HEAD^..", "--label=low").uploaded.values()
+    assert job["command"] == """run 3.10 3.10 010 '{"v": "1.0"}' 3.20 0.0010"""
+    assert (job["parallelism"], job["agents"]) == (2, {"queue": "new"})
+
+
+@pytest.mark.parametrize(
+    ("row", "config", "meant"),
+    [
+        ({"dp-atn": True}, {}, "dp-attn"),
+        ({"dp_attn": True}, {}, "dp-attn"),
+        ({"worker": {"sizes": 2}}, {}, "size"),
+        ({"gpus": "l4"}, {}, "gpu"),
+        ({"dp-atn": True, "dp-attn": True}, {}, None),
+        ({"dp-atn": True}, {"extra_fields": "dp-atn"}, None),
+        ({"comment": "x"}, {}, None),
+    ],
+)
+def test_a_near_miss_of_a_field_is_reported(change, row, config, meant):
+    sweep = {"defaults": {"tp": 1, "dp-attn": False, "worker.size": 1}}
+    repo = change([{"keys": ["a"]}], base={"a": key({"list": [1], **row})}, sweep=sweep, **config)
+    said = [f"{each['file']} {each['message']}" for each in repo.lint()]
+    assert len(said) == bool(meant)
+    assert all(text.startswith("catalog.yml") and f'did you mean "{meant}"' in text for text in said)
+    assert ("unknown-field" in str(repo.plan("HEAD^..")["warnings"])) == bool(meant)
+
+
+@pytest.mark.parametrize("options", [["--event=schedule"], ["--label=other"]], ids=["triggered", "untriggered"])
+def test_a_catalog_key_runs_by_name_without_an_entry_or_a_base(change, options):
+    repo = change([], lanes={}, base={"a.1": key([2, 4]), "b": key([1])})
+    assert points(repo.plan(["log.yml"], "--only=a.1", *options)) == [("a.1", 2), ("a.1", 4)]
+    assert 'did you mean "a.1"' in repo.run("simulate", "--diff=HEAD^..", "--only=a.11", *options).err
+
+
+def test_a_step_comes_after_a_whole_lane(change, repo):
+    repo.write({STEPS: [step("collect", ["log.yml"], after="sweep", allow_dependency_failure=True), step("unit")]})
+    change([{"keys": ["a-2"]}], lanes={"ready": STEPS})
+    plan = repo.plan("HEAD^..")
+    assert plan.edges("collect").keys() == plan.running - {"collect", "unit"} != set()
+    assert repo.plan("HEAD^..", "--label=other").edges("collect") == {}
+    assert repo.lint() == []
+    repo.write({STEPS: [step("collect", after="swep")]})
+    assert 'did you mean "sweep"' in repo.run("simulate", "--diff=HEAD^..").err
+    repo.write({STEPS: [step("collect", after="ready"), step("unit"), step("other", ["src/"])]})
+    assert repo.plan("HEAD^..").edges("collect") == {"unit": False}

@@ -88,4 +88,9 @@ class Reach:
 
     def _having(self, key: str) -> list[tuple[str, Node]]:
         targets = ((lane, graph.targets[key]) for lane, (graph, _) in self._lanes.items() if key in graph.targets)
-        return [(lane, node) for lane, target in targets for node in (*target.steps, target.barrier) if node]
+        found = [(lane, node) for lane, target in targets for node in (*target.steps, target.barrier) if node]
+        if found or key not in self._lanes:
+            return found
+        # A lane's name stands for its steps, less those that themselves come after the lane.
+        graph = self._lanes[key].graph
+        return [(key, step) for step in graph.own if key not in graph.links[step].after_elsewhere]

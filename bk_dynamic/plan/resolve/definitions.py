@@ -80,7 +80,7 @@ class Definitions:
         return lane_graph(
             [self._flatten(sweep, own)] if sweep else self._flatten_all(paths, own),
             self._flatten_all(support, own),
-            Elsewhere(self.pipeline_keys, self.owners, find),
+            Elsewhere(self.pipeline_keys, self.owners, find, self.project.config.lanes),
             self.findings,
         )
 

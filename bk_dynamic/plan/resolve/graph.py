@@ -18,6 +18,7 @@ class Elsewhere(NamedTuple):
     pipeline: set[str]
     other_lanes: Callable[[], Collection[str]]
     find: Callable[[str], FlatFile | None]
+    lanes: Collection[str]  # `after` may name one, for all of its steps.
 
 
 def lane_graph(
@@ -113,12 +114,12 @@ class _StepLinker:
             self.behind.extend(filter(None, [target.barrier]))
         elif need.key in self.elsewhere.pipeline:
             self.outside[need.key] = False
-        elif need.key in self.elsewhere.other_lanes():
+        elif need.key in self.elsewhere.lanes or need.key in self.elsewhere.other_lanes():
             self.after_elsewhere.append(need.key)
         else:
-            self._report_dangling(need)
+            self._report_dangling(need, self.elsewhere.lanes)
 
-    def _report_dangling(self, need: Need) -> None:
-        known = {*self.targets, *self.elsewhere.pipeline, *self.elsewhere.other_lanes()}
+    def _report_dangling(self, need: Need, lanes: Collection[str] = ()) -> None:
+        known = {*lanes, *self.targets, *self.elsewhere.pipeline, *self.elsewhere.other_lanes()}
         hint = suggest(need.key, known, "give a step that key, or map it under `aliases`")
         self.findings.error(need.place, "dangling-key", f'no step has the key "{need.key}"{hint}')

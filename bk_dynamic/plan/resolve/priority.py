@@ -12,6 +12,7 @@ from bk_dynamic.model.priority_config import Priority, PriorityRule
 from bk_dynamic.model.scalars import as_text
 from bk_dynamic.model.steps import Step
 from bk_dynamic.plan.matching import Lookup, fields_match
+from bk_dynamic.syntax.scalars import read_scalar
 
 
 class Score(NamedTuple):
@@ -61,8 +62,9 @@ def _by_value(rule: PriorityRule, lookup: Lookup, labels: Sequence[str]) -> list
     """Every label counts. Of several lanes, or other values, the highest does."""
     terms = []
     for value in map(as_text, labels if rule.by == "label" else as_list(lookup(rule.by or ""))):
+        listed = value if value in rule.values else as_text(read_scalar(value))  # The config reads `3.10` as 3.1.
         by_prefix = (amount for prefix, amount in rule.prefixes.items() if _begins(value, prefix))
-        if (amount := rule.values.get(value, next(by_prefix, None))) is not None:
+        if (amount := rule.values.get(listed, next(by_prefix, None))) is not None:
             terms.append((amount, f"{rule.by} {value}"))
     return terms if rule.by == "label" else sorted(terms)[-1:]
 

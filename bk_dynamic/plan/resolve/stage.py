@@ -1,6 +1,7 @@
 """From the lanes that run to their steps."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from bk_dynamic.model.config import Rule
 from bk_dynamic.model.findings import Findings, UserError, suggest
@@ -8,6 +9,9 @@ from bk_dynamic.model.graph import LaneGraph
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.stages import Resolved, ResolvedLane, Triggered
 from bk_dynamic.plan.resolve.definitions import Definitions
+
+if TYPE_CHECKING:
+    from bk_dynamic.plan.resolve.sweeps.stage import Sweeps
 
 
 def resolve(inputs: Inputs, triggered: Triggered) -> Resolved:
@@ -18,13 +22,23 @@ def resolve(inputs: Inputs, triggered: Triggered) -> Resolved:
         from bk_dynamic.plan.resolve.priority import check_prefixes
 
         check_prefixes(project, project.priority, findings)
-    rules = triggered.rules
+    sweeps = _sweeps(inputs, triggered, definitions)
+    whys = {name: triggered.lanes[name].why for name in triggered.rules}
+    rules, by_catalog_key = triggered.rules, sweeps.asked if sweeps else {}
+    for name in (name for name in by_catalog_key if name not in rules):
+        # No label chose a mode, so none of the rule's modes applies.
+        rules[name] = Rule.model_construct(env=triggered.lanes[name].if_asked.env)
+        whys[name] = f"a request for its catalog key {by_catalog_key[name][0]}"
     lanes = {
-        name: ResolvedLane(rule, triggered.lanes[name].why, _graph(name, rules, inputs, definitions))
-        for name, rule in rules.items()
+        name: ResolvedLane(rule, whys[name], _graph(name, rules, sweeps, definitions)) for name, rule in rules.items()
     }
+    for name in by_catalog_key:
+        lanes[name] = lanes[name]._replace(asked=[step.key for step in lanes[name].graph.own if not step.mirror])
     for key in inputs.request.only:
-        lanes |= _with_asked(key, lanes, inputs, triggered, definitions)
+        if not any(key in keys for keys in by_catalog_key.values()):
+            lanes |= _with_asked(key, lanes, inputs, triggered, sweeps, definitions)
+    if sweeps:
+        sweeps.gate([name for name in project.sweeps if name not in lanes])
     if not lanes:
         message = f"{inputs.build.describe()} triggers no lane, so nothing runs; add a `when` rule if something should"
         findings.warn(project.place("lanes"), "no-lane", message)
@@ -32,17 +46,26 @@ def resolve(inputs: Inputs, triggered: Triggered) -> Resolved:
     return Resolved(lanes, definitions.paths, definitions.pipeline_keys, unused, tuple(findings))
 
 
-def _graph(lane: str, rules: Mapping[str, Rule], inputs: Inputs, definitions: Definitions) -> LaneGraph:
-    sweep = None
-    if lane in inputs.project.sweeps:
-        from bk_dynamic.plan.resolve.sweeps.lane import sweep_file
+def _sweeps(inputs: Inputs, triggered: Triggered, definitions: Definitions) -> "Sweeps | None":
+    if not inputs.project.sweeps:
+        return None
+    from bk_dynamic.plan.resolve.sweeps.stage import Sweeps
 
-        sweep = sweep_file(inputs.project, lane, rules[lane], inputs.changes_of(lane), definitions.findings)
+    return Sweeps(inputs, triggered.rules, definitions.owners() if inputs.request.only else (), definitions.findings)
+
+
+def _graph(lane: str, rules: Mapping[str, Rule], sweeps: "Sweeps | None", definitions: Definitions) -> LaneGraph:
+    sweep = sweeps.file(lane, rules[lane]) if sweeps and lane in definitions.project.sweeps else None
     return definitions.graph(lane, {name: rule.env for name, rule in rules.items()}, sweep)
 
 
 def _with_asked(
-    key: str, lanes: Mapping[str, ResolvedLane], inputs: Inputs, triggered: Triggered, definitions: Definitions
+    key: str,
+    lanes: Mapping[str, ResolvedLane],
+    inputs: Inputs,
+    triggered: Triggered,
+    sweeps: "Sweeps | None",
+    definitions: Definitions,
 ) -> dict[str, ResolvedLane]:
     """The lane that gets a key of --only: the first triggered one that has it, else the first that has it."""
     name = next((name for name, lane in lanes.items() if key in lane.graph.targets), None)
@@ -55,9 +78,10 @@ def _with_asked(
     if lane is None and name:
         rule = triggered.lanes[name].if_asked
         rules = {other: each.rule for other, each in lanes.items()} | {name: rule}
-        lane = ResolvedLane(rule, f"a request for its step {key}", _graph(name, rules, inputs, definitions))
+        lane = ResolvedLane(rule, f"a request for its step {key}", _graph(name, rules, sweeps, definitions))
     if lane is None or key not in lane.graph.targets:
         Findings([*inputs.project.findings, *triggered.findings, *definitions.findings]).raise_errors()
         known = {*definitions.owners(), *(target for each in lanes.values() for target in each.graph.targets)}
+        known.update(sweeps.keys if sweeps else ())
         raise UserError(f'no step has the key "{key}", which --only or BK_DYNAMIC_ONLY names{suggest(key, known)}')
     return {name: lane._replace(asked=[*lane.asked, key])}

@@ -1,7 +1,7 @@
-"""Reads a sweep's catalog, and expands each entry into its rows and their points."""
+"""A sweep's catalog: its keys, and the jobs that each expands into."""
 
-import re
-from collections.abc import Iterator
+from collections import Counter
+from functools import cache
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple
@@ -9,118 +9,103 @@ from typing import Any, NamedTuple
 from bk_dynamic.model import limits
 from bk_dynamic.model.documents import Map, dig, place_of
 from bk_dynamic.model.findings import Findings, Place
-from bk_dynamic.model.inputs import Tree
-from bk_dynamic.model.sweep_config import Axis, Sweep
-from bk_dynamic.plan.matching import fields_match
+from bk_dynamic.model.inputs import Project, Tree
+from bk_dynamic.model.keys import digest, slug, unused
+from bk_dynamic.model.sweep_config import Sweep
+from bk_dynamic.plan.resolve.placeholders import value_text
+from bk_dynamic.plan.resolve.sweeps.jobs import Job, as_written
+from bk_dynamic.plan.resolve.sweeps.rows import Row, RowError, points_of, rows_of, with_defaults
+from bk_dynamic.syntax.scalars import read_as_written
 from bk_dynamic.syntax.yaml_reader import read_mapping
 
-Catalog = dict[str, tuple[Any, Place]]
 
+class Listing(NamedTuple):
+    """What the catalog says under one key."""
 
-class Job(NamedTuple):
-    fields: dict[str, Any]  # With the catalog key as "key".
-    own: dict[str, Any]  # Those set below the catalog entry, which tell it from the entry's other jobs.
+    value: Any
     place: Place
 
-    def get(self, name: str) -> Any:
-        return dig(self.fields, name)
+
+class Expansion(NamedTuple):
+    rows: list[Row]
+    jobs: list[Job]
+    findings: Findings  # Kept apart, since a mistake under one key is no reason to stop a sweep of another.
 
 
-class _RowError(ValueError):
-    pass
-
-
-def read_catalog(sweep: Sweep, tree: Tree, place: Place, findings: Findings) -> Catalog:
-    catalog: Catalog = {}
-    for path in sweep.catalog:
-        data = tree.read(path)
-        if data is None:
-            findings.error(
-                place, "missing-file", f"the catalog {path} does not exist; paths start at the repository root"
-            )
-            continue
-        entries = read_mapping(data, path, findings) or Map(path)
-        for key, entry in entries.items():
-            here = place_of(entries, key)
-            if key in catalog:
-                message = f'the catalog key "{key}" is used twice, here and at {catalog[key][1]}; rename one'
-                findings.error(here, "repeated-key", message)
-            elif "*" in key:
-                findings.error(here, "bad-key", f'the catalog key "{key}" holds the wildcard *; rename it')
+class Catalog:
+    def __init__(self, sweep: Sweep, lane: str, tree: Tree, place: Place) -> None:
+        self._sweep, self._lane = sweep, lane
+        self.findings = Findings()
+        self.listings: dict[str, Listing] = {}
+        for path in sweep.catalog:
+            if (data := tree.read(path)) is not None:
+                self._add(read_mapping(data, path, self.findings, read_as_written) or Map(path))
             else:
-                catalog[key] = entry, here
-    return catalog
+                message = f"the catalog {path} does not exist; paths start at the repository root"
+                self.findings.error(place, "missing-file", message)
+        self.expand = cache(self._expand)
+
+    def jobs(self, key: str) -> list[Job]:
+        return self.expand(key).jobs if key in self.listings else []
+
+    def every_job(self) -> list[Job]:
+        return [job for key in self.listings for job in self.jobs(key)]
+
+    def differs(self, other: "Catalog", key: str) -> bool:
+        if key not in self.listings or key not in other.listings:
+            return True
+        return as_written(self.listings[key].value) != as_written(other.listings[key].value)
+
+    def _add(self, file: Map) -> None:
+        for key, value in file.items():
+            here = place_of(file, key)
+            if key in self.listings:
+                message = f'the catalog key "{key}" is used twice, here and at {self.listings[key].place}; rename one'
+                self.findings.error(here, "repeated-key", message)
+            elif "*" in key:
+                self.findings.error(here, "bad-key", f'the catalog key "{key}" holds the wildcard *; rename it')
+            else:
+                self.listings[key] = Listing(value, here)
+
+    def _expand(self, key: str) -> Expansion:
+        sweep, listing, findings = self._sweep, self.listings[key], Findings()
+        rows = list(rows_of(listing.value, sweep.rows, listing.place, findings))
+        spent = {name for axis in sweep.axes.values() for name in axis.sources}
+        jobs: dict[str, Job] = {}
+        twins: Counter[str] = Counter()
+        for row in rows:
+            written = row.written
+            filled = with_defaults(written, sweep.defaults) | {"key": key}
+            try:
+                points = self._points(filled, limits.SWEEP_JOBS - len(jobs))
+            except RowError as error:
+                findings.error(row.place, "bad-value", f'in a row of "{key}", {error}')
+                continue
+            fields = {name: value for name, value in filled.items() if name not in spent}
+            own = {name: value for name, value in row.own.items() if name not in spent}
+            for point in points:
+                # The step's key depends on the job's own row alone: not on its neighbours, the image or the mode.
+                identity = as_written([self._lane, key, own | point])
+                twins[identity] += 1
+                shown = slug(" ".join(map(value_text, point.values())), 16)
+                parts = slug(key), shown, digest(f"{identity} {twins[identity]}")
+                step_key = unused("-".join(filter(None, parts)), jobs)
+                jobs[step_key] = Job(step_key, fields | point, written, row.place)
+        return Expansion(rows, list(jobs.values()), findings)
+
+    def _points(self, fields: dict[str, Any], room: int) -> list[dict[str, Any]]:
+        if self._sweep.variants and "variant" in fields:
+            raise RowError("the field `variant` is kept for the sweep's `variants`; rename it")
+        axes = {name: points_of(fields, name, axis) for name, axis in self._sweep.axes.items()}
+        if prod(map(len, axes.values())) > room:
+            raise RowError(f"it expands to more than {limits.SWEEP_JOBS:,} jobs; shorten its axes")
+        return [dict(zip(axes, point, strict=True)) for point in product(*axes.values())]
 
 
-def jobs_of(key: str, catalog: Catalog, sweep: Sweep, findings: Findings) -> list[Job]:
-    entry, place = catalog[key]
-    jobs: list[Job] = []
-    path = re.findall(r"\[\]|[^.\[\]]+", sweep.rows)
-    for levels, at in _rows(entry, path, (), place, findings):
-        top, *below = levels
-        own = {name: value for level in below for name, value in level.items()}
-        row = Job({**sweep.defaults, **top, **own, "key": key}, own, at)
-        try:
-            axes = {name: _points(row, name, axis) for name, axis in sweep.axes.items()}
-            if len(jobs) + prod(map(len, axes.values())) > limits.SWEEP_JOBS:
-                raise _RowError(f"it expands to more than {limits.SWEEP_JOBS:,} jobs; shorten its axes")
-        except _RowError as error:
-            findings.error(at, "bad-value", f'in a row of "{key}", {error}')
-            continue
-        spent = {name for axis in sweep.axes.values() for name in _sources(axis)}
-        kept = [{name: value for name, value in fields.items() if name not in spent} for fields in (row.fields, own)]
-        for point in product(*axes.values()):
-            values = dict(zip(axes, point, strict=True))
-            jobs.append(Job(kept[0] | values, kept[1] | values, at))
-    return jobs
-
-
-def _rows(
-    value: Any, path: list[str], levels: tuple[dict[str, Any], ...], place: Place, findings: Findings
-) -> Iterator[tuple[tuple[dict[str, Any], ...], Place]]:
-    """Each row as the fields of every level on the way to it."""
-    step, rest = path[0] if path else "", path[1:]
-    if step == "[]" and isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from _rows(item, rest, levels, place_of(value, index), findings)  # type: ignore[arg-type]
-    elif step == "[]" or not isinstance(value, Map):
-        wanted = "a list" if step == "[]" else "a mapping"
-        findings.error(place, "bad-value", f"the sweep's `rows` path expects {wanted} here; mend one of the two")
-    elif not step:
-        yield (*levels, value), place
-    elif step.startswith("{"):
-        for name, inner in value.items():
-            above = levels or ({},)
-            yield from _rows(inner, rest, (*above, {step.strip("{}"): name}), place_of(value, name), findings)
-    elif step in value:
-        level = {name: inner for name, inner in value.items() if name != step}
-        yield from _rows(value[step], rest, (*levels, level), place_of(value, step), findings)
-    else:
-        findings.error(place, "bad-field", f"`{step}` is missing, and the sweep's `rows` path needs it; add it")
-
-
-def _sources(axis: Axis) -> list[str]:
-    return [*filter(None, [axis.values]), *((axis.range.start, axis.range.end) if axis.range else ())]
-
-
-def _points(row: Job, name: str, axis: Axis) -> list[Any]:
-    listed = row.get(axis.values) if axis.values else None
-    start, end = (row.get(axis.range.start), row.get(axis.range.end)) if axis.range else (None, None)
-    if (listed is None) == (start is None and end is None):
-        raise _RowError(f"give `{name}` as a list or as a range, and not both ({', '.join(_sources(axis))})")
-    if axis.range and listed is None:
-        if not (type(start) is int and type(end) is int and 0 < start <= end):
-            raise _RowError(f"`{axis.range.start}` and `{axis.range.end}` must be whole numbers, rising from 1 or more")
-        listed = []
-        while start < end:
-            listed.append(start)
-            start *= axis.range.times
-        listed.append(end)
-    if not isinstance(listed, list) or not listed or any(not _is_point(value, axis) for value in listed):
-        raise _RowError(f"`{axis.values}` must be a list of positive numbers{'' if axis.range else ' or words'}")
-    together = axis.one_job_when is not None and fields_match(axis.one_job_when, row.get)
-    return [list(listed)] if together else listed
-
-
-def _is_point(value: Any, axis: Axis) -> bool:
-    return value > 0 if type(value) in (int, float) else isinstance(value, str | bool) and axis.range is None
+def sweep_of(project: Project, lane: str) -> Sweep:
+    """The config is read as Buildkite would read it, but a default keeps its spelling as a row's value does."""
+    sweep, file = project.sweeps[lane], project.written.file
+    data = project.tree.read(file) if sweep.defaults else None
+    lanes = dig(read_mapping(data, file, Findings(), read_as_written), "lanes") if data else None
+    defaults = dig(dig(lanes, lane), "sweep.defaults")
+    return sweep.model_copy(update={"defaults": defaults}) if isinstance(defaults, dict) else sweep

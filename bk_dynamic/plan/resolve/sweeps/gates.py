@@ -4,20 +4,32 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from bk_dynamic.model.findings import Findings
+from bk_dynamic.model.findings import Finding, Findings
 from bk_dynamic.model.scalars import as_text
-from bk_dynamic.model.sweep_config import Pin, Sweep
-from bk_dynamic.plan.resolve.sweeps.catalog import Catalog, Job
-from bk_dynamic.plan.resolve.sweeps.changelog import Ask
+from bk_dynamic.model.sweep_config import Pin
+from bk_dynamic.plan.resolve.sweeps.catalog import Catalog
+from bk_dynamic.plan.resolve.sweeps.entries import Entry
+from bk_dynamic.plan.resolve.sweeps.jobs import Job, as_written
 
 
-def check_coverage(sweep: Sweep, base: Catalog, head: Catalog, asks: Sequence[Ask], findings: Findings) -> None:
-    covered = {ask.key for ask in asks}
-    for key, (entry, place) in head.items():
-        if key not in covered and (key not in base or base[key][0] != entry):
-            what = "changed" if key in base else "is new"
-            message = f'"{key}" {what}, but no new entry of {sweep.changelog.file} names it; append one'
-            findings.error(place, "uncovered-key", message)
+def uncovered(changelog: str, base: Catalog, head: Catalog, entries: Sequence[Entry]) -> Iterator[Finding]:
+    """Changed keys that no new entry names, and changed rows that the entries' filters leave out."""
+    for key, listing in head.listings.items():
+        if not head.differs(base, key):
+            continue
+        naming, is_new = [entry for entry in entries if key in entry.keys], key not in base.listings
+        if not naming:
+            message = f'"{key}" {"is new" if is_new else "changed"}, but no new entry of {changelog} names it'
+            yield Finding(listing.place, "uncovered-key", f"{message}; append one")
+            continue
+        old = {as_written(job.fields) for job in base.jobs(key)}
+        for job in head.jobs(key):
+            if as_written(job.fields) not in old and not any(entry.selects(job) for entry in naming):
+                filters = " and ".join(f"`{name}`" for name in naming[0].filters)
+                message = f'this row of "{key}" {"is new" if is_new else "changed"}, but the entry at {naming[0].place}'
+                # A new key may be brought up one scenario at a time. It has no results that would go stale.
+                severity = "warning" if is_new else "error"
+                yield Finding(job.place, "uncovered-key", f"{message} leaves it out; widen its {filters}", severity)
 
 
 def check_pins(pins: Sequence[Pin], job: Job, findings: Findings) -> None:

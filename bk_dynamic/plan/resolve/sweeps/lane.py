@@ -1,77 +1,154 @@
-"""A sweep lane as a step file."""
+"""A sweep lane: the jobs that a change, a rule or a request asks for, and the gates on the change."""
 
-import json
 import posixpath
-from collections import Counter
-from dataclasses import replace
-from functools import cache
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 
-from bk_dynamic.model import limits
+from bk_dynamic.model.build import Build
 from bk_dynamic.model.config import Rule
-from bk_dynamic.model.documents import Map, as_list
-from bk_dynamic.model.findings import Findings
+from bk_dynamic.model.findings import Finding, Findings
 from bk_dynamic.model.inputs import Changes, Project
-from bk_dynamic.model.keys import digest, slug, unused
 from bk_dynamic.model.plan import Reason
-from bk_dynamic.model.scalars import as_text
-from bk_dynamic.model.step_fields import StepFields
-from bk_dynamic.model.step_files import StepFile, Written
+from bk_dynamic.model.step_files import StepFile
 from bk_dynamic.model.sweep_config import Sweep
-from bk_dynamic.plan.resolve.placeholders import PlaceholderError, fill, value_text
-from bk_dynamic.plan.resolve.step_files import read_step
-from bk_dynamic.plan.resolve.sweeps import modes
-from bk_dynamic.plan.resolve.sweeps.catalog import Catalog, Job, jobs_of, read_catalog
-from bk_dynamic.plan.resolve.sweeps.changelog import Ask, added_entries, asks_of
-from bk_dynamic.plan.resolve.sweeps.gates import check_coverage, check_pins
-
-
-def sweep_file(project: Project, lane: str, rule: Rule, changes: Changes, findings: Findings) -> StepFile:
-    sweep = SweepLane(project, lane, findings)
-    if rule.run == "all":
-        return sweep.as_file(sweep.everything(), rule)
-    return sweep.as_file(sweep.asked_for(sweep.asks(changes)), rule)
+from bk_dynamic.plan.resolve.sweeps.catalog import Catalog, sweep_of
+from bk_dynamic.plan.resolve.sweeps.changelog import Added, additions
+from bk_dynamic.plan.resolve.sweeps.entries import Entry, read_entry, shares_of
+from bk_dynamic.plan.resolve.sweeps.gates import check_pins, uncovered
+from bk_dynamic.plan.resolve.sweeps.jobs import Job
+from bk_dynamic.plan.resolve.sweeps.near_misses import NearMisses
+from bk_dynamic.plan.resolve.sweeps.new_points import NewPoints, wants_new_points
+from bk_dynamic.plan.resolve.sweeps.steps import StepWriter
+from bk_dynamic.plan.resolve.sweeps.variants import variant_jobs
 
 
 class SweepLane:
-    def __init__(self, project: Project, lane: str, findings: Findings) -> None:
-        self._project, self._lane, self._findings = project, lane, findings
-        self._sweep = project.sweeps[lane]
+    def __init__(self, project: Project, lane: str, build: Build, findings: Findings) -> None:
+        self._project, self._lane, self._build, self._findings = project, lane, build, findings
+        self._sweep = sweep_of(project, lane)
+        self._labels = build.labels if build.is_pull_request else []
         self._place = project.place("lanes", lane, "sweep")
-        self._catalog = cache(self._read_catalog)
-        self._jobs = cache(self._expand)
 
-    def asks(self, changes: Changes) -> list[Ask]:
-        """What the new changelog entries name. This is also where the gates on a change are kept."""
-        sweep, file = self._sweep, self._sweep.changelog.file
-        after = self._project.tree.read(file)
-        if after is None:
-            self._findings.error(self._place, "missing-file", f"the changelog {file} does not exist; create it")
-            return []
-        if changes.files is not None and not {file, *sweep.catalog}.intersection(changes.files):
-            return []
-        base = changes.base_tree
-        if base is None:
-            why = changes.how if changes.files is None else "a patch or a list of paths has no base; use a git range"
-            message = f'the sweep "{self._lane}" needs a base to tell new entries from old, and has none: {why}'
-            message += "; if it should not run in such builds, rule them out in its `when`" * (changes.files is None)
-            self._findings.error(self._place, "unknown-base", message)
-            return []
-        values_of = cache(lambda name: {as_text(job.get(name)) for key in self._catalog() for job in self._quiet(key)})
-        before = self._at_base(changes)
-        entries = added_entries(file, base.read(before.changelog.file) or b"", after, self._findings)
-        asks = [
-            a for entry in entries for a in asks_of(entry, sweep.changelog, self._catalog(), values_of, self._findings)
-        ]
-        if set(sweep.catalog).intersection(changes.files or ()):
-            check_coverage(
-                sweep, read_catalog(before, base, self._place, Findings()), self._catalog(), asks, self._findings
+    def file(self, rule: Rule, changes: Changes) -> StepFile:
+        """The lane's steps in a build that triggers it."""
+        if rule.run == "all":
+            jobs = self._of_keys(self._catalog.listings, "all", "the lane's rule runs the whole catalog", self._labels)
+        else:
+            jobs = self._of_change(changes)
+        return self._steps(jobs, rule)
+
+    def file_of_keys(self, rule: Rule, keys: Sequence[str]) -> StepFile:
+        """What an entry that names these keys would run. This needs no changelog and no base."""
+        return self._steps(self._of_keys(keys, "only", "its catalog key was asked for", self._labels), rule)
+
+    def whole_file(self) -> StepFile:
+        """For lint: all that the catalog holds, with the variants that the widest rules pick."""
+        labels = [label for switch in self._sweep.pick_switches for label in switch.labels]
+        labels = [label for label in labels if label not in self._sweep.changelog.skip_if.labels]
+        return self._steps(
+            self._of_keys(self._catalog.listings, "all", "it is in the catalog", labels), Rule.model_construct()
+        )
+
+    def check(self, changes: Changes) -> None:
+        """Keeps the gates on a change, and makes no steps."""
+        self._of_change(changes)
+
+    def check_unswept(self, changes: Changes) -> None:
+        """As `check`, for a change that is not being swept yet. Its author may still be about to write the entry."""
+        if changes.base_tree is not None:
+            found = Findings()
+            SweepLane(self._project, self._lane, self._build, found).check(changes)
+            self._findings.extend(
+                each._replace(severity="warning") if each.rule == "uncovered-key" else each for each in found
             )
-        return asks
+
+    @property
+    def keys(self) -> list[str]:
+        return list(self._catalog.listings)
+
+    @cached_property
+    def _catalog(self) -> Catalog:
+        catalog = Catalog(self._sweep, self._lane, self._project.tree, self._place)
+        self._findings.extend(catalog.findings)
+        return catalog
+
+    def _steps(self, jobs: list[Job], rule: Rule) -> StepFile:
+        return StepWriter(self._project, self._lane, self._sweep, self._findings).file(jobs, rule)
+
+    def _of_keys(self, keys: Iterable[str], code: str, why: str, labels: Sequence[str]) -> list[Job]:
+        return self._jobs([Entry(self._place, dict.fromkeys(keys, Reason(code, why)))], labels, None)
+
+    def _of_change(self, changes: Changes) -> list[Job]:
+        form = self._sweep.changelog
+        after = self._project.tree.read(form.file)
+        if after is None:
+            self._findings.error(self._place, "missing-file", f"the changelog {form.file} does not exist; create it")
+            return []
+        if changes.files is not None and {form.file, *self._sweep.catalog}.isdisjoint(changes.files):
+            return []
+        if changes.base_tree is None:
+            self._report_no_base(changes)
+            return []
+        before = self._at_base(changes)
+        added = additions(form, changes.base_tree.read(before.changelog.file) or b"", after, self._findings)
+        entries = list(map(self._entry, added.entries))
+        breaches, new_points = list(added.breaches), None
+        grows = any(wants_new_points(entry, self._sweep) for entry in entries)
+        if grows or not set(self._sweep.catalog).isdisjoint(changes.files or ()):
+            base = Catalog(before, self._lane, changes.base_tree, self._place)
+            breaches += uncovered(form.file, base, self._catalog, entries)
+            if grows:
+                new_points = NewPoints(self._sweep, base, self._catalog)
+                breaches += new_points.breaches(entries, self._labels)
+        self._findings.extend(map(_once_merged, breaches) if self._build.on_default_branch else breaches)
+        return self._jobs(entries, self._labels, new_points)
+
+    def _entry(self, added: Added) -> Entry:
+        found = Findings()
+        entry = read_entry(added.written, self._sweep, self._catalog, found)
+        if not added.replaces:
+            self._findings.extend(found)
+        elif self._build.on_default_branch:  # An old entry may name retired keys. Elsewhere the edit itself is refused.
+            self._findings.extend(map(_once_merged, found))
+        return entry
+
+    def _jobs(self, entries: list[Entry], labels: Sequence[str], new_points: NewPoints | None) -> list[Job]:
+        sweep, catalog = self._sweep, self._catalog
+        self._check_keys({key: None for entry in entries for key in entry.keys})
+        usual = [entry for entry in entries if not wants_new_points(entry, sweep)]
+        measuring = [entry for entry in usual if not sweep.changelog.skip_if.is_on(entry.flags, labels)]
+        if not sweep.variants:
+            for entry in (entry for entry in usual if sweep.changelog.skip_if.is_on(entry.flags, labels)):
+                message = "`skip_if` makes this entry start no job, as the sweep has no `variants`"
+                self._findings.warn(entry.place, "unsupported", message)
+        # The two kinds of entry meet only in a range of merged changes. One that runs every point then goes first.
+        measuring += [entry for entry in entries if wants_new_points(entry, sweep)]
+        jobs = []
+        for share in shares_of(measuring, catalog):
+            jobs += (
+                new_points.jobs(share) if new_points and wants_new_points(share.entry, sweep) else share.jobs(catalog)
+            )
+        return [*jobs, *variant_jobs(usual, catalog, sweep, labels)]
+
+    def _check_keys(self, keys: Iterable[str]) -> None:
+        near_misses = NearMisses(self._project, self._sweep)
+        for expansion in map(self._catalog.expand, keys):
+            self._findings.extend(expansion.findings)
+            for row in expansion.rows:
+                near_misses.check(row, self._findings)
+            for job in expansion.jobs:
+                check_pins(self._sweep.pins, job, self._findings)
+
+    def _report_no_base(self, changes: Changes) -> None:
+        why = changes.how if changes.files is None else "a patch or a list of paths has no base; use a git range"
+        message = f'the sweep "{self._lane}" needs a base to tell new entries from old, and has none: {why}'
+        message += "; if it should not run in such builds, rule them out in its `when`" * (changes.files is None)
+        self._findings.error(self._place, "unknown-base", message)
 
     def _at_base(self, changes: Changes) -> Sweep:
         """The change may have moved the changelog or a catalog file."""
         if changes.base_project and self._lane in changes.base_project.sweeps:
-            return changes.base_project.sweeps[self._lane]
+            return sweep_of(changes.base_project, self._lane)
         folders = {posixpath.dirname(path) for path in self._sweep.catalog}
         beside = [
             path
@@ -81,80 +158,7 @@ class SweepLane:
         gone = [path for path in beside if not self._project.tree.has(path)]
         return self._sweep.model_copy(update={"catalog": [*self._sweep.catalog, *gone]})
 
-    def asked_for(self, asks: list[Ask]) -> dict[str, tuple[Job, Reason]]:
-        chosen: dict[str, tuple[Job, Reason]] = {}
-        for ask in asks:
-            through = "" if ask.pattern == ask.key else f" through {ask.pattern}"
-            reason = Reason("changelog", f"{ask.place} names {ask.key}{through}", ask.key)
-            for key, job in self._jobs(ask.key).items():
-                if ask.wants(job):
-                    chosen.setdefault(key, (job, reason))
-        return chosen
 
-    def everything(self) -> dict[str, tuple[Job, Reason]]:
-        reason = Reason("all", "the lane's rule runs the whole catalog")
-        return {key: (job, reason) for name in self._catalog() for key, job in self._jobs(name).items()}
-
-    def as_file(self, chosen: dict[str, tuple[Job, Reason]], rule: Rule) -> StepFile:
-        if len(chosen) > limits.SWEEP_JOBS:
-            self._findings.error(self._place, "limit", f"the sweep has more than {limits.SWEEP_JOBS:,} jobs; narrow it")
-            chosen = {}
-        keys, every = list(chosen), [job for job, _ in chosen.values()]
-        jobs = modes.lowest(every, self._sweep) if rule.points == "lowest" else dict(enumerate(every))
-        canary = modes.canary(jobs, self._sweep) if rule.canary else None
-        if rule.canary and jobs and canary is None:
-            self._findings.warn(
-                self._place, "no-canary", "no selected job can serve as the canary, so all start at once"
-            )
-        members: dict[str, list[Written]] = {}
-        for index, job in jobs.items():
-            first = [keys[canary]] if canary is not None and canary != index else []
-            try:
-                step = self._step(keys[index], job, rule, first)
-                label = fill(self._sweep.group, job.get, "group")
-            except PlaceholderError as error:
-                self._findings.error(job.place, "bad-placeholder", f'for "{job.get("key")}", {error}')
-                continue
-            reason = chosen[keys[index]][1]
-            if index == canary:
-                reason = reason._replace(text=f"{reason.text}; it is the canary")
-            members.setdefault(label, []).append(replace(step, values=job.fields, chosen=reason))
-        groups = [
-            Written("group", Map(*self._place).changed({"group": label}), _NO_FIELDS, label, "", False, steps)
-            for label, steps in members.items()
-        ]
-        return StepFile(self._place.file, Map(*self._place), _NO_FIELDS, groups)
-
-    def _step(self, key: str, job: Job, rule: Rule, first: list[str]) -> Written:
-        template = self._project.written["lanes"][self._lane]["sweep"]["step"]
-        label = " ".join(["{{key}}", *(f"{name}={{{{{name}}}}}" for name in self._sweep.axes)])
-        fields = {"label": fill(label, job.get, "label"), **fill(template, job.get), "key": key}
-        if first:
-            fields["depends_on"] = [*as_list(fields.get("depends_on")), *first]
-        if rule.fail_fast:
-            fields["cancel_on_build_failing"] = True
-        step = read_step(template.changed(fields), self._place, self._project.config, self._findings)
-        assert step is not None  # Only something other than a mapping is no step.
-        return step
-
-    def _read_catalog(self) -> Catalog:
-        return read_catalog(self._sweep, self._project.tree, self._place, self._findings)
-
-    def _quiet(self, name: str) -> list[Job]:
-        return jobs_of(name, self._catalog(), self._sweep, Findings())
-
-    def _expand(self, name: str) -> dict[str, Job]:
-        """By step key, which depends on the job's own row alone: not on its neighbours, the image or the mode."""
-        jobs: dict[str, Job] = {}
-        seen: Counter[str] = Counter()
-        for job in jobs_of(name, self._catalog(), self._sweep, self._findings):
-            check_pins(self._sweep.pins, job, self._findings)
-            point = slug(" ".join(value_text(job.fields[axis]) for axis in self._sweep.axes), 16)
-            identity = json.dumps([self._lane, name, job.own], sort_keys=True)
-            seen[identity] += 1
-            key = "-".join(filter(None, (slug(name), point, digest(f"{identity} {seen[identity]}"))))
-            jobs[unused(key, jobs)] = job
-        return jobs
-
-
-_NO_FIELDS = StepFields.model_construct()
+def _once_merged(breach: Finding) -> Finding:
+    """A gate is there to stop a merge. After one, failing the plan would only stop the branch's other lanes."""
+    return breach._replace(severity="warning", message=f"already merged, so the build goes on: {breach.message}")
