@@ -43,10 +43,10 @@ def main() -> None:
     try:
         cli(prog_name="bk-dynamic")
     except UserError as error:
-        from bk_dynamic.render.terminal import printable
+        from bk_dynamic.render.terminal import log_line
 
         prefix = "" if hasattr(error, "findings") else "bk-dynamic: "
-        print(*(prefix + printable(line) for line in str(error).split("\n")), sep="\n", file=sys.stderr)
+        print(*(log_line(prefix + line) for line in str(error).split("\n")), sep="\n", file=sys.stderr)
         sys.exit(1)
     except Exception:
         import traceback

@@ -25,8 +25,9 @@ from bk_dynamic.model.stored_plan import StoredPlan
 from bk_dynamic.plan import planner
 from bk_dynamic.render.annotation import report_annotation
 from bk_dynamic.render.data import uploads_yaml
+from bk_dynamic.render.job_log import plan_log
+from bk_dynamic.render.plan_page import plan_page
 from bk_dynamic.render.spans import verdict_spans
-from bk_dynamic.render.text import plan_text
 
 
 def plan_build(workspace: Workspace, build: Build, request: Request, options: PluginOptions, colour: bool) -> None:
@@ -68,22 +69,24 @@ class _PlanningJob:
         annotations.annotate(self.agent, annotations.PLAN, stored.annotation.style, stored.annotation.body)
 
     def _dry_run(self) -> None:
-        stored = StoredPlan.model_validate(self._document())
+        rest = Rest(self.build.env)
+        stored = StoredPlan.model_validate(self._document(self._plan(rest), rest))
         print(f"\n# A dry run: this is not uploaded.\n{uploads_yaml(stored.uploads)}", end="")
         body = f"<p><strong>Dry run: nothing was uploaded.</strong></p>\n\n{stored.annotation.body}"
         annotations.annotate(self.agent, annotations.PLAN, stored.annotation.style, body)
 
     def _plan_and_store(self) -> StoredPlan:
-        document = self._document()
+        rest = Rest(self.build.env)
+        made = self._plan(rest)
+        document = self._document(made, rest)
         uploads.claim(self.agent, self.build)
-        stored_plan.store(self.agent, document, self.build.get("JOB_ID"))
+        stored_plan.store(self.agent, document, plan_page(made), self.build.get("JOB_ID"))
         return StoredPlan.model_validate(document)
 
-    def _document(self) -> dict[str, Any]:
-        rest, trace = Rest(self.build.env), self.trace
-        made = self._plan(rest)
-        document = stored_plan.document_of(made, trace.root.traceparent if trace.enabled else None, rest.has_token)
-        print(plan_text(made, self.colour), flush=True)
+    def _document(self, made: Plan, rest: Rest) -> dict[str, Any]:
+        traceparent = self.trace.root.traceparent if self.trace.enabled else None
+        document = stored_plan.document_of(made, traceparent, rest.has_token, has_page=not self.options.dry_run)
+        print(plan_log(made, self.colour), flush=True)
         return document
 
     def _plan(self, rest: Rest) -> Plan:

@@ -16,11 +16,12 @@ from bk_dynamic.render.data import plan_data, to_json
 from bk_dynamic.render.pipeline import uploads
 
 
-def document_of(plan: Plan, traceparent: str | None, had_token: bool) -> dict[str, Any]:
+def document_of(plan: Plan, traceparent: str | None, had_token: bool, has_page: bool) -> dict[str, Any]:
+    body = plan_annotation(plan, meta_data.PAGE_ARTIFACT if has_page else None)
     return {
         "format": "bk-dynamic-plan",
         **plan_data(plan, uploads(plan)),
-        "annotation": {"style": plan_style(plan), "body": plan_annotation(plan).encode(errors="replace").decode()},
+        "annotation": {"style": plan_style(plan), "body": body.encode(errors="replace").decode()},
         "proofs": {lane.name: lane.proof for lane in plan.lanes if lane.proof},
         "closes": list(plan.closing.depends_on) if plan.closing else [],
         "traceparent": traceparent,
@@ -34,8 +35,11 @@ def attach(agent: Agent, name: str, text: str) -> None:
         agent.upload_artifacts(folder, name)
 
 
-def store(agent: Agent, document: dict[str, Any], job: str) -> None:
-    attach(agent, meta_data.PLAN_ARTIFACT, to_json(document))
+def store(agent: Agent, document: dict[str, Any], page: str, job: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        write_file(Path(folder, meta_data.PLAN_ARTIFACT), to_json(document))
+        write_file(Path(folder, meta_data.PAGE_ARTIFACT), page)
+        agent.upload_artifacts(folder, "*")
     agent.set(meta_data.STORED, job or "-")
 
 

@@ -5,6 +5,7 @@ STORED = "bk-dynamic:stored"  # The job that stored the plan.
 TRACEPARENT = "bk-dynamic:traceparent"
 TIMINGS = "bk-dynamic:timings"  # The job that published the timings.
 PLAN_ARTIFACT = "bk-dynamic-plan.json"
+PAGE_ARTIFACT = "bk-dynamic-plan.html"
 TIMINGS_ARTIFACT = "bk-dynamic-timings.json"
 
 

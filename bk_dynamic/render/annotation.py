@@ -1,48 +1,59 @@
-"""A Plan, or the reason why there is none, as a build annotation.
+"""A Plan, or the reason why there is none, as a build annotation."""
 
-Users' text goes only into HTML blocks without a blank line, where Markdown is not read, and is escaped there.
-"""
-
-from collections.abc import Sequence
-from html import escape
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from bk_dynamic.model.plan import RUN, SKIPPED, Plan, PlannedStep
-from bk_dynamic.render.terminal import printable
-from bk_dynamic.render.wording import HEADINGS, changes_phrase, details, lane_phrase, totals_phrase
+from bk_dynamic.model.text import count
+from bk_dynamic.render.annotation_parts import code, folded, row, table, text
+from bk_dynamic.render.wording import (
+    HEADINGS,
+    changes_phrase,
+    details,
+    file_lists,
+    grouped_warnings,
+    lane_phrase,
+    places_by_file,
+    totals_phrase,
+)
 
-_SECTION_BYTES = {RUN: 400_000}  # With the five others, under Buildkite's 1 MiB.
-_OTHER_BYTES = 110_000
-_LONGEST_CELL = 600
+# With six other sections, under Buildkite's 1 MiB.
+_RUNNING_BYTES = 380_000
+_OTHER_BYTES = 100_000
 _OPEN_UP_TO = 25
+_MOST_FILES = 300
+_MOST_ALIKE = 3
 
 
-def plan_annotation(plan: Plan) -> str:
+def plan_annotation(plan: Plan, page: str | None = None) -> str:
+    """`page` is the artifact to link to."""
     lanes = [
-        _row(
-            _code(lane.name),
-            _text(lane_phrase(lane)),
-            _text(changes_phrase(lane.changes)) if lane.changes else "",
+        row(
+            code(lane.name),
+            text(lane_phrase(lane)),
+            text(changes_phrase(lane.changes)) if lane.changes else "",
         )
         for lane in plan.lanes
     ]
+    link = f' <a href="artifact://{page}">Open the plan\'s page</a>.' if page else ""
     parts = [
-        f"<p><strong>bk-dynamic</strong>: {_text(totals_phrase(plan))}</p>",
-        _table(("Lane", "Why", "Changes"), lanes),
+        f"<p><strong>bk-dynamic</strong>: {text(totals_phrase(plan))}.{link}</p>",
+        table(("Lane", "Why", "Changes"), lanes, _OTHER_BYTES),
     ]
     if plan.warnings:
-        rows = [_row(_code(str(warning.place)), _text(warning.message)) for warning in plan.warnings]
-        parts.append(_folded("Warnings", ("Where", "What"), rows, len(rows) <= 5))
+        rows = list(_warnings(plan))
+        parts.append(
+            folded(f"Warnings ({len(plan.warnings):,})", table(("What", "Where"), rows, _OTHER_BYTES), len(rows) <= 3)
+        )
     for verdict, heading in HEADINGS.items():
         if steps := plan.having(verdict):
-            shown = verdict == RUN and len(steps) <= _OPEN_UP_TO
-            rows = list(map(_step, steps))
-            parts.append(
-                _folded(heading, ("Step", "Hardware", "Why"), rows, shown, _SECTION_BYTES.get(verdict, _OTHER_BYTES))
-            )
-    if plan.unwatched:
-        parts.append(
-            _folded("Changed files that no step watches", (), [_row(_code(file)) for file in plan.unwatched], False)
-        )
+            room = _RUNNING_BYTES if verdict == RUN else _OTHER_BYTES
+            body = table(("Step", "Hardware", "Why"), list(map(_step, steps)), room)
+            parts.append(folded(f"{heading} ({len(steps):,})", body, verdict == RUN and len(steps) <= _OPEN_UP_TO))
+    lists = file_lists(plan)
+    for title, files in lists.items():
+        rows = [row(code(file)) for file in files[:_MOST_FILES]]
+        parts.append(folded(f"{title} ({len(files):,})", table((), rows, _OTHER_BYTES // len(lists), len(files))))
     return "\n\n".join(parts) + "\n"
 
 
@@ -52,39 +63,21 @@ def plan_style(plan: Plan) -> str:
 
 
 def report_annotation(title: str, lines: Sequence[str]) -> str:
-    rows = [_row(_code(line, 2000)) for line in lines if line.strip()]
-    return f"<p><strong>bk-dynamic</strong>: {_text(title)}</p>\n\n{_table((), rows, 900_000)}\n"
+    rows = [row(code(line, 2000)) for line in lines if line.strip()]
+    return f"<p><strong>bk-dynamic</strong>: {text(title)}</p>\n\n{table((), rows, 900_000)}\n"
 
 
 def _step(step: PlannedStep) -> str:
-    why = "<br>".join(map(_text, (step.reason.text, *details(step))))
-    return _row(f"{_text(step.label)}<br>{_code(step.key)}", _text(step.machine.name if step.machine else ""), why)
+    why = "<br>".join(map(text, (step.reason.text, *details(step))))
+    return row(f"{text(step.label)}<br>{code(step.key)}", text(step.machine.name if step.machine else ""), why)
 
 
-def _folded(title: str, header: Sequence[str], rows: list[str], shown: bool, room: int = _OTHER_BYTES) -> str:
-    opening = "<details open>" if shown else "<details>"
-    return f"{opening}<summary>{title} ({len(rows):,})</summary>\n{_table(header, rows, room)}\n</details>"
-
-
-def _table(header: Sequence[str], rows: list[str], room: int = _OTHER_BYTES) -> str:
-    kept: list[str] = []
-    for row in rows:
-        if (room := room - len(row.encode(errors="replace")) - 1) < 0:
-            kept.append(_row(f"and {len(rows) - len(kept):,} more; the job's log has them all"))
-            break
-        kept.append(row)
-    head = [f"<tr>{''.join(f'<th>{name}</th>' for name in header)}</tr>"] if header else []
-    return "\n".join(["<table>", *head, *kept, "</table>"])
-
-
-def _row(*cells: str) -> str:
-    return f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
-
-
-def _text(text: str, most: int = _LONGEST_CELL) -> str:
-    shortened = text if len(text) <= most else text[:most] + "..."
-    return escape(printable(shortened), quote=False).replace("`", "&#96;")
-
-
-def _code(text: str, most: int = _LONGEST_CELL) -> str:
-    return f"<code>{_text(text, most)}</code>"
+def _warnings(plan: Plan) -> Iterator[str]:
+    for rule, of_rule in groupby(grouped_warnings(plan.warnings), key=lambda warning: warning.rule):
+        alike = list(of_rule)
+        for warning in alike[:_MOST_ALIKE]:
+            files = places_by_file(warning.places)
+            more = [f"and {count(len(files[_MOST_ALIKE:]), 'more file')}"] if files[_MOST_ALIKE:] else []
+            yield row(text(warning.message), "<br>".join([*map(code, files[:_MOST_ALIKE]), *more]))
+        if rest := sum(len(warning.places) for warning in alike[_MOST_ALIKE:]):
+            yield row(f"and {rest:,} more of the kind {code(rule)}; the job's log has them all", "")

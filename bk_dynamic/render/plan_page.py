@@ -1,14 +1,16 @@
 """A Plan as a page."""
 
 import math
+from collections.abc import Sequence
 
 from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Plan, PlannedStep
 from bk_dynamic.model.text import count
 from bk_dynamic.render.page import bar, chart, figures, page, row, section, table, text
 from bk_dynamic.render.timeline import UNMEASURED_MINUTES, Slot, timeline
-from bk_dynamic.render.wording import changes_phrase, details, lane_phrase
+from bk_dynamic.render.wording import changes_phrase, details, file_lists, grouped_warnings, lane_phrase, places_by_file
 
 _VERDICTS = {RUN: "runs", BLOCKED: "offered", SKIPPED: "skipped"}
+_MOST_LINES = 500
 _BASES = {"timings": "{} min", "timeout": "up to {} min", "none": "not known", "person": "waits for a person"}
 
 
@@ -19,23 +21,40 @@ def plan_page(plan: Plan) -> str:
         (f"{sum(step.jobs for step in running):,}", "jobs"),
         (f"{sum(devices for _, devices in plan.hardware_use().values()):,}", "devices"),
         (f"{len(plan.having(BLOCKED)):,}", "offered"),
-        (f"{max((slot.end for slot in slots), default=0):,.0f} min", "critical path, estimated"),
+        *([_critical_path(slots)] if slots else []),
     ]
     lanes = [
         row(f'<span class="{RUN if lane.triggered else SKIPPED}">{text(lane.name)}</span>', text(lane_phrase(lane)))
         for lane in plan.lanes
     ]
-    warnings = [row(f"<code>{text(warning.place)}</code>", text(warning.message)) for warning in plan.warnings]
-    unwatched = "<br>".join(f"<code>{text(file)}</code>" for file in plan.unwatched[:500])
+    warnings = [
+        row(_lines(places_by_file(warning.places)), text(warning.message))
+        for warning in grouped_warnings(plan.warnings)
+    ]
     sections = [
         figures(totals),
         _timeline(slots) if slots else section("Nothing runs", f"<p>{text(plan.why_nothing_runs())}</p>"),
         _steps(plan),
         section("Lanes", table(("Lane", "Why"), lanes)),
         section("Warnings", table(("Where", "What"), warnings)) if warnings else "",
-        section(f"Changed files that no step watches ({len(plan.unwatched):,})", unwatched) if unwatched else "",
+        *(section(f"{title} ({len(files):,})", _lines(files)) for title, files in file_lists(plan).items()),
     ]
     return page(f"Plan for {plan.build.describe()}", changes_phrase(plan.changes), sections)
+
+
+def _lines(names: Sequence[str]) -> str:
+    more = [f"and {len(names) - _MOST_LINES:,} more"] if len(names) > _MOST_LINES else []
+    return "<br>".join([*(f"<code>{text(name)}</code>" for name in names[:_MOST_LINES]), *more])
+
+
+def _critical_path(slots: list[Slot]) -> tuple[str, str]:
+    """A timeout is a bound, and the minutes drawn for a step with nothing known are not even that."""
+    bases, minutes = {slot.basis for slot in slots if slot.critical}, max(slot.end for slot in slots)
+    if "none" in bases:
+        return "not known", "critical path; a step on it has no timings or timeout"
+    if "timeout" in bases:
+        return f"up to {minutes:,.0f} min", "critical path, bounded by timeouts"
+    return f"{minutes:,.0f} min", "critical path, estimated from timings"
 
 
 def _timeline(slots: list[Slot]) -> str:
@@ -57,7 +76,7 @@ def _timeline(slots: list[Slot]) -> str:
         '<p class="soft key">With enough agents.<i class="bar hot"></i>critical path<i class="bar"></i>from timings'
         f'<i class="bar guess"></i>the timeout, or {UNMEASURED_MINUTES:g} min without one</p>'
     )
-    return section(f"Predicted build ({count(len(slots), 'step')})", key, chart(rows, axis))
+    return section(f"Timeline ({count(len(slots), 'step')})", key, chart(rows, axis))
 
 
 def _steps(plan: Plan) -> str:

@@ -6,9 +6,16 @@ from collections.abc import Sequence
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
+_LOG_MARK = re.compile(r"---|\+\+\+|~~~|\^\^\^")
+
 
 def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def log_line(text: str) -> str:
+    """For a line that starts with users' text, which Buildkite must not take for the heading of a log group."""
+    return " " * bool(_LOG_MARK.match(text)) + printable(text)
 
 
 class Page:

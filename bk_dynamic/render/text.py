@@ -2,44 +2,74 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from bk_dynamic.model.plan import BLOCKED, RUN, Plan, PlannedStep
 from bk_dynamic.model.text import count
 from bk_dynamic.render.terminal import Page, printable
-from bk_dynamic.render.wording import HEADINGS, changes_phrase, details, gating_phrase, lane_phrase, totals_phrase
+from bk_dynamic.render.wording import (
+    HEADINGS,
+    UNWATCHED,
+    changes_phrase,
+    details,
+    gating_phrase,
+    grouped_warnings,
+    lane_phrase,
+    places_by_file,
+    totals_phrase,
+)
 
 _MOST_FILES = 20
 _STYLES = {RUN: "green", BLOCKED: "yellow"}
 
 
 def plan_text(plan: Plan, colour: bool = False) -> str:
+    """The totals come last, where a terminal stops scrolling."""
     page = Page(colour)
     page.heading(f"Plan for {plan.build.describe()}")
     page.line(f"  {changes_phrase(plan.changes)}")
-    _lanes(page, plan)
+    page.heading("Lanes")
+    add_lanes(page, plan)
+    add_steps(page, plan)
+    add_files(page, UNWATCHED, plan.unwatched, _MOST_FILES, "--format json lists them")
+    add_warnings(page, plan)
+    page.heading(totals_phrase(plan))
+    add_hardware(page, plan)
+    return str(page)
+
+
+def add_steps(page: Page, plan: Plan) -> None:
     for verdict, heading in HEADINGS.items():
         if steps := plan.having(verdict):
             page.heading(f"{heading} ({len(steps):,})")
             for step in steps:
                 _step(page, step, len(plan.triggered) > 1)
-    if plan.unwatched:
-        page.heading(f"Changed files that no step watches ({len(plan.unwatched):,})")
-        for file in plan.unwatched[:_MOST_FILES]:
-            page.line(f"  {file}")
-        if len(plan.unwatched) > _MOST_FILES:
-            page.line(f"  and {len(plan.unwatched) - _MOST_FILES:,} more; --format json lists them", "dim")
+
+
+def add_files(page: Page, title: str, files: Sequence[str], most: int, where_else: str) -> None:
+    if files:
+        page.heading(f"{title} ({len(files):,})")
+    for file in files[:most]:
+        page.line(f"  {file}")
+    if len(files) > most:
+        page.line(f"  and {len(files) - most:,} more; {where_else}", "dim")
+
+
+def add_warnings(page: Page, plan: Plan) -> None:
     if plan.warnings:
-        page.heading("Warnings")
-        for warning in plan.warnings:
-            page.line(f"  {warning.place}: {warning.message} [{warning.rule}]", "yellow")
-    page.heading(totals_phrase(plan))
+        page.heading(f"Warnings ({len(plan.warnings):,})")
+    for warning in grouped_warnings(plan.warnings):
+        page.line(f"  {warning.places[0]}: {warning.message} [{warning.rule}]", "yellow")
+        if warning.places[1:]:
+            page.line(f"      also at {', '.join(places_by_file(warning.places[1:]))}", "dim")
+
+
+def add_hardware(page: Page, plan: Plan) -> None:
     if use := plan.hardware_use():
         page.table([("hardware", "jobs", "devices"), *((name, *figures) for name, figures in use.items())], (1, 2))
-    return str(page)
 
 
-def _lanes(page: Page, plan: Plan) -> None:
-    page.heading("Lanes")
+def add_lanes(page: Page, plan: Plan) -> None:
     width = max(len(lane.name) for lane in plan.lanes)
     for lane in plan.lanes:
         name = f"  {lane.name:{width}}  "

@@ -1,10 +1,49 @@
 """Phrases that the text, the annotation and the page share."""
 
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from bk_dynamic.model.findings import Finding, Place
 from bk_dynamic.model.inputs import Changes
 from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Plan, PlannedLane, PlannedStep
 from bk_dynamic.model.text import count
 
 HEADINGS = {RUN: "Runs", BLOCKED: "Offered behind a button", SKIPPED: "Skipped"}
+UNWATCHED = "Changed files that no step watches"
+
+
+class GroupedWarning(NamedTuple):
+    rule: str
+    message: str
+    places: list[Place]
+
+
+def grouped_warnings(warnings: Iterable[Finding]) -> list[GroupedWarning]:
+    """Each message once, with all its places, and those of one rule together."""
+    places: dict[tuple[str, str], list[Place]] = {}
+    for warning in sorted(warnings, key=lambda warning: warning.rule):
+        places.setdefault((warning.rule, warning.message), []).append(warning.place)
+    return [GroupedWarning(rule, message, each) for (rule, message), each in places.items()]
+
+
+def places_by_file(places: Iterable[Place]) -> list[str]:
+    """Such as `a.yml:3,17`."""
+    lines: dict[str, list[str]] = {}
+    for place in places:
+        lines.setdefault(place.file, []).append(str(place.line))
+    return [f"{file}:{','.join(numbers)}" for file, numbers in lines.items()]
+
+
+def file_lists(plan: Plan) -> dict[str, Sequence[str]]:
+    """The lists of changed files that hold any, by title. Lanes that compare with different bases get one each."""
+    lanes: dict[tuple[str, ...], list[str]] = {}
+    for lane in plan.triggered:
+        if lane.changes and lane.changes.files:
+            lanes.setdefault(tuple(lane.changes.files), []).append(lane.name)
+    lists: dict[str, Sequence[str]] = {"Changed files": plan.changes.files or ()}
+    if len(lanes) > 1:
+        lists = {f"Changed files for {', '.join(names)}": files for files, names in lanes.items()}
+    return {title: files for title, files in (lists | {UNWATCHED: plan.unwatched}).items() if files}
 
 
 def changes_phrase(changes: Changes) -> str:

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import time
 
@@ -31,9 +32,10 @@ def test_the_upload_is_what_simulate_shows(repo, either_agent, pull_request):
     assert result.status == 0, result.err
     assert build.steps == {"a": {"key": "a", "command": "echo $X change 🔥"}}
     assert json.loads(build.artifact("bk-dynamic-plan.json"))["uploads"] == repo.plan("main...change").uploads
-    assert (
-        build.annotations["bk-dynamic"]["body"] == repo.run("simulate", "--diff=main...change", "--format=markdown").out
-    )
+    link = ' <a href="artifact://bk-dynamic-plan.html">Open the plan\'s page</a>.'
+    markdown = repo.run("simulate", "--diff=main...change", "--format=markdown").out
+    assert build.annotations["bk-dynamic"]["body"] == markdown.replace("</p>", f"{link}</p>", 1)
+    assert b"src/a.py matches src/" in build.artifact("bk-dynamic-plan.html")
     assert build.meta_data["bk-dynamic:lane:ready"] == "complete"
 
 
@@ -41,7 +43,21 @@ def test_nothing_selected_uploads_nothing_and_says_why(repo, buildkite, pull_req
     build, job = pull_request([step("b", ["b/"])])
     result = repo.spawn("upload", env=job())
     assert (result.status, build.uploads) == (0, [])
-    assert result.out.splitlines()[-1].startswith("Nothing runs: no step is selected")
+    assert result.out.startswith("+++ bk-dynamic: Nothing runs: no step is selected")
+
+
+def test_the_log_opens_on_the_summary_and_users_text_opens_no_group(repo, buildkite, pull_request):
+    _, job = pull_request([step("a", ["--- x"], label="+++ a\n~~~ b"), step("b", ["b/"])], changed="--- x")
+    log = repo.spawn("upload", env=job()).out
+    assert re.findall(r"(?m)^(?:---|\+\+\+|~~~).*", log) == [
+        "+++ bk-dynamic: 1 step to run as 1 job; 0 offered, 1 skipped",
+        "--- Runs (1)",
+        "--- Skipped (1)",
+        "--- Changed files (1)",
+        "--- Upload",
+    ]
+    repo.project([step("a", depends_on="gone\n--- x")])
+    assert "\n --- x" in repo.spawn("upload", "--dry-run", env=job()).err
 
 
 def test_a_mistake_uploads_nothing_and_is_annotated_until_a_retry_passes(repo, buildkite, pull_request):
@@ -154,11 +170,11 @@ def test_only_some_steps_do_not_mark_the_lane(repo, buildkite, pull_request):
 def test_names_stay_text_and_the_token_goes_nowhere(repo, either_agent, pull_request):
     name = "src/$TOKEN `id` <img src=x>\n\n# y.py"
     build, job = pull_request([step("a", ["src/"], command="echo $BUILDKITE_API_TOKEN.")], changed=name)
-    result = repo.spawn("upload", env=job(API_TOKEN=TOKEN, MESSAGE=name) | {"TOKEN": "hidden"})
+    result = repo.spawn("upload", env=job(API_TOKEN=TOKEN, MESSAGE=name) | {"TOKEN": "not-to-be-seen"})
     body = build.annotations["bk-dynamic"]["body"]
     assert r"src/$TOKEN &#96;id&#96; &lt;img src=x&gt;\n\n# y.py" in body
     everything = repr((result, build.uploads, body, build.meta_data, build.artifacts))
-    assert (TOKEN in everything, "hidden" in everything, list(build.steps)) == (False, False, ["a"])
+    assert (TOKEN in everything, "not-to-be-seen" in everything, list(build.steps)) == (False, False, ["a"])
 
 
 @pytest.mark.parametrize(("checks", "status"), [("annotate", 0), ("gate", 1)])

@@ -1,6 +1,8 @@
 import re
 import sys
 
+import pytest
+
 from tests.support.repo import CONFIG, STEPS, step
 
 
@@ -30,7 +32,34 @@ def test_the_page_is_self_contained_and_marks_the_critical_path(demo):
         "Build ROCm image",
         "ROCm: Kernels",
     ]
-    assert "<b>42 min</b>" in page
+
+
+@pytest.mark.parametrize(
+    ("second", "figure"),
+    [
+        ({"command": "pytest tests", "automatic_shard": True}, "<b>20 min</b>critical path, estimated"),
+        ({"timeout_in_minutes": 600}, "<b>up to 610 min</b>critical path, bounded by timeouts"),
+        ({}, "<b>not known</b>"),
+    ],
+)
+def test_only_timings_make_the_critical_path_an_estimate(repo, second, figure):
+    steps = [step("a", command="pytest tests", automatic_shard=True), step("b", depends_on="a", **second)]
+    repo.project(steps, sharding={"timings": "t.json"}).write({"t.json": '{"tests/test_a.py::test": 600}'})
+    assert figure in repo.run("simulate", "--diff=a.py", "--format=html").out
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "html"])
+def test_a_warning_is_said_once_with_all_its_places(repo, form):
+    repo.project([step(key, mirror={"other": {}}) for key in "abc"])
+    said = repo.run("simulate", "--diff=a.py", f"--format={form}").out
+    assert (said.count("is not configured"), "9,13" in said) == (1, True), said
+
+
+@pytest.mark.parametrize("form", ["markdown", "html"])
+def test_the_changed_files_are_listed_and_long_labels_keep_their_ends(repo, form):
+    repo.project([step(key, ["src/"], label=f"{'long ' * 200}end-{key}") for key in "ab"])
+    said = repo.run("simulate", "--diff", "src/a.py", "src/second.py", f"--format={form}").out
+    assert all(part in said for part in ("Changed files (2)", "src/second.py", "end-a", "end-b"))
 
 
 def test_the_annotation_fits_whatever_the_build(repo):
@@ -41,7 +70,7 @@ def test_the_annotation_fits_whatever_the_build(repo):
         .out
     )
     assert len(said.encode()) < 2**20
-    assert said.count("more; the job's log") == 3
+    assert said.count("more; the job's log") == 4
 
 
 def test_init_keeps_the_steps_and_overwrites_nothing(repo):
