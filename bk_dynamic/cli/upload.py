@@ -7,7 +7,6 @@ from bk_dynamic.cli.options import in_workspace, use_colour
 from bk_dynamic.gather.plugin_options import plugin_options
 from bk_dynamic.gather.workspace import Workspace, find_workspace
 from bk_dynamic.jobs.planning import plan_build
-from bk_dynamic.model.build import Build
 from bk_dynamic.model.inputs import Request, only_keys
 
 
@@ -28,7 +27,7 @@ def upload(
 ) -> None:
     """Plan this build and upload its steps. The plugin's hook runs this."""
     os.environ.update({"BK_DYNAMIC_LOG_FORMAT": log_format} if log_format else {})
-    build, options = Build(os.environ), plugin_options(os.environ)
+    options = plugin_options(os.environ)
     if options.config and not workspace.config_given:
         workspace = find_workspace(workspace.start, options.config)
     if options.closing:
@@ -38,5 +37,5 @@ def upload(
         return
     flags = {"lanes": list(lanes), "dry_run": dry_run, "checks": checks}
     options = options.model_copy(update={name: value for name, value in flags.items() if value})
-    request = Request(options.lanes, only_keys(only or [build.env.get("BK_DYNAMIC_ONLY", "")]))
-    plan_build(workspace, build, request, options, use_colour())
+    request = Request(options.lanes, only_keys(only or [os.environ.get("BK_DYNAMIC_ONLY", "")]))
+    plan_build(workspace, os.environ, request, options, use_colour())

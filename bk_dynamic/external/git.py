@@ -4,12 +4,13 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 
 from bk_dynamic.external.processes import Finished, ProcessError, deadline, run
-from bk_dynamic.model.inputs import Commit
+from bk_dynamic.model.inputs import Commit, TreeEntry
 
 # Each option undoes a setting that could hide a change. Without renames, both names of a moved file are listed.
-_EXACT = ("--name-only", "-z", "--no-renames", "--no-ext-diff", "--ignore-submodules=dirty", "--relative")
+_EXACT = ("-z", "--no-renames", "--no-ext-diff", "--ignore-submodules=dirty", "--relative")
 
 
 class Git:
@@ -24,12 +25,17 @@ class Git:
         """A partial clone would otherwise fetch the objects that it lacks."""
         self._env |= {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 
+    @property
+    def has_repository(self) -> bool:
+        return any((folder / ".git").exists() for folder in (Path(self.root), *Path(self.root).parents))
+
     def commit(self, name: str) -> str | None:
         done = self._run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}", allow=(0, 1))
         return _text(done.output).strip() or None
 
-    def merge_base(self, one: str, other: str) -> str | None:
-        return _text(self._run("merge-base", one, other, allow=(0, 1)).output).strip() or None
+    def merge_bases(self, one: str, other: str) -> list[str]:
+        """Several, after branches have been merged into one another."""
+        return _text(self._run("merge-base", "--all", one, other, allow=(0, 1)).output).split()
 
     def is_ancestor(self, old: str, new: str) -> bool:
         return self._run("merge-base", "--is-ancestor", old, new, allow=(0, 1)).status == 0
@@ -37,13 +43,19 @@ class Git:
     def is_shallow(self) -> bool:
         return self._run("rev-parse", "--is-shallow-repository").output.strip() == b"true"
 
-    def cut_off_since(self, base: str, *tips: str) -> bool:
-        """Whether a shallow clone's history ends somewhere between the base and the tips."""
-        return self.is_shallow() and bool(self._run("rev-list", "--max-parents=0", *tips, f"^{base}").output)
+    def cut_off_since(self, bases: Sequence[str], *tips: str) -> bool:
+        """Whether a shallow clone's history ends somewhere between the bases and the tips."""
+        return self.is_shallow() and bool(self._run("rev-list", "--max-parents=0", *tips, "--not", *bases).output)
 
-    def changed(self, base: str, head: str | None) -> list[str]:
-        """Without `head`, up to the working tree."""
-        return _names(self._run("diff", *_EXACT, base, *filter(None, [head]), "--").output)
+    def changed(self, base: str, head: str | None) -> dict[str, str]:
+        """Each path with its mode at the base. Without `head`, up to the working tree."""
+        items = _names(self._run("diff", "--raw", *_EXACT, base, *filter(None, [head]), "--").output)
+        return {path: details[1:7] for details, path in zip(items[::2], items[1::2], strict=True)}
+
+    def links_and_submodules(self) -> dict[str, TreeEntry]:
+        listing = b"\0" + self._run("ls-files", "--stage", "-z").output
+        found = re.findall(rb"\x00(1[26]0000) (\w+) \d\t([^\x00]*)", listing)
+        return {_text(path): TreeEntry(_text(mode), _text(name)) for mode, name, path in found}
 
     def tracked(self) -> list[str]:
         return _names(self._run("ls-files", "-z").output)
@@ -52,10 +64,9 @@ class Git:
     def untracked(self) -> list[str]:
         return _names(self._run("ls-files", "-z", "--others", "--exclude-standard").output)
 
-    def tree(self, commit: str) -> dict[str, tuple[str, str]]:
-        """Path -> mode and object."""
+    def tree(self, commit: str) -> dict[str, TreeEntry]:
         rows = (row.split("\t", 1) for row in _names(self._run("ls-tree", "-r", "-z", commit).output))
-        return {path: (details[:6], details.split()[2]) for details, path in rows}
+        return {path: TreeEntry(details[:6], details.rpartition(" ")[2]) for details, path in rows}
 
     def blobs(self, objects: Sequence[str]) -> Iterator[bytes]:
         output = self._run("cat-file", "--batch", stdin="".join(f"{name}\n" for name in objects).encode()).output
@@ -95,6 +106,7 @@ class Git:
             "--root",
             "--no-show-signature",
             "--format=%x01%H %cs %s",
+            "--name-only",
             *_EXACT,
         ]
         options += [f"--max-count={most}"] if most else []

@@ -1,16 +1,16 @@
 """What a real build changed. Any fault makes the changes unknown, never empty."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
 
 from bk_dynamic.external.git import Git
 from bk_dynamic.external.processes import ProcessError
-from bk_dynamic.external.rest import Rest
+from bk_dynamic.external.rest import Rest, RestError
 from bk_dynamic.gather.comparison import compare, listed
 from bk_dynamic.gather.history import BOUND, History
-from bk_dynamic.gather.last_green import last_green
-from bk_dynamic.history.proof import Reach, reach_of
+from bk_dynamic.gather.last_green import builds_that_planned, last_green
+from bk_dynamic.history.proof import Reach, reach_of, unprovable
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.inputs import Changes, Project
 from bk_dynamic.model.stages import Resolved, Triggered
@@ -29,22 +29,25 @@ class BuildChanges:
         return {lane: self.of_lane(lane, {}) for lane in lanes if lane in self._project.sweeps}
 
     def of_lanes(self, triggered: Triggered, resolved: Resolved) -> dict[str, Changes]:
-        return {lane: self.of_lane(lane, reach_of(resolved.lanes[lane])) for lane in _filtered(triggered)}
+        lanes = {name: resolved.lanes[name] for name in _filtered(triggered)}
+        return {name: self.of_lane(name, reach_of(lane), unprovable(lane)) for name, lane in lanes.items()}
 
-    def of_lane(self, lane: str, reach: Reach) -> Changes:
+    def of_lane(self, lane: str, reach: Reach, unproven: Collection[str] = ()) -> Changes:
         if lane not in self._found:
-            self._found[lane] = _guarded(lambda: self._find(lane, reach))
+            self._found[lane] = _guarded(lambda: self._find(lane, reach, unproven))
         return self._found[lane]
 
-    def _find(self, lane: str, reach: Reach) -> Changes:
+    def _find(self, lane: str, reach: Reach, unproven: Collection[str]) -> Changes:
         build = self._build
         if build.why_no_base:
             return Changes(None, build.why_no_base)
         if not build.on_default_branch or build.in_merge_queue:
             return self._from_target()
-        if self._project.config.default_branch_base == "parent" or lane in self._project.sweeps:
+        if self._project.config.default_branch_base == "parent":
             return self._finder().from_parent()
-        return self._finder().from_last_green(self._rest, lane, lambda: reach)
+        if lane in self._project.sweeps:
+            return self._finder().from_last_planned(self._rest, lane)
+        return self._finder().from_last_green(self._rest, lane, reach)._replace(unproven=unproven)
 
 
 def _filtered(triggered: Triggered) -> list[str]:
@@ -63,12 +66,15 @@ class _Finder:
         self.git, self.build = git, build
         self.head = git.commit("HEAD") or "HEAD"
         self.history = History(git, self.head)
-        self.since = cache(lambda base, how: compare(git, base, self.head, how, project))
+        self.since = cache(lambda how, *bases: compare(git, bases, self.head, how, project))
 
     def from_target(self) -> Changes:
         build = self.build
-        if re.fullmatch(r"[0-9a-f]{7,64}", base := build.get("MERGE_QUEUE_BASE_COMMIT")):
-            return self.since(self.history.require(base), "the merge queue's base commit")
+        # The entries ahead in a queue are tested here too, unless the pipeline says that each must pass by itself.
+        if re.fullmatch(r"[0-9a-f]{7,64}", base := build.get("MERGE_QUEUE_BASE_COMMIT")) and base == build.get(
+            "GIT_DIFF_BASE"
+        ):
+            return self.since("the merge queue's base commit", self.history.require(base))
         queued = re.fullmatch(r"gh-readonly-queue/(.+)/pr-[^/]*", build.branch) if build.in_merge_queue else None
         named = build.get("MERGE_QUEUE_BASE_BRANCH") or build.get("PULL_REQUEST_BASE_BRANCH")
         target = named or (queued[1] if queued else build.default_branch)
@@ -76,18 +82,18 @@ class _Finder:
             tip = self.history.fetch_branch(target) if self.git.has_origin() else self.local(target)
         except ProcessError as error:
             return self.from_stale(target, f"{target} could not be fetched ({error})")
-        if not self.history.deepen_until(lambda: self.merge_base(tip) is not None, target):
+        if not self.history.deepen_until(lambda: bool(self.merge_bases(tip)), target):
             within = f" within {BOUND:,} commits" if self.git.is_shallow() else ""
             return Changes(None, f"no merge base with {target} was found{within}")
-        found = self.merge_base(tip)
-        if found == self.head:
+        found = self.merge_bases(tip)
+        if self.head in found:
             return Changes(None, f"this commit is already in {target}, so what it changed cannot be told")
-        return self.since(found, f"the merge base with {target}")
+        return self.since(f"the merge base with {target}", *found)
 
     def from_stale(self, target: str, why: str) -> Changes:
         """An old copy of the target can hide a revert from a diff, but not from what each commit touched."""
         tip = self.git.commit(f"refs/remotes/origin/{target}")
-        base = tip and self.merge_base(tip)
+        base = next(iter(self.merge_bases(tip)), None) if tip else None
         if not base or base == self.head:
             return Changes(None, why)
         files = [file for commit in self.git.history(f"{base}..{self.head}", None, every=True) for file in commit.files]
@@ -95,27 +101,38 @@ class _Finder:
             base=base
         )
 
-    def from_parent(self) -> Changes:
+    def from_parent(self, how: str = "the parent commit") -> Changes:
         if not self.history.deepen_until(lambda: self.git.commit(f"{self.head}^") is not None, self.build.branch):
             return Changes(None, "the commit has no parent")
-        return self.since(self.git.commit(f"{self.head}^"), "the parent commit")
+        return self.since(how, self.git.commit(f"{self.head}^"))
 
-    def from_last_green(self, rest: Rest, lane: str, reach: Callable[[], Reach]) -> Changes:
-        def is_ancestor(commit: str) -> bool:
-            def reached() -> bool:
-                return self.git.commit(commit) is not None and self.git.is_ancestor(commit, self.head)
+    def from_last_green(self, rest: Rest, lane: str, reach: Reach) -> Changes:
+        base, how = last_green(rest, self.build, lane, reach, self.head, self.is_ancestor)
+        return self.since(how, base) if base else Changes(None, how)
 
-            return self.history.deepen_until(reached, self.build.branch)
+    def from_last_planned(self, rest: Rest, lane: str) -> Changes:
+        """For a sweep, whose entries each run once: one push may hold several commits, and builds only its last."""
+        try:
+            for commit, number in builds_that_planned(rest, self.build, lane):
+                if commit != self.head and self.is_ancestor(commit):
+                    return self.since(f"the last build that planned {lane}, number {number}", commit)
+            why = f"no earlier build planned {lane}"
+        except RestError as error:
+            why = f"the last build that planned {lane} is not known ({error})"
+        return self.from_parent(f"the parent commit, as {why}; entries in earlier commits of the same push are missed")
 
-        base, how = last_green(rest, self.build, lane, reach, self.head, is_ancestor)
-        return self.since(base, how) if base else Changes(None, how)
+    def is_ancestor(self, commit: str) -> bool:
+        def reached() -> bool:
+            return self.git.commit(commit) is not None and self.git.is_ancestor(commit, self.head)
+
+        return self.history.deepen_until(reached, self.build.branch)
 
     def local(self, target: str) -> str:
         if tip := self.git.commit(f"refs/remotes/origin/{target}") or self.git.commit(f"refs/heads/{target}"):
             return tip
         raise ProcessError("the clone has no remote called origin")
 
-    def merge_base(self, tip: str) -> str | None:
-        """In a shallow clone, a base counts only if no history is missing between it and the two tips."""
-        base = self.git.merge_base(tip, self.head)
-        return None if base is None or self.git.cut_off_since(base, tip, self.head) else base
+    def merge_bases(self, tip: str) -> list[str]:
+        """In a shallow clone, they count only if no history is missing between them and the two tips."""
+        bases = self.git.merge_bases(tip, self.head)
+        return [] if not bases or self.git.cut_off_since(bases, tip, self.head) else bases

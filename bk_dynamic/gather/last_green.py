@@ -18,7 +18,7 @@ _FAILED = ("failed", "timed_out", "canceled", "expired")
 
 
 def last_green(
-    rest: Rest, build: Build, lane: str, reach: Callable[[], Reach], head: str, is_ancestor: Callable[[str], bool]
+    rest: Rest, build: Build, lane: str, reach: Reach, head: str, is_ancestor: Callable[[str], bool]
 ) -> tuple[str | None, str]:
     """The commit and how it was found, or None and why."""
 
@@ -26,7 +26,7 @@ def last_green(
         return (
             past
             for past in islice(rest.builds(build.branch, True, _PAGES), most)
-            if _reads_as_passed(past, build) and proves(dig(past.get("meta_data"), meta_data.lane(lane)), reach())
+            if _reads_as_passed(past, build) and proves(dig(past.get("meta_data"), meta_data.lane(lane)), reach)
         )
 
     try:
@@ -46,14 +46,24 @@ def last_green(
     return None, f"no earlier build of {build.branch} passed with the whole lane {lane}"
 
 
+def builds_that_planned(rest: Rest, build: Build, lane: str) -> Iterator[tuple[str, int]]:
+    """The commit and number of this branch's builds that uploaded the whole lane, newest first. Raises RestError."""
+    for past in rest.builds(build.branch, False, _PAGES):
+        if is_trusted(past, build.branch) and _has_commit(past) and dig(past.get("meta_data"), meta_data.lane(lane)):
+            yield past["commit"], past.get("number", 0)
+
+
 def is_trusted(past: dict[str, Any], branch: str) -> bool:
     """A fork's pull request can have a branch of the same name."""
     return past.get("branch", branch) == branch and not past.get("pull_request") and not past.get("tag")
 
 
+def _has_commit(past: dict[str, Any]) -> bool:
+    return bool(re.fullmatch(r"[0-9a-f]{40,64}", str(past.get("commit"))))
+
+
 def _reads_as_passed(past: dict[str, Any], build: Build) -> bool:
-    has_commit = bool(re.fullmatch(r"[0-9a-f]{40,64}", str(past.get("commit"))))
-    return is_trusted(past, build.branch) and has_commit and past.get("state") in ("passed", "blocked")
+    return is_trusted(past, build.branch) and _has_commit(past) and past.get("state") in ("passed", "blocked")
 
 
 def _is_finished(past: dict[str, Any], rest: Rest) -> bool:

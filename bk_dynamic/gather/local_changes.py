@@ -27,7 +27,7 @@ _LIST_ENDINGS = ("", ".txt", ".lst", ".list", ".log", ".out", ".diff", ".patch")
 
 
 class Range(NamedTuple):
-    base: str
+    bases: list[str]
     head: str | None  # None is the working tree.
     how: str
 
@@ -40,7 +40,7 @@ def local_changes(workspace: Workspace, spec: Sequence[str], target: str) -> tup
     if isinstance(found, Changes):
         return load_project(workspace.tree, workspace.config), found, None
     project = _project_at(workspace, found.head)
-    return project, compare(git, found.base, found.head, found.how, project), found.head or "HEAD"
+    return project, compare(git, found.bases, found.head, found.how, project), found.head or "HEAD"
 
 
 def project_and_changes(workspace: Workspace, spec: str | None) -> tuple[Project, Changes | None]:
@@ -53,7 +53,7 @@ def project_and_changes(workspace: Workspace, spec: str | None) -> tuple[Project
     if isinstance(found, Changes):
         raise UserError(found.how)
     project = _project_at(workspace, found.head)
-    return project, compare(git, found.base, found.head, found.how, project)
+    return project, compare(git, found.bases, found.head, found.how, project)
 
 
 def _project_at(workspace: Workspace, commit: str | None) -> Project:
@@ -70,13 +70,13 @@ def _read_range(git: Git, text: str) -> Range:
     old, dots, new = re.split(r"(\.\.\.?|$)", text, maxsplit=1)
     start, end = _commit(git, old or "HEAD"), _commit(git, new or "HEAD")
     if dots == "..":
-        return Range(start, end, f"the start of {text}")
-    base = git.merge_base(start, end)
-    if base is None:
+        return Range([start], end, f"the start of {text}")
+    bases = git.merge_bases(start, end)
+    if not bases:
         raise UserError(
             f"{old} and {new or 'HEAD'} have no merge base here; in a shallow clone, run git fetch --unshallow"
         )
-    return Range(base, end if dots else None, f"the merge base with {old or 'HEAD'}")
+    return Range(bases, end if dots else None, f"the merge base with {old or 'HEAD'}")
 
 
 def _find(workspace: Workspace, spec: Sequence[str], target: str) -> Range | Changes:
@@ -149,14 +149,14 @@ def _working_tree(git: Git, target: str) -> Range | Changes:
     try:
         tips = (git.commit(f"refs/{place}/{target}") for place in ("remotes/upstream", "remotes/origin", "heads"))
         tip = next(filter(None, tips), None)
-        base = tip and git.merge_base(tip, "HEAD")
+        bases = git.merge_bases(tip, "HEAD") if tip else []
         new = bool(git.untracked)
     except ProcessError as error:
         return Changes(None, str(error))
-    if not base:
+    if not bases:
         return Changes(None, f"this clone has no merge base with {target}; fetch it, or name a range with --diff")
     return Range(
-        base,
+        bases,
         None,
         f"the merge base with {target}" + ("; untracked files count only if they are CI files" if new else ""),
     )

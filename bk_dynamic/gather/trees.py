@@ -2,18 +2,40 @@
 
 import os
 import posixpath
+from abc import ABC, abstractmethod
 from functools import cached_property
 
 from bk_dynamic.external.git import Git
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.model import limits
 from bk_dynamic.model.findings import UserError
-from bk_dynamic.model.folders import files_below
+from bk_dynamic.model.folders import files_below, folders_up
+from bk_dynamic.model.inputs import LINK_MODE, SUBMODULE_MODE, TreeEntry
 
-_LINK, _SUBMODULE = "120000", "160000"
+
+class _WithLinks(ABC):
+    _git: Git
+
+    @property
+    @abstractmethod
+    def _special(self) -> dict[str, TreeEntry]:
+        """At least the links and submodules."""
+
+    @cached_property
+    def links(self) -> dict[str, str]:
+        objects = {path: entry.object for path, entry in self._special.items() if entry.mode == LINK_MODE}
+        texts = self._git.blobs(list(objects.values())) if objects else ()
+        return {
+            path: posixpath.normpath(posixpath.join(posixpath.dirname(path), text.decode(errors="replace")))
+            for path, text in zip(objects, texts, strict=True)
+        }
+
+    @cached_property
+    def submodules(self) -> set[str]:
+        return {path for path, entry in self._special.items() if entry.mode == SUBMODULE_MODE}
 
 
-class WorkTree:
+class WorkTree(_WithLinks):
     def __init__(self, git: Git) -> None:
         self._git, self._root = git, git.root
 
@@ -45,6 +67,15 @@ class WorkTree:
             return self._walk("")
 
     @cached_property
+    def _special(self) -> dict[str, TreeEntry]:
+        try:
+            return self._git.links_and_submodules()
+        except ProcessError:
+            if self._git.has_repository:
+                raise  # To go on without them would miss the steps that watch through one.
+            return {}
+
+    @cached_property
     def _everything(self) -> list[str]:
         try:
             return sorted({*self.tracked, *self._git.untracked})
@@ -60,48 +91,50 @@ class WorkTree:
         return sorted(found)
 
 
-class CommitTree:
+class CommitTree(_WithLinks):
     def __init__(self, git: Git, commit: str) -> None:
         self._git, self._commit = git, commit
         self._contents: dict[str, bytes] = {}
 
     def read(self, path: str) -> bytes | None:
-        for _ in range(8):
-            mode, name = self._entries.get(path, (_SUBMODULE, ""))
-            if mode == _SUBMODULE:
-                return None
-            if name not in self._contents:
-                self._load_like(path)
-            if mode != _LINK:
-                return self._contents[name]
-            path = posixpath.normpath(
-                posixpath.join(posixpath.dirname(path), self._contents[name].decode(errors="replace"))
-            )
-        return None
+        path = self.link_target(path)
+        entry = self.entries.get(path)
+        if entry is None or entry.mode in (LINK_MODE, SUBMODULE_MODE):
+            return None
+        if entry.object not in self._contents:
+            self._load_like(path)
+        return self._contents[entry.object]
 
     def has(self, path: str) -> bool:
-        return path in self._entries or bool(self.files(path))
+        return path in self.entries or bool(self.files(path))
 
     def files(self, folder: str = "") -> list[str]:
         return files_below(self.tracked, folder)
 
     def link_target(self, path: str) -> str:
+        for _ in range(8):  # Links may lead to one another without end.
+            if link := next((above for above in folders_up(path) if above in self.links), None):
+                path = posixpath.normpath(self.links[link] + path[len(link) :])
         return path
 
     @cached_property
     def tracked(self) -> list[str]:
-        return sorted(self._entries)
+        return sorted(self.entries)
 
     @cached_property
-    def _entries(self) -> dict[str, tuple[str, str]]:
+    def entries(self) -> dict[str, TreeEntry]:
         return self._git.tree(self._commit)
+
+    @property
+    def _special(self) -> dict[str, TreeEntry]:
+        return self.entries
 
     def _load_like(self, path: str) -> None:
         """Whoever reads one step file or test reads its neighbours next, so one call to git brings them too."""
         ending = posixpath.splitext(path)[1]
         near = self.files(path.partition("/")[0]) if "/" in path and ending in (".py", ".yml", ".yaml") else []
-        alike = [self._entries[file] for file in (path, *near) if file.endswith(ending)]
-        names = list(dict.fromkeys(name for mode, name in alike if mode != _SUBMODULE and name not in self._contents))[
-            :2000
-        ]
+        alike = [self.entries[file] for file in (path, *near) if file.endswith(ending)]
+        names = list(
+            dict.fromkeys(name for mode, name in alike if mode != SUBMODULE_MODE and name not in self._contents)
+        )[:2000]
         self._contents.update(zip(names, self._git.blobs(names), strict=True))

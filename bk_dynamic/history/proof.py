@@ -1,7 +1,7 @@
 """What a green build proves about a lane: which of its steps could run there, and on what hardware.
 
-A step that an `if`, a moved build or `optional` kept out was not tested at that commit, whatever changed. A later
-build that can run it must not take that commit for its base.
+A step that an `if`, a `skip`, a moved build or `optional` kept out was not tested at that commit, whatever changed.
+A later build that can run it must not take that commit for its base.
 """
 
 from collections.abc import Mapping
@@ -19,10 +19,15 @@ def reach_of(lane: ResolvedLane) -> Reach:
     """Where each step of a lane would run, if the changes selected it."""
 
     def where(step: Step) -> str | None:
-        kept_out = step.ruled_out or step.passed_over or (step.optional and not lane.rule.optional)
+        kept_out = not step.starts or (step.optional and not lane.rule.optional)
         return None if kept_out else step.machine.name if step.machine else ""
 
     return {step.key: where(step) for step in lane.graph.own}
+
+
+def unprovable(lane: ResolvedLane) -> set[str]:
+    """The steps that Buildkite alone decides on, of which a green build says nothing."""
+    return {step.key for step in lane.graph.own if step.starts is None and not step.is_gate}
 
 
 def proof_of(reach: Reach) -> str | None:

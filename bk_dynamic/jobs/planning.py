@@ -12,6 +12,7 @@ from bk_dynamic.external.rest import Rest
 from bk_dynamic.gather.build_changes import BuildChanges
 from bk_dynamic.gather.plugin_options import PluginOptions, planning_job
 from bk_dynamic.gather.project import load_project
+from bk_dynamic.gather.this_build import this_build, with_pipeline
 from bk_dynamic.gather.timings import timings_for_build
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.jobs import annotations, stored_plan, uploads
@@ -30,11 +31,14 @@ from bk_dynamic.render.plan_page import plan_page
 from bk_dynamic.render.spans import verdict_spans
 
 
-def plan_build(workspace: Workspace, build: Build, request: Request, options: PluginOptions, colour: bool) -> None:
+def plan_build(
+    workspace: Workspace, env: Mapping[str, str], request: Request, options: PluginOptions, colour: bool
+) -> None:
+    build = this_build(env)
     agent = Agent(str(workspace.root), build.env)
     with Trace("bk-dynamic plan", build, build.env.get("TRACEPARENT")).running() as trace:
         try:
-            _PlanningJob(workspace, build, request, options, agent, trace, colour).run()
+            _PlanningJob(workspace, build, request, options, agent, Rest(env), trace, colour).run()
         except uploads.SecondPlannerError:
             raise  # The annotation is the first planner's.
         except UserError as error:
@@ -50,6 +54,7 @@ class _PlanningJob:
     request: Request
     options: PluginOptions
     agent: Agent
+    rest: Rest
     trace: Trace
     colour: bool
 
@@ -69,31 +74,32 @@ class _PlanningJob:
         annotations.annotate(self.agent, annotations.PLAN, stored.annotation.style, stored.annotation.body)
 
     def _dry_run(self) -> None:
-        rest = Rest(self.build.env)
-        stored = StoredPlan.model_validate(self._document(self._plan(rest), rest))
+        stored = StoredPlan.model_validate(self._document(self._plan()))
         print(f"\n# A dry run: this is not uploaded.\n{uploads_yaml(stored.uploads)}", end="")
         body = f"<p><strong>Dry run: nothing was uploaded.</strong></p>\n\n{stored.annotation.body}"
         annotations.annotate(self.agent, annotations.PLAN, stored.annotation.style, body)
 
     def _plan_and_store(self) -> StoredPlan:
-        rest = Rest(self.build.env)
-        made = self._plan(rest)
-        document = self._document(made, rest)
+        made = self._plan()
+        document = self._document(made)
+        for pipeline in document["uploads"]:  # A refusal half way would leave the earlier uploads running.
+            self.agent.check_pipeline(pipeline)
         uploads.claim(self.agent, self.build)
         stored_plan.store(self.agent, document, plan_page(made), self.build.get("JOB_ID"))
         return StoredPlan.model_validate(document)
 
-    def _document(self, made: Plan, rest: Rest) -> dict[str, Any]:
+    def _document(self, made: Plan) -> dict[str, Any]:
         traceparent = self.trace.root.traceparent if self.trace.enabled else None
-        document = stored_plan.document_of(made, traceparent, rest.has_token, has_page=not self.options.dry_run)
+        document = stored_plan.document_of(made, traceparent, self.rest.has_token, has_page=not self.options.dry_run)
         print(plan_log(made, self.colour), flush=True)
         return document
 
-    def _plan(self, rest: Rest) -> Plan:
+    def _plan(self) -> Plan:
         """Stages take turns with gathering, since what to gather depends on the lanes and then on their steps."""
-        build, trace, warnings = self.build, self.trace, Findings()
+        rest, trace, warnings = self.rest, self.trace, Findings()
         with trace.span("load"):
             project = load_project(self.workspace.tree, self.workspace.config)
+            build = with_pipeline(self.build, project.pipeline)
             triggered = planner.trigger(project, build, self.request.lanes)
             finder = BuildChanges(self.workspace.git, rest, project, build)
             job = planning_job(build.env)._replace(step_env=trace.for_steps())

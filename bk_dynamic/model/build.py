@@ -1,12 +1,22 @@
 """The build being planned, read from Buildkite's variables. `simulate` makes up the same variables."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+
+class ServerEnv(NamedTuple):
+    """The variables that Buildkite itself holds for a build. The agent and its hooks add others to a job."""
+
+    values: Mapping[str, str] | None  # None if the agent does not say.
+    doubtful: Collection[str] = ()  # Names that may be the planning step's own, and not the build's.
 
 
 class Build:
-    def __init__(self, env: Mapping[str, str]) -> None:
+    def __init__(self, env: Mapping[str, str], server: "ServerEnv | None" = None) -> None:
+        """`env` is the planning job's. Without `server`, Buildkite is taken to know all of it."""
         self.env = env
+        self.server = server or ServerEnv(env)
         self.branch = self.get("BRANCH")
         self.default_branch = self.get("PIPELINE_DEFAULT_BRANCH") or "main"
         self.is_pull_request = self.get("PULL_REQUEST") not in ("", "false")

@@ -1,7 +1,7 @@
 """Everything that a plan is made from."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -14,6 +14,14 @@ if TYPE_CHECKING:
     from bk_dynamic.model.priority_config import Priority
     from bk_dynamic.model.sweep_config import Sweep
     from bk_dynamic.model.timings import Timings
+
+
+LINK_MODE, SUBMODULE_MODE = "120000", "160000"
+
+
+class TreeEntry(NamedTuple):
+    mode: str
+    object: str  # git's id for the content.
 
 
 class Tree(Protocol):
@@ -33,6 +41,13 @@ class Tree(Protocol):
     @property
     def tracked(self) -> list[str]:
         """The files that git knows."""
+
+    @property
+    def links(self) -> Mapping[str, str]:
+        """Each symbolic link that git knows -> where it points, from the root."""
+
+    @property
+    def submodules(self) -> Collection[str]: ...
 
 
 @dataclass(frozen=True)
@@ -71,6 +86,8 @@ class Changes(NamedTuple):
     base: str | None = None
     base_tree: Tree | None = None
     base_project: Project | None = None  # Read only when one of the project's sources changed.
+    former_links: Collection[str] = ()  # Changed paths that were a symbolic link or a submodule at the base.
+    unproven: Collection[str] = ()  # Keys of steps that Buildkite may have skipped in the base's green build.
 
 
 NOT_GATHERED = Changes(None, "they were not looked for")

@@ -54,6 +54,7 @@ class Step:
     behind: "tuple[Barrier, ...]" = ()
     ruled_out: Reason | None = None  # It cannot run in this build.
     passed_over: Reason | None = None  # Buildkite will skip it; it is uploaded so that the build shows that.
+    starts: bool | None = True  # Whether Buildkite would start it, once uploaded; None if only Buildkite can tell.
 
     @property
     def kind(self) -> str:
@@ -78,12 +79,6 @@ class Step:
     @property
     def is_gate(self) -> bool:
         return self.written.kind in GATE_KINDS
-
-    @property
-    def has_conditions(self) -> bool:
-        """Whether it, or its group, has a field by which Buildkite may pass it over."""
-        bodies = (self.body, self.group.body if self.group else {})
-        return any(body.get(name) for body in bodies for name in ("if", "skip", "branches"))
 
     @property
     def soft_fail(self) -> bool:

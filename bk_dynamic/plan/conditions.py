@@ -1,17 +1,22 @@
 """Judges conditions: true, false, or None for one that only Buildkite can judge."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import Findings, Place
-from bk_dynamic.syntax.conditions import ConditionError, Node, parse_condition
+from bk_dynamic.syntax.conditions import ConditionError, Node, Regex, parse_condition
 from bk_dynamic.syntax.globs import any_name_matches
 from bk_dynamic.syntax.interpolation import InterpolationError, interpolate
 
 _UNKNOWN = object()
 _ENV_CALL = re.compile(r"""(?<![\w.])(?:build\.)?env\(\s*(["'])(\w+)\1\s*\)""")
+# Buildkite's own variables that `build.env` reads. It is documented for no others.
+_SERVER_ANSWERS = re.compile(
+    r"BUILDKITE_(BRANCH|TAG|MESSAGE|COMMIT|REPO|ORGANIZATION_SLUG|PIPELINE_(SLUG|NAME|ID)|PULL_REQUEST(_BASE_BRANCH|_REPO)?"
+    r"|(TRIGGERED_FROM_BUILD|REBUILT_FROM_BUILD|MERGE_QUEUE|GITHUB)_\w+)"
+)
 # Known only if the job has the variable.
 _REPORTED = {
     "build.id": "BUILD_ID",
@@ -31,19 +36,35 @@ _REPORTED = {
 }
 
 
+class _Facts(NamedTuple):
+    variables: Mapping[str, Any]
+    env: Callable[[str], Any]  # A variable's value, None, or _UNKNOWN.
+    as_server: bool = False  # Buildkite will judge it too, so wherever its answer could differ, ours is none.
+
+
+class _Partial(NamedTuple):
+    """A list of which the job is told too little."""
+
+    sure: list[str]
+    possible: list[str] | None  # None is anything.
+
+
 def judge(text: str, build: Build) -> bool | None:
     """A step's `if`, as Buildkite will judge it. Raises ConditionError."""
-    return _judge(text, build, _variables(build))
+    variables = _variables(build)
+    teams = {
+        name: _Partial(value, None) for name, value in variables.items() if name.endswith(".teams")
+    }  # Less the private.
+    variables |= teams | {"build.pull_request.labels": _labels(build)}
+    return _judge(text, build, _Facts(variables, lambda name: _on_server(name, build), as_server=True))
 
 
 def judge_rule(text: str, build: Build, place: Place, findings: Findings) -> bool | None:
     """A condition in the config, where a pull request never passes for the default branch."""
-    variables = _variables(build)
     if build.is_pull_request and build.branch == build.default_branch:
-        variables["build.branch"] = f"pull-request:{build.branch}"
-        build = Build({**build.env, "BUILDKITE_BRANCH": variables["build.branch"]})
+        build = Build({**build.env, "BUILDKITE_BRANCH": f"pull-request:{build.branch}"})
     try:
-        return _judge(text, build, variables)
+        return _judge(text, build, _Facts(_variables(build), build.env.get))
     except ConditionError as error:
         findings.error(place, "bad-condition", f"bad condition: {error}")
         return False
@@ -52,7 +73,7 @@ def judge_rule(text: str, build: Build, place: Place, findings: Findings) -> boo
 def never_holds(text: str) -> bool:
     """Whether it is false in every build, as `if: false` is."""
     try:
-        return "$" not in text and _truth(_evaluate(parse_condition(text), {}, None)) is False
+        return "$" not in text and _truth(_evaluate(parse_condition(text), _Facts({}, lambda _: _UNKNOWN))) is False
     except ConditionError:
         return False
 
@@ -80,12 +101,25 @@ def both(first: str, second: str) -> str:
     return " && ".join(f"({text}\n)" if "//" in text else f"({text.strip()})" for text in (first, second))
 
 
-def _judge(text: str, build: Build, variables: dict[str, Any]) -> bool | None:
+def _judge(text: str, build: Build, facts: _Facts) -> bool | None:
     try:
         node = parse_condition(interpolate(text, build.env))
     except InterpolationError as error:
         raise ConditionError(str(error)) from None
-    return _truth(_evaluate(node, variables, build.env))
+    return _truth(_evaluate(node, facts))
+
+
+def _on_server(name: str, build: Build) -> Any:
+    server = build.server
+    if name.startswith("BUILDKITE_"):
+        return (server.values or build.env).get(name) if _SERVER_ANSWERS.fullmatch(name) else _UNKNOWN
+    return _UNKNOWN if server.values is None or name in server.doubtful else server.values.get(name)
+
+
+def _labels(build: Build) -> _Partial:
+    """The job gets them joined by commas, so neighbours may really be one label. A space after a comma shows that."""
+    parts = [part for part in re.split(r",(?! )", build.get("PULL_REQUEST_LABELS")) if part]
+    return _Partial(parts, [",".join(parts[start : end + 1]) for end in range(len(parts)) for start in range(end)])
 
 
 def _variables(build: Build) -> dict[str, Any]:
@@ -121,13 +155,13 @@ def _truth(value: Any) -> bool | None:
     return None if value is _UNKNOWN else bool(value)
 
 
-def _evaluate(node: Node, variables: Mapping[str, Any], env: Mapping[str, str] | None) -> Any:
+def _evaluate(node: Node, facts: _Facts) -> Any:
     operator = node.operator
     if operator == "value":
         return node.operands[0]
     if operator == "variable":
-        return variables.get(node.operands[0], _UNKNOWN)
-    values = [_evaluate(operand, variables, env) for operand in node.operands]
+        return facts.variables.get(node.operands[0], _UNKNOWN)
+    values = [_evaluate(operand, facts) for operand in node.operands]
     if operator in ("&&", "||"):
         decisive = operator == "||"
         truths = [_truth(value) for value in values]
@@ -136,22 +170,35 @@ def _evaluate(node: Node, variables: Mapping[str, Any], env: Mapping[str, str] |
         return values[1] if values[0] else values[2]
     if operator == "unknown" or any(value is _UNKNOWN for value in values):
         return _UNKNOWN
-    return _apply(operator, values, env)
+    return _apply(operator, values, facts)
 
 
-def _apply(operator: str, values: list[Any], env: Mapping[str, str] | None) -> Any:
+def _apply(operator: str, values: list[Any], facts: _Facts) -> Any:
     if operator == "list":
         return values
     if operator == "!":
         return not values[0]
     if operator in ("env", "build.env"):
-        return _UNKNOWN if env is None else env.get(values[0], "" if operator == "env" else None)
+        value = facts.env(values[0])
+        return "" if value is None and operator == "env" else value
     left, right = values
     if operator in ("==", "!="):
+        if any(isinstance(side, _Partial) and side.possible != [] for side in values) and None not in values:
+            return _UNKNOWN
+        left, right = (side.sure if isinstance(side, _Partial) else side for side in values)
         return (left == right) == (operator == "==")
-    subjects = (left or []) if operator == "includes" else [left]
-    if not isinstance(right, tuple):
-        return right in subjects
-    # Buildkite does not document whether ^ and $ hold at every line, so both readings must agree.
-    found = {any(text is not None and regex.search(text) for text in subjects) for regex in right}
-    return _UNKNOWN if len(found) > 1 else found.pop() != (operator == "!~")
+    if isinstance(left, _Partial):
+        found = _any_is(left.sure, right, facts)
+        return _UNKNOWN if not found and (left.possible is None or _any_is(left.possible, right, facts)) else found
+    found = _any_is((left or []) if operator == "includes" else [left], right, facts)
+    return found if found is _UNKNOWN else found != (operator == "!~")
+
+
+def _any_is(subjects: Sequence[str | None], wanted: Any, facts: _Facts) -> Any:
+    if not isinstance(wanted, Regex):
+        return wanted in subjects
+    texts = [text for text in subjects if text is not None]
+    if facts.as_server and wanted.has_classes and not all(map(str.isascii, texts)):
+        return _UNKNOWN
+    found = {any(map(reading.search, texts)) for reading in wanted.readings}
+    return _UNKNOWN if len(found) > 1 else found.pop()

@@ -1,7 +1,7 @@
 """Which of many files an entry matches, at a cost that grows with entries plus files, not with their product."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,29 +15,49 @@ _LAST = chr(0x10FFFF)
 class Hit(NamedTuple):
     file: str
     entry: Entry
+    alias: str = ""  # The name that matched, if the file has it only through a symbolic link.
 
     @property
     def trigger(self) -> str:
         return self.entry.key or self.entry.pattern + "/" * (not self.entry.glob and self.file != self.entry.pattern)
 
     def __str__(self) -> str:
-        return f"{self.file} matches {self.entry.describe()}"
+        through = f", linked as {self.alias}," if self.alias else ""
+        return f"{self.file}{through} matches {self.entry.describe()}"
 
 
 class FileIndex:
-    def __init__(self, files: Iterable[str]) -> None:
-        self._all = set(files)
+    def __init__(self, files: Iterable[str], aliases: Mapping[str, str] = {}, closed: Collection[str] = ()) -> None:
+        """`aliases` are further names, each with its file. A `closed` file stands for a folder of unknown files."""
+        self._all = {*files, *aliases}
+        self.aliases, self.closed = aliases, closed
         self.files = sorted(self._all)
         self._matches: dict[Any, list[str]] = {}
         self._sets: dict[Any, set[str]] = {}
 
     def __contains__(self, file: str) -> bool:
-        return file in self._all
+        return file in self._all or any(file.startswith(f"{folder}/") for folder in self.closed)
+
+    def real(self, names: Iterable[str]) -> set[str]:
+        return {self.aliases.get(name, name) for name in names}
+
+    def without(self, names: Iterable[str]) -> "FileIndex":
+        """Less some files, under all of their names."""
+        gone = self.real(names)
+        kept = {name for name in self._all if self.aliases.get(name, name) not in gone}
+        aliases = {name: file for name, file in self.aliases.items() if name in kept}
+        return FileIndex(kept, aliases, kept.intersection(self.closed))
+
+    def all_within(self, entries: Entries) -> bool:
+        """Whether the entries are sure to match every file. To match a part of a closed folder is not enough."""
+        return len(self._plain.union(entries)) == len(self._all)
 
     def first(self, entries: Entries) -> Hit | None:
         for entry in entries:
             if files := self.matching(entry):
-                return Hit(files[0], entry)
+                return (
+                    Hit(self.aliases[files[0]], entry, files[0]) if files[0] in self.aliases else Hit(files[0], entry)
+                )
         return None
 
     def union(self, entries: Iterable[Entry]) -> set[str]:
@@ -45,9 +65,9 @@ class FileIndex:
         return set().union(*distinct.values())
 
     def holders(self, paths: Collection[str]) -> list[str]:
-        """Those of some plain paths that are one of the files, or a folder above one."""
-        if len(paths) < len(self.files):
-            return [path for path in paths if self._below(path)]
+        """Those of some plain paths that would match as entries."""
+        if self.closed or len(paths) < len(self.files):
+            return [path for path in paths if self._below(path) or self._closed_above(path)]
         above = {path for file in self.files for path in folders_up(file)}
         return [path for path in above if path in paths]
 
@@ -60,15 +80,25 @@ class FileIndex:
     def _find(self, entry: Entry) -> list[str]:
         if entry.unless:
             files = self.matching(entry._replace(unless=()))
-            discounted = [self._as_set(other) for other in entry.unless] if files else []
+            discounted = [self._plain._as_set(other) for other in entry.unless] if files else []
             return sorted(set(files).difference(*(set(files) & others for others in discounted)))
         if entry.glob:
             found = {
                 file for glob in parse_glob(entry.pattern) for file in self._candidates(glob) if glob.matches(file)
             }
+            found.update(
+                folder for folder in self.closed for glob in parse_glob(entry.pattern) if glob.may_match_below(folder)
+            )
             # A folder may really be called [id], so the entry also counts as a plain path.
             return sorted(found.union(self._below(entry.written.rstrip("/"))) if "[" in entry.pattern else found)
-        return self._below(entry.pattern)
+        return self._below(entry.pattern) or self._closed_above(entry.pattern)
+
+    def _closed_above(self, path: str) -> list[str]:
+        return [folder for folder in self.closed if path.startswith(f"{folder}/")]
+
+    @cached_property
+    def _plain(self) -> "FileIndex":
+        return FileIndex(self._all) if self.closed else self
 
     def _below(self, path: str) -> list[str]:
         if not path:

@@ -8,7 +8,6 @@ from bk_dynamic.model.plan import NO_PRESET, Reason
 from bk_dynamic.model.replay import Cost, PricedStep, Replay, Replayed
 from bk_dynamic.model.stages import LinkedStep, SelectedLane
 from bk_dynamic.plan.commands import commands_of
-from bk_dynamic.plan.file_index import FileIndex
 from bk_dynamic.plan.link.stage import link, running
 from bk_dynamic.plan.planner import raise_mistakes, resolve, trigger
 from bk_dynamic.plan.select.stage import Selector
@@ -16,6 +15,7 @@ from bk_dynamic.plan.shard.jobs import as_jobs
 from bk_dynamic.plan.shard.safety import own_split
 from bk_dynamic.plan.shard.steps import Sharder
 from bk_dynamic.plan.shard.weights import weigh
+from bk_dynamic.plan.through_links import changed_index
 from bk_dynamic.suite.selection import selections_of
 
 _CAUSES = {"needed": "(needed by another step)", "undeclared": "(no paths declared)", "all": "(run: all)"}
@@ -32,7 +32,7 @@ def replay(name: str, inputs: Inputs, commits: Iterable[Commit]) -> Replay:
     raise_mistakes(findings, resolved)
 
     def selected(changes: Changes) -> dict[str, SelectedLane]:
-        index = FileIndex(changes.files or ())
+        index = changed_index(changes, project.tree)
         return selector.lanes(dict.fromkeys(resolved.lanes, changes), dict.fromkeys(resolved.lanes, index))
 
     def jobs(lanes: dict[str, SelectedLane]) -> list[LinkedStep]:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from bk_dynamic.model.findings import Finding, MistakesError, UserError
+from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.keys import fit, slug, unused
-from bk_dynamic.model.plan import OFFER_PREFIX, Group, Plan, PlannedStep
+from bk_dynamic.model.plan import OFFER_PREFIX, Plan, PlannedStep
+from bk_dynamic.render.batches import group_of, in_batches, jobs_in
 
 Pipeline = dict[str, Any]
 
@@ -17,31 +18,12 @@ def uploads(plan: Plan) -> list[Pipeline]:
     # A block holds every later step that has no depends_on of its own, so with a block in the build each gets one.
     explicit = any(step.has_offer or step.kind == "block" for step in steps)
     taken = {step.key for step in steps} | plan.outside_keys
-    batches = list(_batches(steps, plan.limits.jobs_per_upload))
-    _check_build(plan, sum(jobs for _, jobs in batches), len(batches))
-    pipelines: list[Pipeline] = [{"steps": _grouped(batch, explicit, taken)} for batch, _ in batches]
+    batches = in_batches(steps, plan.limits.jobs_per_upload)
+    _check_build(plan, sum(map(jobs_in, batches)), len(batches))
+    pipelines: list[Pipeline] = [{"steps": _grouped(batch, explicit, taken)} for batch in batches]
     if pipelines and plan.notify:
         pipelines[0] = {"notify": plan.notify, **pipelines[0]}
     return pipelines
-
-
-def _batches(steps: list[PlannedStep], most: int) -> Iterator[tuple[list[PlannedStep], int]]:
-    """Each shard, block and group counts as a job."""
-    batch: list[PlannedStep] = []
-    jobs, groups = 0, {""}
-    for step in steps:
-        own, group = step.jobs + step.has_offer, _identity(step.group)
-        if own + bool(group) > most:
-            message = f'"{step.label}" makes {own + bool(group):,} jobs, and one upload holds {most:,}; make it smaller'
-            raise MistakesError([Finding(step.place, "limit", f"{message}, or raise limits.jobs_per_upload")])
-        if jobs + own + (group not in groups) > most:
-            yield batch, jobs
-            batch, jobs, groups = [], 0, {""}
-        jobs += own + (group not in groups)
-        groups.add(group)
-        batch.append(step)
-    if batch:
-        yield batch, jobs
 
 
 def _check_build(plan: Plan, jobs: int, count: int) -> None:
@@ -53,16 +35,11 @@ def _check_build(plan: Plan, jobs: int, count: int) -> None:
             )
 
 
-def _identity(group: Group | None) -> str:
-    """Groups of different files that differ in nothing are shown as one."""
-    return repr(group) if group else ""
-
-
 def _grouped(steps: list[PlannedStep], explicit: bool, taken: set[str]) -> list[dict[str, Any]]:
     top: list[dict[str, Any]] = []
     lists = {"": top}
     for step in steps:
-        identity = _identity(step.group)
+        identity = group_of(step)
         if step.group and identity not in lists:
             key = unused(step.group.key or f"group-{slug(step.group.label) or 'steps'}", taken)
             taken.add(key)

@@ -41,6 +41,12 @@ class ConditionError(ValueError):
     pass
 
 
+class Regex(NamedTuple):
+    # Buildkite does not document whether ^ and $ hold at every line, so both readings must agree.
+    readings: tuple[re.Pattern[str], re.Pattern[str]]
+    has_classes: bool  # Such as \w, on which dialects differ beyond ASCII.
+
+
 class Node(NamedTuple):
     operator: str  # Or: value, variable, unknown, list, env, build.env.
     type: str
@@ -164,7 +170,8 @@ def _regex(token: str) -> Node:
         return Node("unknown", _REGEX)
     try:
         flag = re.IGNORECASE if flags else 0
-        return Node("value", _REGEX, ((re.compile(source, flag), re.compile(source, flag | re.MULTILINE)),))
+        readings = re.compile(source, flag), re.compile(source, flag | re.MULTILINE)
+        return Node("value", _REGEX, (Regex(readings, bool(re.search(r"\\[wWdDsSbB]|\[:", token))),))
     except (re.error, RecursionError, OverflowError) as error:
         raise ConditionError(f"{token} is not a regular expression: {error}") from None
 

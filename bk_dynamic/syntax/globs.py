@@ -45,6 +45,12 @@ class SimpleGlob:
         self.sample = "\0".join(literals)  # Stands for any path that the glob matches.
         self.matches = _matcher(self.parts)
 
+    def may_match_below(self, folder: str) -> bool:
+        inside = f"{folder}/"
+        if not (inside.startswith(self.prefix) or self.prefix.startswith(inside)):
+            return False
+        return any(_matcher(self.parts[:length])(inside) for length in range(1, len(self.parts) + 1))
+
 
 def _matcher(parts: list[str]) -> Callable[[str], Any]:
     if sum(part in _STARS.values() for part in parts) <= 3:

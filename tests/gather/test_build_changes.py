@@ -85,14 +85,32 @@ def test_queue_parent_tag_and_schedule(origin, tmp_path):
     origin.commit({"first": ""})
     origin.commit({"second": ""})
     clone = origin.clone(tmp_path / "clone", "--depth=1")
-    assert changes(clone, BRANCH="gh-readonly-queue/main/pr-1", MERGE_QUEUE_BASE_COMMIT=base).files == [
-        "first",
-        "second",
-    ]
+    queue = {"BRANCH": "gh-readonly-queue/main/pr-1", "MERGE_QUEUE_BASE_COMMIT": base, "GIT_DIFF_BASE": base}
+    assert changes(clone, **queue).files == ["first", "second"]
     assert changes(clone, BRANCH="main").files == ["second"]
     assert changes(clone, BRANCH="v1", TAG="v1").files is None
     assert changes(clone, BRANCH="main", SOURCE="schedule").files is None
     assert "already in main" in changes(clone, **PULL_REQUEST).how
+
+
+@pytest.mark.parametrize("named", [{"MERGE_QUEUE_BASE_BRANCH": "main"}, {"GIT_DIFF_BASE": "main"}])
+def test_a_merge_queue_also_tests_the_entries_ahead(origin, tmp_path, named):
+    ahead = origin.branch("gh-readonly-queue/main/pr-2").commit({"ahead": ""})
+    origin.commit({"mine": ""})
+    queue = {"BRANCH": "gh-readonly-queue/main/pr-2", "MERGE_QUEUE_BASE_COMMIT": ahead, **named}
+    assert changes(origin.clone(tmp_path / "clone", "--depth=1"), **queue).files == ["ahead", "mine"]
+
+
+def test_every_merge_base_counts(origin, tmp_path):
+    mine = origin.branch().commit({"mine": ""})
+    origin.git("checkout", "-q", "main")
+    theirs = origin.commit({"theirs": ""})
+    origin.git("merge", "-q", "--no-edit", mine)
+    origin.git("checkout", "-q", "change")
+    origin.git("merge", "-q", "--no-edit", theirs)
+    found = changes(origin.clone(tmp_path / "clone"), **PULL_REQUEST)
+    assert (found.files, "1 other merge base" in found.how) == (["mine", "theirs"], True)
+    assert origin.plan("main...change").changes["files"] == ["mine", "theirs"]
 
 
 @pytest.mark.parametrize(

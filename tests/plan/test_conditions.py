@@ -1,7 +1,8 @@
 import pytest
 
-from bk_dynamic.model.build import Build
-from bk_dynamic.plan.conditions import judge
+from bk_dynamic.model.build import Build, ServerEnv
+from bk_dynamic.model.findings import Findings, Place
+from bk_dynamic.plan.conditions import judge, judge_rule
 from bk_dynamic.syntax.conditions import ConditionError
 
 VALUES = {
@@ -63,3 +64,32 @@ def test_mistakes(text, said):
     with pytest.raises(ConditionError) as caught:
         judge(text, BUILD)
     assert said in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "env", "in_a_step", "in_a_rule"),
+    [
+        ('build.env("AGENT") == null', {"AGENT": "1"}, True, False),
+        ('build.env("SHARED") == "server"', {"SHARED": "hook"}, True, False),
+        ('build.env("OF_STEP") == null', {"OF_STEP": "1"}, None, False),
+        ('build.env("BUILDKITE_AGENT_NAME") == null', {"BUILDKITE_AGENT_NAME": "a"}, None, False),
+        ('build.pull_request.labels includes "a,b"', {"BUILDKITE_PULL_REQUEST_LABELS": "a,b"}, None, False),
+        ('build.pull_request.labels includes "a, b"', {"BUILDKITE_PULL_REQUEST_LABELS": "a, b"}, True, False),
+        ('build.pull_request.labels includes "a,c"', {"BUILDKITE_PULL_REQUEST_LABELS": "a,b"}, False, False),
+        ('build.creator.teams includes "private"', {"BUILDKITE_BUILD_CREATOR_TEAMS": "a:b"}, None, False),
+        ('build.creator.teams includes "b"', {"BUILDKITE_BUILD_CREATOR_TEAMS": "a:b"}, True, True),
+        (r"build.branch !~ /^\w+$$/", {"BUILDKITE_BRANCH": "café"}, None, False),
+        (r"build.branch !~ /^caf/", {"BUILDKITE_BRANCH": "café"}, False, False),
+    ],
+)
+def test_a_steps_condition_sees_what_the_server_sees(text, env, in_a_step, in_a_rule):
+    build = Build(env, ServerEnv({"SHARED": "server", "OF_STEP": "1"}, {"OF_STEP"}))
+    assert (judge(text, build), judge_rule(text, build, Place("a"), Findings())) == (in_a_step, in_a_rule)
+
+
+def test_variables_are_left_to_a_server_that_does_not_say_which_it_has():
+    build = Build({"A": "1", "BUILDKITE_BRANCH": "main"}, ServerEnv(None))
+    assert (judge('build.env("A") == null', build), judge('build.env("BUILDKITE_BRANCH") == "x"', build)) == (
+        None,
+        False,
+    )

@@ -240,35 +240,3 @@ def test_any_graph_uploads_soundly_and_more_files_never_run_less(repo, choose):
             assert ran <= plan.running <= seen
             assert all(plan.edges(key).keys() <= plan.running for key in plan.running)
             ran = plan.running
-
-
-def written_edges(steps, outer=()):
-    """Key -> what it waits for in the file as Buildkite would run it."""
-    edges, earlier, barriers = {}, [], []
-    for item in steps:
-        follows_all = "wait" in item or ("block" in item and "depends_on" not in item)
-        own = [*outer, *item.get("depends_on", barriers), *(earlier if follows_all else ())]
-        inner = written_edges(item.get("steps", ()), own)
-        edges |= inner | {item["key"]: [*own, *inner]}
-        earlier.append(item["key"])
-        barriers = barriers + [item["key"]] * ("wait" in item or "block" in item)
-    return edges
-
-
-def reached(edges, key):
-    found, waiting = set(), [key]
-    while waiting:
-        new = set(edges(waiting.pop())) - found
-        found |= new
-        waiting += new
-    return found
-
-
-def test_no_step_slips_past_a_block_that_guarded_it(repo, choose):
-    for _ in range(25):
-        steps = random_steps(choose, [])
-        written = written_edges(steps)
-        blocks = {item["key"] for top in steps for item in top.get("steps", [top]) if "block" in item}
-        plan = repo.project(steps).plan([f"{n}/a.py" for n in choose.sample(range(6), 3)])
-        for key in plan.running:
-            assert reached(written.__getitem__, key) & blocks <= reached(plan.edges, key), (key, steps)

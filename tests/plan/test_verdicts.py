@@ -133,3 +133,30 @@ def test_editing_the_target_of_a_linked_step_file_counts(repo):
     repo.commit()
     repo.branch().commit({"real.yml": {"steps": [step("a", ["a/"], command="new"), step("b", ["b/"])]}})
     assert repo.plan("main...change").running == {"a"}
+
+
+def test_fallback_runs_the_steps_without_paths_that_the_lane_would_skip(repo):
+    plan = repo.project([step("a", ["a/"]), step("bare")], {"undeclared": "skip"}, fallback=["ci/"]).plan(["ci/x"])
+    assert (plan.running, plan.why("bare")) == ({"a", "bare"}, "fallback")
+
+
+@pytest.mark.parametrize("fields", [{"skip": True}, {"branches": "release"}])
+def test_a_step_that_buildkite_skips_leaves_the_fallback_on(repo, fields):
+    repo.project([step("a", ["a/"], **fields), step("b", ["b/"])], fallback=["ci/"])
+    assert repo.plan(["ci/x", "a/x"]).running == {"b"}
+
+
+def test_only_runs_a_group_whose_steps_are_all_optional(repo):
+    inner = [step("a", optional=True), step("b", optional=True)]
+    groups = [
+        {"group": "G", "key": "g", "steps": inner},
+        {"group": "H", "key": "h", "optional": True, "steps": [step("c")]},
+    ]
+    repo.project([*groups, {"group": "M", "key": "m", "steps": [step("d"), step("e", optional=True)]}])
+    assert repo.plan(["x"], "--only=g,h,m").running == {"a", "b", "c", "d"}
+
+
+def test_only_gives_an_untriggered_lane_its_rules_variables(repo):
+    lanes = {"ready": "ready.yml", "soak": {"files": "soak.yml", "when": [{"if": "false", "env": {"HOURS": "8"}}]}}
+    repo.project([], lanes=lanes).write({"ready.yml": [step("a")], "soak.yml": [step("long")]})
+    assert repo.plan(["x"], "--only=long").uploaded["long"]["env"] == {"HOURS": "8"}

@@ -12,6 +12,7 @@ from bk_dynamic.plan.link.merging import DecidedLane, Merged, Shared
 from bk_dynamic.plan.link.reach import Ahead, Reach, add_edges, forgives
 
 _MOST_EDGES = 1000  # For one wait. Past this, a join is cheaper than an edge from each step to each before it.
+_FEWEST_JOINED = 5  # With fewer steps on one side, the edges grow no faster than the steps on the other.
 
 
 class Order(NamedTuple):
@@ -49,7 +50,7 @@ def connect(lanes: Mapping[str, DecidedLane], merged: Merged, outside_keys: set[
     taken = outside_keys | {shared.key for shared in merged.steps}
     for wait, count in followers.items():
         ahead = behind[wait] = reach.of_wait(wait.lane, wait.barrier)
-        if min(count, len(ahead)) > 4 and count * len(ahead) > _MOST_EDGES:
+        if min(count, len(ahead)) >= _FEWEST_JOINED and count * len(ahead) > _MOST_EDGES:
             key = unused(f"{JOIN_PREFIX}{len(edges) + 1}", taken)
             edges[key], behind[wait] = dict.fromkeys(ahead, True) if wait.forgiven else ahead, {key: False}
     for lane, step, shared in uploaded:

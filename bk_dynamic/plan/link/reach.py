@@ -57,7 +57,7 @@ class Reach:
         """Whether the step is sure to start only once the barrier's steps have finished as it demands."""
         shared = self._of_lane[lane].get(step)
         waits = barrier in self._lanes[lane].graph.links[step].behind
-        return shared is not None and shared.runs and waits and not (step.has_conditions or forgives(step))
+        return shared is not None and shared.runs and waits and bool(step.starts) and not forgives(step)
 
     def _walk(self, starts: Iterable[tuple[str, Node, bool]], known: Barrier | None = None) -> Ahead:
         """Goes back from each start to the nearest steps that run. What is ahead of `known` is the caller's to add."""

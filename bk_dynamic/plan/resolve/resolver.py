@@ -6,23 +6,23 @@ from typing import Any, NamedTuple
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.config import Config, ShardSettings
 from bk_dynamic.model.documents import Map, as_list, place_of
-from bk_dynamic.model.findings import Findings, Place
+from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Project
 from bk_dynamic.model.keys import is_valid_key
 from bk_dynamic.model.paths import Entries
-from bk_dynamic.model.plan import Group, Reason
+from bk_dynamic.model.plan import Group
 from bk_dynamic.model.scalars import as_text
 from bk_dynamic.model.step_fields import FILE_DEFAULTS, OUR_FIELDS
 from bk_dynamic.model.step_files import StepFile, Written
-from bk_dynamic.model.steps import Need, Step, is_skipped
-from bk_dynamic.plan.conditions import branch_allowed, inline_env, judge
+from bk_dynamic.model.steps import Need, Step
+from bk_dynamic.plan.conditions import inline_env
 from bk_dynamic.plan.resolve.hardware import Fitted, Presets
 from bk_dynamic.plan.resolve.overlay import overlay
 from bk_dynamic.plan.resolve.paths import Registry
 from bk_dynamic.plan.resolve.placeholders import PlaceholderError
 from bk_dynamic.plan.resolve.script import assemble
+from bk_dynamic.plan.resolve.step_conditions import conditions_of
 from bk_dynamic.plan.resolve.variables import Variables
-from bk_dynamic.syntax.conditions import ConditionError
 
 _COMMANDS = ("command", "commands")
 _NOT_UPLOADED = OUR_FIELDS | {"key", "id", "identifier", "depends_on", "if_changed", "steps", *_COMMANDS}
@@ -65,6 +65,7 @@ class Resolver:
         else:
             hardware = Fitted()
             job = _Job(self.body(own | {name: raw[name] for name in _COMMANDS if name in raw}, raw))
+        conditions = conditions_of(job.body, written, self.context.build, self.findings)
         step = Step(
             written,
             self.key(written),
@@ -84,8 +85,9 @@ class Resolver:
             undeclared=paths is None,
             needs=[*self.needs(raw.get("depends_on"), raw), *job.needs],
             after=self.needs(raw.get("after"), raw, "after"),
-            ruled_out=self.ruled_out(job.body, written) or hardware.ruled_out,
-            passed_over=self.passed_over(job.body),
+            ruled_out=conditions.ruled_out or hardware.ruled_out,
+            passed_over=conditions.passed_over,
+            starts=False if hardware.ruled_out else conditions.starts,
         )
         if step.wrapped:
             try:
@@ -149,29 +151,6 @@ class Resolver:
         if fields.if_changed is None:
             return listed
         return listed + registry.if_changed(fields.if_changed, place_of(written.raw, "if_changed"))
-
-    def ruled_out(self, body: dict[str, Any], written: Written) -> Reason | None:
-        condition, place = body.get("if"), place_of(written.raw, "if")
-        if condition and self._holds(condition, place) is False:
-            whose = "its group's" if written.kind == "group" else "its"
-            return Reason("condition", f"{whose} `if` is false: {' '.join(condition.split())}")
-        return None
-
-    def passed_over(self, body: dict[str, Any]) -> Reason | None:
-        """Neither field is judged if it holds a variable: Buildkite may then run the step, so it needs its gates."""
-        if is_skipped(body):
-            return Reason("skip", f"it says skip: {as_text(body['skip'])}")
-        branches = [as_text(item) for item in as_list(body.get("branches"))]
-        if branches and "$" not in "".join(branches) and not branch_allowed(branches, self.context.build.branch):
-            return Reason("branches", f"it runs only on the branches {' '.join(branches)}")
-        return None
-
-    def _holds(self, condition: str, place: Place) -> bool | None:
-        try:
-            return judge(condition, self.context.build)
-        except ConditionError as error:
-            self.findings.warn(place, "bad-condition", f"this `if` counts as true, as it cannot be read: {error}")
-            return None
 
 
 def _shard_settings(written: Written, body: dict[str, Any], config: Config) -> ShardSettings | None:

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 from bk_dynamic.model.documents import as_list, place_of
 from bk_dynamic.model.graph import Target
 from bk_dynamic.model.paths import Entries, without
-from bk_dynamic.model.plan import Group, Reason
+from bk_dynamic.model.plan import Group
 from bk_dynamic.model.step_files import Written
 from bk_dynamic.model.steps import Barrier, Need, Step
 from bk_dynamic.plan.conditions import both
 from bk_dynamic.plan.resolve.mirrors import Mirror, mirrors_of
 from bk_dynamic.plan.resolve.resolver import Resolver
+from bk_dynamic.plan.resolve.step_conditions import Conditions, both_start, conditions_of
 
 
 class _Inherited(NamedTuple):
@@ -23,8 +24,7 @@ class _Inherited(NamedTuple):
     after: tuple[Need, ...] = ()
     paths: Entries | None = None
     optional: bool = False
-    ruled_out: Reason | None = None
-    passed_over: Reason | None = None
+    conditions: Conditions = Conditions()
 
 
 class FlatFile:
@@ -85,8 +85,7 @@ class FlatFile:
             tuple(resolver.needs(item.raw.get("after"), item.raw, "after")),
             resolver.paths(item),
             item.fields.optional,
-            resolver.ruled_out(group.body, item),
-            resolver.passed_over(group.body),
+            conditions_of(group.body, item, resolver.context.build, resolver.findings),
         )
         steps = self._sequence(item.children, inherited)
         if item.keyed:
@@ -121,8 +120,9 @@ class FlatFile:
             behind=inherited.behind,
             after=[*step.after, *inherited.after],
             optional=step.optional or inherited.optional,
-            ruled_out=inherited.ruled_out or step.ruled_out,
-            passed_over=inherited.passed_over or step.passed_over,
+            ruled_out=inherited.conditions.ruled_out or step.ruled_out,
+            passed_over=inherited.conditions.passed_over or step.passed_over,
+            starts=both_start(inherited.conditions.starts, step.starts),
             **more,
         )
 

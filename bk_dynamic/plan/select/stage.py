@@ -10,10 +10,11 @@ from bk_dynamic.plan.select.asked import asked_for
 from bk_dynamic.plan.select.edits import Edits
 from bk_dynamic.plan.select.groups import unmatched_groups
 from bk_dynamic.plan.select.verdicts import LaneSelector
+from bk_dynamic.plan.through_links import changed_index
 
 
 def select(inputs: Inputs, resolved: Resolved) -> Selected:
-    selector, indexes = Selector(inputs, resolved), _indexes(inputs.changes)
+    selector, indexes = Selector(inputs, resolved), _indexes(inputs)
     lanes = selector.lanes(inputs.changes, indexes)
     first = next((indexes[lane] for lane in inputs.changes if lane in lanes and indexes[lane].files), None)
     return Selected(lanes, _unwatched(first, inputs, resolved) if first else [], selector.findings)
@@ -44,17 +45,17 @@ class Selector:
         return selected
 
 
-def _indexes(changes: Mapping[str, Changes]) -> dict[str, FileIndex]:
+def _indexes(inputs: Inputs) -> dict[str, FileIndex]:
     """Lanes that compare with the same base share one."""
-    lists = {id(each.files): each.files or () for each in changes.values()}
-    shared = {identity: FileIndex(files) for identity, files in lists.items()}
-    return {lane: shared[id(each.files)] for lane, each in changes.items()}
+    distinct = {id(changes.files): changes for changes in inputs.changes.values()}
+    shared = {identity: changed_index(changes, inputs.project.tree) for identity, changes in distinct.items()}
+    return {lane: shared[id(changes.files)] for lane, changes in inputs.changes.items()}
 
 
 def _unwatched(index: FileIndex, inputs: Inputs, resolved: Resolved) -> list[str]:
     """Changed files that no step of a triggered lane watches, and that the config does not mention."""
     lists = resolved.paths.lists + [step.all_paths for lane in resolved.lanes.values() for step in lane.graph.own]
-    watched = index.union(entry for entries in lists for entry in entries) | inputs.project.sources.keys()
+    watched = index.real(index.union(entry for entries in lists for entry in entries)) | inputs.project.sources.keys()
     for sweep in inputs.project.sweeps.values():
         watched |= {sweep.changelog.file, *sweep.catalog}
-    return [file for file in index.files if file not in watched]
+    return [file for file in index.files if file not in watched and file not in index.aliases]

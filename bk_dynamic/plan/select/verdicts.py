@@ -15,6 +15,8 @@ from bk_dynamic.plan.file_index import FileIndex, Hit, lies_within
 from bk_dynamic.plan.select.watchers import Watchers
 from bk_dynamic.syntax.globs import any_name_matches
 
+_UNPROVEN = Reason("unknown-changes", "only Buildkite can judge its `if`, so the last green build may have skipped it")
+
 
 class _Change(NamedTuple):
     """A change, as it bears on one lane."""
@@ -39,6 +41,8 @@ class LaneSelector:
         self._left_out = {step: reason for step in lane.graph.own if (reason := self._why_left_out(step))}
 
     def select(self, changes: Changes, index: FileIndex, edited: Mapping[Step, Reason]) -> SelectedLane:
+        unproven = [step for step in self._graph.own if step.key in changes.unproven] if changes.unproven else []
+        edited = dict.fromkeys(unproven, _UNPROVEN) | dict(edited)
         change = self._read(changes, index, edited)
         if change.reaches_beyond_paths:
             decisions = {step: self._decide(step, change) for step in self._graph.own}
@@ -74,7 +78,7 @@ class LaneSelector:
             everything,
             mirrors({name: lists.run_all for name, lists in paths.mirrors.items()}),
             mirrors({name: lists.run_all_with_optional for name, lists in paths.mirrors.items()}),
-            not everything and 0 < len(index.files) == len(index.union(paths.skip_if_only)),
+            not everything and bool(index.files) and index.all_within(paths.skip_if_only),
         )
 
     def _why_everything(self, changes: Changes, index: FileIndex) -> Reason | None:
@@ -127,8 +131,7 @@ class LaneSelector:
         hit = change.changed.first(self._paths.fallback)
         if not hit or change.everything or change.only_ignorable:
             return None
-        aside = change.changed.union(self._paths.fallback)
-        rest = FileIndex(file for file in change.changed.files if file not in aside)
+        rest = change.changed.without(change.changed.union(self._paths.fallback))
         if any(decisions[step].verdict == RUN and not step.passed_over and _hit(step, rest) for step in decisions):
             return None
         return Reason("fallback", f"{hit}, a fallback path, and no other changed file selects a step", hit.trigger)

@@ -1,0 +1,87 @@
+"""Paths that are watched through symbolic links, and within submodules."""
+
+import pytest
+
+from tests.support.repo import STEPS, Repo, step
+
+
+def link(repo, links):
+    for name, target in links.items():
+        (repo.path / name).parent.mkdir(parents=True, exist_ok=True)
+        (repo.path / name).unlink(missing_ok=True)
+        (repo.path / name).symlink_to(target)
+    return repo
+
+
+@pytest.mark.parametrize(
+    ("links", "entry"),
+    [
+        ({"pkg/configs": "../shared/configs"}, "pkg/configs/"),
+        ({"pkg/configs": "../shared/configs"}, "pkg/"),
+        ({"pkg/configs": "../shared/configs"}, "pkg/configs/a.yml"),
+        ({"pkg/configs": "../shared"}, "pkg/**/*.yml"),
+        ({"pkg/a.yml": "../shared/configs/a.yml"}, "pkg/a.yml"),
+        ({"pkg/one": "../two", "two": "shared"}, "pkg/one/configs/"),
+        ({"pkg/up": "..", "pkg/again": "."}, "pkg/up/shared/"),
+    ],
+)
+def test_a_change_to_the_target_runs_the_step(repo, links, entry):
+    link(repo.project([step("a", [entry]), step("b", ["other/"])]), links).commit({"shared/configs/a.yml": "1"})
+    repo.branch().commit({"shared/configs/a.yml": "2"})
+    for plan in (repo.plan("main...change"), repo.plan(["shared/configs/a.yml"])):
+        assert (plan.running, plan.unwatched, plan.changes["files"]) == ({"a"}, [], ["shared/configs/a.yml"])
+        assert plan.step("a")["reason"]["text"].startswith("shared/configs/a.yml, linked as pkg/")
+
+
+def test_a_linked_file_is_no_docs_change_and_an_exclusion_goes_by_the_watched_name(repo):
+    steps = [step("data", ["pkg/"]), step("code", ["pkg/", "!pkg/data/"]), step("all")]
+    link(repo.project(steps, skip_if_only=["docs/"]), {"pkg/data": "../docs/samples"}).commit({"docs/samples/a": "1"})
+    assert (repo.plan(["docs/samples/a"]).running, repo.plan(["docs/b"]).running) == ({"data", "all"}, set())
+
+
+@pytest.mark.parametrize("change", ["points elsewhere", "is deleted"])
+def test_a_link_to_a_folder_that_changes_may_have_changed_anything_behind_it(repo, change):
+    steps = [step("path", ["current/a.py"]), step("glob", ["**/a.py"]), step("on", ["via/"]), step("no", ["v1/"])]
+    link(repo.project(steps), {"current": "v1", "via": "current/sub"}).commit({"v1/a.py": "", "v2/a.py": ""})
+    repo.branch()
+    link(repo, {"current": "v2"}) if change == "points elsewhere" else (repo.path / "current").unlink()
+    repo.commit()
+    assert repo.plan("main...change").running == {"path", "glob", "on"}
+
+
+def test_a_link_to_a_file_is_only_that_file(repo):
+    link(repo.project([step("py", ["**/*.py"])]), {"NOTES": "a.txt"}).commit({"a.txt": ""})
+    assert repo.plan(["NOTES"]).running == set()
+
+
+@pytest.fixture
+def bump(repo, tmp_path):
+    def make(steps, **config):
+        inner = Repo(tmp_path / "inner")
+        inner.commit({"include/gemm.h": "1", "steps.yml": [step("theirs", ["x/"])]})
+        repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", inner.path, "third_party/lib")
+        repo.project(steps, **config).commit()
+        inner.commit({"include/gemm.h": "2"})
+        repo.branch().git("-C", "third_party/lib", "pull", "-q")
+        repo.commit()
+        return repo.plan("main...change")
+
+    return make
+
+
+def test_a_submodule_that_moves_matches_all_that_could_lie_in_it(bump):
+    inside = ["third_party/lib/include/", "third_party/lib/**", "**/*.h", "third_party/*/include/*.h", "third_party/"]
+    outside = ["third_party/lib2/", "third_party/*.h", "src/**", "*/*/*/*/".join("ab")]
+    steps = [step(f"in{n}", [entry, "!**/*.md"]) for n, entry in enumerate(inside)]
+    steps += [step(f"out{n}", [entry]) for n, entry in enumerate(outside)] + [step("out", ["**", "!third_party/"])]
+    assert bump(steps, skip_if_only=["**/*.md"]).running == {f"in{n}" for n in range(len(inside))}
+
+
+def test_a_submodule_that_holds_step_files_may_have_edited_them(bump):
+    assert bump([step("mine", ["x/"])], lanes={"ready": [STEPS, "third_party/lib/steps.yml"]}).running == {"theirs"}
+
+
+def test_a_fallback_file_does_not_select_a_step_under_another_name(repo):
+    steps = [step("a", ["a/"]), step("b", ["b/"])]
+    link(repo.project(steps, fallback=["ci/"]), {"a/run.sh": "../ci/run.sh"}).commit({"ci/run.sh": ""})
+    assert repo.plan(["ci/run.sh"]).running == {"a", "b"}
