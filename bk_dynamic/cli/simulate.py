@@ -14,7 +14,7 @@ from bk_dynamic.model.stages import STAGE_NAMES
 from bk_dynamic.plan.planner import plan, stages
 from bk_dynamic.render.data import plan_data, to_json, uploads_yaml
 from bk_dynamic.render.pipeline import uploads
-from bk_dynamic.render.text import mirrors_text, plan_text
+from bk_dynamic.render.text import mirrors_text, plan_text, review_text
 
 
 @click.command()
@@ -31,6 +31,9 @@ from bk_dynamic.render.text import mirrors_text, plan_text
 @click.argument("paths", nargs=-1, metavar="")
 @in_scenario
 @click.option("--only", multiple=True, metavar="KEYS", help="Run just these steps and what they need.")
+@click.option(
+    "--against", metavar="REF", help="Show how each step differs from that commit's, or another config file's, instead."
+)
 @click.option("--mirrors", is_flag=True, help="Print the table of mirrors instead.")
 @click.option("--stage", type=click.Choice(STAGE_NAMES), help="Print what one stage of planning gives instead.")
 @output_format("text", "json", "yaml", "markdown", "html")
@@ -42,6 +45,7 @@ def simulate(
     paths: Sequence[str],
     lanes: Sequence[str],
     only: Sequence[str],
+    against: str | None,
     mirrors: bool,
     stage: str | None,
     form: str,
@@ -66,6 +70,17 @@ def simulate(
         print(stage_text(stages(inputs), stage, as_json=form == "json"))
         return
     made = plan(inputs)
+    if against:
+        from bk_dynamic.gather.other_version import other_version
+        from bk_dynamic.plan.review import review
+
+        compared = review(project, other_version(workspace, against), build, against)
+        made = made._replace(review=compared)
+        if form in ("text", "markdown"):
+            from bk_dynamic.render.annotation import review_annotation
+
+            print(review_text(compared, use_colour()) if form == "text" else review_annotation(compared))
+            return
     print(
         mirrors_text(made) if mirrors and form in ("text", "markdown") else _rendered(made, form),
         end="" if form == "yaml" else "\n",

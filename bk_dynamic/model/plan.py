@@ -8,6 +8,7 @@ from bk_dynamic.model.build import Build
 from bk_dynamic.model.config import Limits
 from bk_dynamic.model.findings import Finding, Place
 from bk_dynamic.model.inputs import Changes
+from bk_dynamic.model.review import Review
 
 RUN, BLOCKED, SKIPPED = "run", "blocked", "skipped"
 GATE_KINDS = ("block", "input")  # Steps that wait for a person.
@@ -97,6 +98,7 @@ class Plan(NamedTuple):
     given: Changes  # What was known of the changes, even if no lane runs.
     closing: PlannedStep | None = None
     joins: Sequence[PlannedStep] = ()  # Steps of ours that stand for wide waits.
+    review: Review | None = None  # If the change edits the CI files.
 
     @property
     def triggered(self) -> list[PlannedLane]:

@@ -7,6 +7,7 @@ from bk_dynamic.history.proof import proof_of, reach_of
 from bk_dynamic.model.findings import Finding
 from bk_dynamic.model.inputs import NOT_GATHERED, Inputs
 from bk_dynamic.model.plan import RUN, Plan, PlannedLane
+from bk_dynamic.model.review import Review
 from bk_dynamic.model.stages import Linked, Resolved, Selected, Sharded, Trigger, Triggered
 
 
@@ -31,7 +32,17 @@ def summarise(
         next(iter(inputs.changes.values()), NOT_GATHERED),
         sharded.closing,
         sharded.joins,
+        review=_review(inputs),
     )
+
+
+def _review(inputs: Inputs) -> Review | None:
+    for changes in inputs.changes.values():
+        if changes.base_project and changes.base:
+            from bk_dynamic.plan.review import review
+
+            return review(inputs.project, changes.base_project, inputs.build, changes.base[:10])
+    return None
 
 
 def _lane(name: str, trigger: Trigger, inputs: Inputs, resolved: Resolved) -> PlannedLane:

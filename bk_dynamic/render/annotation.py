@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from bk_dynamic.model.plan import RUN, SKIPPED, Plan, PlannedStep
+from bk_dynamic.model.review import Review
 from bk_dynamic.model.text import count
 from bk_dynamic.render.annotation_parts import code, folded, row, table, text
+from bk_dynamic.render.review import REVIEW_HEADER, review_cells, review_phrase
 from bk_dynamic.render.wording import (
     HEADINGS,
     changes_phrase,
@@ -45,6 +47,8 @@ def plan_annotation(plan: Plan, page: str | None = None) -> str:
         parts.append(
             folded(f"Warnings ({len(plan.warnings):,})", table(("What", "Where"), rows, _OTHER_BYTES), len(rows) <= 3)
         )
+    if plan.review:
+        parts.append(review_annotation(plan.review))
     for verdict, heading in HEADINGS.items():
         if steps := plan.having(verdict):
             room = _RUNNING_BYTES if verdict == RUN else _OTHER_BYTES
@@ -55,6 +59,13 @@ def plan_annotation(plan: Plan, page: str | None = None) -> str:
         rows = [row(code(file)) for file in files[:_MOST_FILES]]
         parts.append(folded(f"{title} ({len(files):,})", table((), rows, _OTHER_BYTES // len(lists), len(files))))
     return "\n\n".join(parts) + "\n"
+
+
+def review_annotation(review: Review) -> str:
+    rows = [row(*cells) for cells in review_cells(review, text, code)]
+    if not rows:
+        return f"<p>{text(review_phrase(review))}</p>"
+    return folded(review_phrase(review), table(REVIEW_HEADER, rows, _OTHER_BYTES), len(rows) <= _OPEN_UP_TO)
 
 
 def plan_style(plan: Plan) -> str:

@@ -10,6 +10,7 @@ import yaml
 from bk_dynamic.model.inputs import Changes
 from bk_dynamic.model.plan import Plan, PlannedStep
 from bk_dynamic.render.pipeline import Pipeline
+from bk_dynamic.render.review import review_data
 from bk_dynamic.syntax.scalars import read_scalar
 
 
@@ -50,6 +51,7 @@ def plan_data(plan: Plan, pipelines: list[Pipeline]) -> dict[str, Any]:
         "unwatched": plan.unwatched,
         "hardware": {name: {"jobs": jobs, "devices": devices} for name, (jobs, devices) in plan.hardware_use().items()},
         "warnings": [finding.as_data() for finding in plan.warnings],
+        **({"against": review_data(plan.review)} if plan.review else {}),
         "uploads": pipelines,
     }
 

@@ -1,6 +1,7 @@
 """A Plan in the planning job's log, where Buildkite makes a group of what follows a line that starts with `---`."""
 
 from bk_dynamic.model.plan import Plan
+from bk_dynamic.render.review import add_review
 from bk_dynamic.render.terminal import Page
 from bk_dynamic.render.text import add_files, add_hardware, add_lanes, add_steps, add_warnings
 from bk_dynamic.render.wording import changes_phrase, file_lists, totals_phrase
@@ -26,6 +27,8 @@ def plan_log(plan: Plan, colour: bool) -> str:
         log.line()
         add_hardware(log, plan)
     add_warnings(log, plan)
+    if plan.review:
+        add_review(log, plan.review)
     add_steps(log, plan)
     for title, files in file_lists(plan).items():
         add_files(log, title, files, _MOST_FILES, "the artifact bk-dynamic-plan.json lists them")

@@ -4,8 +4,10 @@ import math
 from collections.abc import Sequence
 
 from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Plan, PlannedStep
+from bk_dynamic.model.review import Review
 from bk_dynamic.model.text import count
 from bk_dynamic.render.page import bar, chart, figures, page, row, section, table, text
+from bk_dynamic.render.review import REVIEW_HEADER, review_cells, review_phrase
 from bk_dynamic.render.timeline import UNMEASURED_MINUTES, Slot, timeline
 from bk_dynamic.render.wording import changes_phrase, details, file_lists, grouped_warnings, lane_phrase, places_by_file
 
@@ -33,6 +35,7 @@ def plan_page(plan: Plan) -> str:
     ]
     sections = [
         figures(totals),
+        _review(plan.review) if plan.review else "",
         _timeline(slots) if slots else section("Nothing runs", f"<p>{text(plan.why_nothing_runs())}</p>"),
         _steps(plan),
         section("Lanes", table(("Lane", "Why"), lanes)),
@@ -42,9 +45,18 @@ def plan_page(plan: Plan) -> str:
     return page(f"Plan for {plan.build.describe()}", changes_phrase(plan.changes), sections)
 
 
+def _review(review: Review) -> str:
+    rows = [row(*cells) for cells in review_cells(review, text, _code)]
+    return section(review_phrase(review), table(REVIEW_HEADER, rows) if rows else "")
+
+
+def _code(name: str) -> str:
+    return f"<code>{text(name)}</code>"
+
+
 def _lines(names: Sequence[str]) -> str:
     more = [f"and {len(names) - _MOST_LINES:,} more"] if len(names) > _MOST_LINES else []
-    return "<br>".join([*(f"<code>{text(name)}</code>" for name in names[:_MOST_LINES]), *more])
+    return "<br>".join([*map(_code, names[:_MOST_LINES]), *more])
 
 
 def _critical_path(slots: list[Slot]) -> tuple[str, str]:

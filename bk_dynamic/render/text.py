@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bk_dynamic.model.plan import BLOCKED, RUN, Plan, PlannedStep
+from bk_dynamic.model.review import Review
 from bk_dynamic.model.text import count
+from bk_dynamic.render.review import add_review
 from bk_dynamic.render.terminal import Page, printable
 from bk_dynamic.render.wording import (
     HEADINGS,
@@ -32,9 +34,17 @@ def plan_text(plan: Plan, colour: bool = False) -> str:
     add_lanes(page, plan)
     add_steps(page, plan)
     add_files(page, UNWATCHED, plan.unwatched, _MOST_FILES, "--format json lists them")
+    if plan.review:
+        add_review(page, plan.review)
     add_warnings(page, plan)
     page.heading(totals_phrase(plan))
     add_hardware(page, plan)
+    return str(page)
+
+
+def review_text(review: Review, colour: bool) -> str:
+    page = Page(colour)
+    add_review(page, review)
     return str(page)
 
 
