@@ -1,14 +1,16 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import click
 
 from bk_dynamic.cli.options import in_scenario, in_workspace, output_format, use_colour, with_progress
-from bk_dynamic.external.files import read_file
+from bk_dynamic.cli.pipeline_options import in_pipeline
+from bk_dynamic.external.rest import Rest, RestError
+from bk_dynamic.gather.other_version import other_version
 from bk_dynamic.gather.project import load_project
 from bk_dynamic.gather.simulated_build import Scenario, simulated_build
 from bk_dynamic.gather.timings import committed_timings
-from bk_dynamic.gather.trees import CommitTree
 from bk_dynamic.gather.workspace import Workspace
+from bk_dynamic.history.job_times import minutes_by_step
 from bk_dynamic.model.findings import Findings, UserError
 from bk_dynamic.model.inputs import Inputs, Project, Request
 from bk_dynamic.model.replay import Replay
@@ -26,9 +28,11 @@ from bk_dynamic.render.replay_page import replay_page
 @click.option("-n", "--max-count", "most", type=click.IntRange(1), help="Only the newest commits of the range.")
 @in_scenario
 @output_format("text", "json", "html")
+@in_pipeline
 @in_workspace
 def replay(
     workspace: Workspace,
+    rest: Rest,
     scenario: Scenario,
     revisions: str,
     against: str | None,
@@ -36,7 +40,10 @@ def replay(
     lanes: Sequence[str],
     form: str,
 ) -> None:
-    """Price today's config on past commits, such as main~500..main."""
+    """Price today's config on past commits, such as main~500..main.
+
+    With an API token and --pipeline, minutes come from the jobs of its last 100 builds.
+    """
     workspace.git.stay_offline()
     project, build = load_project(workspace.tree, workspace.config), simulated_build(workspace.git, scenario)
     commits = workspace.git.history(revisions, most)
@@ -48,12 +55,13 @@ def replay(
         if finding.severity == "warning":
             click.echo(str(finding), err=True)
 
-    def priced(name: str, config: Project) -> Replay:
-        return run_replay(
-            name, Inputs(config, build, {}, Request(lanes), timings), with_progress(commits, f"Planning with {name}")
-        )
+    job_minutes = _job_minutes(rest, asked=bool(click.get_current_context().params["pipeline"]))
 
-    other_project = _other(workspace, against) if against else None
+    def priced(name: str, config: Project) -> Replay:
+        inputs = Inputs(config, build, {}, Request(lanes), timings)
+        return run_replay(name, inputs, with_progress(commits, f"Planning with {name}"), job_minutes)
+
+    other_project = other_version(workspace, against) if against else None
     result = priced("today's config", project)
     if not result.lanes:
         raise UserError(f"{build.describe()} triggers no lane of step files; pick one with --lane, --label or --event")
@@ -64,10 +72,14 @@ def replay(
         print(replay_page(result, other) if form == "html" else replay_text(result, other, use_colour()))
 
 
-def _other(workspace: Workspace, against: str) -> Project:
-    if workspace.given(against).is_file():  # It stands in the config's place, so a commit that edits that counts alike.
-        return load_project(workspace.tree, workspace.config, read_file(workspace.given(against)))
-    commit = workspace.git.commit(against)
-    if commit is None:
-        raise UserError(f'--against "{against}" is neither a file nor a commit')
-    return load_project(CommitTree(workspace.git, commit), workspace.config)
+def _job_minutes(rest: Rest, asked: bool) -> Mapping[str, float]:
+    """Without --pipeline they are a bonus, for a shell or a job that has a token and a pipeline already."""
+    if not (asked or (rest.has_token and rest.has_pipeline)):
+        return {}
+    try:
+        return minutes_by_step(rest.finished_builds_with_jobs())
+    except RestError as error:
+        if asked:
+            raise
+        click.echo(f"warning: no real job times are used: {error}", err=True)
+        return {}

@@ -33,7 +33,7 @@ class Rest:
         self._left = self._seconds = deadline("BK_DYNAMIC_API_TIMEOUT", seconds, env)
         self._where = [quote(env.get(f"BUILDKITE_{name}_SLUG", ""), safe="") for name in ("ORGANIZATION", "PIPELINE")]
         self._token = next((env[name].strip() for name in TOKEN_VARIABLES if env.get(name)), "")
-        self.has_token = bool(self._token)
+        self.has_token, self.has_pipeline = bool(self._token), all(self._where)
         self._client: Any = None
         self._given_up: RestError | None = None
         self._pages: dict[tuple[str, bool, int], list[dict[str, Any]]] = {}
@@ -46,6 +46,10 @@ class Rest:
             yield from self._pages[branch, passed, page]
             if len(self._pages[branch, passed, page]) < _PAGE:
                 return
+
+    def finished_builds_with_jobs(self) -> list[dict[str, Any]]:
+        """The last hundred, of all branches."""
+        return self._list({"state": "finished", "page": 1})
 
     def build(self, number: int) -> dict[str, Any]:
         def get(client: Any) -> Any:
@@ -67,17 +71,20 @@ class Rest:
         return data
 
     def _builds(self, branch: str, passed: bool, page: int) -> list[dict[str, Any]]:
-        """With their jobs, a page of large builds is tens of MB. pybuildkite's own method cannot leave them out."""
-        query = {"branch": branch, "page": page, "exclude_jobs": "true", "exclude_pipeline": "true"}
+        """With their jobs, a page of large builds is tens of MB."""
         states = {"state[]": ["passed", "blocked"]} if passed else {}
-        path = "organizations/{}/pipelines/{}/builds?".format(*self._where) + urlencode(query | states, doseq=True)
-        return _objects(self._call(lambda api: api.client.get(api.base_url + path)))
+        return self._list({"branch": branch, "page": page, "exclude_jobs": "true", **states})
+
+    def _list(self, query: dict[str, Any]) -> list[dict[str, Any]]:
+        """pybuildkite's own method for this cannot leave anything out."""
+        path = "organizations/{}/pipelines/{}/builds?exclude_pipeline=true&".format(*self._where)
+        return _objects(self._call(lambda api: api.client.get(api.base_url + path + urlencode(query, doseq=True))))
 
     def _connect(self) -> Any:
         if self._client is None:
             if not self._token:
                 raise RestError("there is no API token in BUILDKITE_API_TOKEN")
-            if not all(self._where):
+            if not self.has_pipeline:
                 raise RestError("BUILDKITE_ORGANIZATION_SLUG or BUILDKITE_PIPELINE_SLUG is not set")
             try:
                 from pybuildkite.buildkite import Buildkite

@@ -1,9 +1,9 @@
 """What past commits would have cost."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from bk_dynamic.model.inputs import Commit
 
@@ -31,11 +31,34 @@ class Cost:
         self.money += other.money * times
 
 
+@dataclass(slots=True)
+class FolderCost:
+    """A folder's part of what a path or a registry key cost."""
+
+    commits: int = 0
+    jobs: float = 0.0  # A commit's are shared evenly among the folders that it touched, and so are its minutes.
+    device_minutes: float = 0.0
+    device_minutes_alone: float = 0.0  # Of the commits that touched no other; excluding the folder saves at most this.
+
+    def add(self, cost: Cost, folders: int) -> None:
+        self.commits += 1
+        self.jobs += cost.jobs / folders
+        self.device_minutes += cost.device_minutes / folders
+        self.device_minutes_alone += cost.device_minutes * (folders == 1)
+
+
+_Costly = TypeVar("_Costly", Cost, FolderCost)
+
+
+def costliest(costs: Mapping[str, _Costly]) -> list[tuple[str, _Costly]]:
+    return sorted(costs.items(), key=lambda pair: (-pair[1].device_minutes, -pair[1].jobs, pair[0]))
+
+
 class PricedStep(NamedTuple):
     label: str
     hardware: str
     cost: Cost  # Of one run.
-    basis: str  # timings, timeout, or none.
+    basis: str  # jobs, timings, timeout, or none.
 
 
 class Replayed(NamedTuple):
@@ -53,6 +76,7 @@ class Replay:
     commits: list[Replayed] = field(default_factory=list)
     by_step: dict[str, Cost] = field(default_factory=lambda: defaultdict(Cost))
     by_trigger: dict[str, Cost] = field(default_factory=lambda: defaultdict(Cost))
+    by_folder: dict[str, dict[str, FolderCost]] = field(default_factory=dict)  # For each broad trigger.
 
     @property
     def has_prices(self) -> bool:

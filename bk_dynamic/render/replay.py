@@ -1,20 +1,26 @@
 """A replay as text or JSON."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from bk_dynamic.model.replay import Cost, Replay
+from bk_dynamic.model.replay import Cost, FolderCost, Replay, costliest
 from bk_dynamic.model.text import count, some
+from bk_dynamic.render.replay_against import answer_phrase, difference, step_changes
 from bk_dynamic.render.terminal import Page
 
 _TOP = 15
-_BASES = {"timings": "from timings", "timeout": "from timeouts, an upper bound", "none": "with neither, counted as 0"}
+_TOP_BROAD, _TOP_FOLDERS = 3, 10
+_BASES = {
+    "jobs": "from real jobs",
+    "timings": "from timings",
+    "timeout": "from timeouts, an upper bound",
+    "none": "with neither, counted as 0",
+}
 
 
 def replay_data(replay: Replay, other: Replay | None) -> dict[str, Any]:
-    data = {
+    data: dict[str, Any] = {
         "version": 1,
         "config": replay.name,
         "lanes": replay.lanes,
@@ -28,7 +34,10 @@ def replay_data(replay: Replay, other: Replay | None) -> dict[str, Any]:
             {"key": key, "hardware": replay.steps[key].hardware, "minutes_from": replay.steps[key].basis, **_cost(cost)}
             for key, cost in costliest(replay.by_step)
         ],
-        "by_trigger": [{"trigger": trigger, **_cost(cost)} for trigger, cost in costliest(replay.by_trigger)],
+        "by_trigger": [
+            {"trigger": trigger, **_cost(cost), "by_folder": _folders(replay, trigger)}
+            for trigger, cost in costliest(replay.by_trigger)
+        ],
         "commits": [
             {"sha": commit.sha, "date": commit.date, "subject": commit.subject, "steps": steps, **_cost(cost)}
             for commit, steps, cost in replay.commits
@@ -39,11 +48,15 @@ def replay_data(replay: Replay, other: Replay | None) -> dict[str, Any]:
             {"sha": c.sha, "only_here": here, "only_there": there} for c, here, there in replay.differences(other)
         ]
         data["against"] = {"config": other.name, "total": _cost(other.total()), "differences": differences}
+        data["against"]["change"] = _cost(difference(replay.total(), other.total()))
+        data["against"]["by_step"] = [{"key": key, **_cost(cost)} for key, cost in step_changes(replay, other)]
     return data
 
 
-def costliest(costs: Mapping[str, Cost]) -> list[tuple[str, Cost]]:
-    return sorted(costs.items(), key=lambda pair: (-pair[1].device_minutes, -pair[1].jobs, pair[0]))
+def broad_triggers(replay: Replay) -> dict[str, list[tuple[str, FolderCost]]]:
+    """The costliest few that reach several folders, each with its costliest folders."""
+    broad = [trigger for trigger, _ in costliest(replay.by_trigger) if trigger in replay.by_folder]
+    return {trigger: costliest(replay.by_folder[trigger])[:_TOP_FOLDERS] for trigger in broad[:_TOP_BROAD]}
 
 
 def basis_phrase(replay: Replay) -> str:
@@ -58,29 +71,29 @@ def share(part: Cost, whole: Cost) -> str:
     return f"{mine / full:.0%}" if full else "-"
 
 
-def saving_phrase(replay: Replay, other: Replay) -> str:
-    mine, theirs = replay.total(), other.total()
-    cheaper, dearer = (
-        (replay, other) if (mine.device_minutes, mine.jobs) <= (theirs.device_minutes, theirs.jobs) else (other, replay)
-    )
-    saved = dearer.total()
-    saved.add(cheaper.total(), -1)
-    money = f", {saved.money:,.2f} in money" if saved.money else ""
-    amount = f"{count(saved.jobs, 'job')}, {saved.device_minutes:,.0f} device-minutes{money}"
-    return f"{cheaper.name} saves {amount} over {dearer.name}"
-
-
 def replay_text(replay: Replay, other: Replay | None, colour: bool) -> str:
     page = Page(colour)
 
-    def table(first: str, last: str, rows: list[tuple[str, Cost, str]]) -> None:
+    def table(first: str, last: str, rows: list[tuple[str, Cost, str]], sign: str = "") -> None:
         money = ["money"] * replay.has_prices
         lines = [
-            (name, f"{c.jobs:,}", f"{c.device_minutes:,.0f}", *(f"{c.money:,.2f}" for _ in money), note)
+            (
+                name,
+                f"{c.jobs:{sign},}",
+                f"{c.device_minutes:{sign},.0f}",
+                *(f"{c.money:{sign},.2f}" for _ in money),
+                note,
+            )
             for name, c, note in rows
         ]
         page.table([(first, "jobs", "device-minutes", *money, last), *lines], range(1, 3 + len(money)))
 
+    if other:
+        page.heading(answer_phrase(replay, other))
+        if changes := step_changes(replay, other):
+            table("step", "", [(key, cost, "") for key, cost in changes[:_TOP]], "+")
+        if changes[_TOP:]:
+            page.line(f"  and {count(len(changes) - _TOP, 'more step')}; --format json lists them", "dim")
     total, everything = replay.total(), replay.unfiltered()
     page.heading(f"{count(len(replay.commits), 'commit')} through {', '.join(replay.lanes) or 'no lane'}")
     page.line(f"  {basis_phrase(replay)}", "dim")
@@ -103,15 +116,35 @@ def replay_text(replay: Replay, other: Replay | None, colour: bool) -> str:
         "of the total",
         [(name, cost, share(cost, total)) for name, cost in costliest(replay.by_trigger)[:_TOP]],
     )
+    _add_folders(page, replay)
     if other:
-        page.heading(saving_phrase(replay, other))
-        for commit, here, there in replay.differences(other):
-            page.line(f"  {commit.sha[:10]} {commit.subject[:80]}")
-            for name, keys in ((replay.name, here), (other.name, there)):
-                if keys:
-                    page.line(f"      only {name} runs {some(keys, len(keys))}", "yellow")
+        _add_differences(page, replay, other)
     return str(page)
 
 
-def _cost(cost: Cost) -> dict[str, float]:
+def _add_folders(page: Page, replay: Replay) -> None:
+    for trigger, folders in broad_triggers(replay).items():
+        page.heading(f"Within {trigger}")
+        rows = [
+            (name, f"{c.commits:,}", f"{c.jobs:,.0f}", f"{c.device_minutes:,.0f}", f"{c.device_minutes_alone:,.0f}")
+            for name, c in folders
+        ]
+        page.table([("folder", "commits", "jobs", "device-minutes", "when alone"), *rows], range(1, 5))
+
+
+def _add_differences(page: Page, replay: Replay, other: Replay) -> None:
+    if differences := replay.differences(other):
+        page.heading(f"Commits on which other steps run ({len(differences):,})")
+    for commit, here, there in differences:
+        page.line(f"  {commit.sha[:10]} {commit.subject[:80]}")
+        for name, keys in ((replay.name, here), (other.name, there)):
+            if keys:
+                page.line(f"      only {name} runs {some(keys, len(keys))}", "yellow")
+
+
+def _folders(replay: Replay, trigger: str) -> list[dict[str, Any]]:
+    return [{"folder": name, **_cost(cost)} for name, cost in costliest(replay.by_folder.get(trigger, {}))]
+
+
+def _cost(cost: Cost | FolderCost) -> dict[str, float]:
     return {name: round(value, 4) for name, value in asdict(cost).items()}

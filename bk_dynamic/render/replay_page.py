@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from bk_dynamic.model.replay import Cost, Replay
+from bk_dynamic.model.replay import Cost, FolderCost, Replay, costliest
 from bk_dynamic.model.text import count
 from bk_dynamic.render.page import bar, chart, figures, page, row, section, table, text
-from bk_dynamic.render.replay import basis_phrase, costliest, saving_phrase, share
+from bk_dynamic.render.replay import basis_phrase, broad_triggers, share
+from bk_dynamic.render.replay_against import answer_phrase, step_changes
 
 _TOP = 20
 _Size = Callable[[Cost], float]
@@ -29,17 +30,36 @@ def replay_page(replay: Replay, other: Replay | None) -> str:
     )
     hardware = [(name, replay.total(name), replay.unfiltered(name)) for name in replay.hardware]
     sections = [
+        _answer(replay, other) if other else "",
         figures(totals),
         section("Each commit, oldest first", key, _commits(replay, size)),
         section("By hardware", _bars(hardware, size)),
         section(
             "Costliest paths and keys", _bars([(n, c, None) for n, c in costliest(replay.by_trigger)[:_TOP]], size)
         ),
+        *(_folders(trigger, folders) for trigger, folders in broad_triggers(replay).items()),
         section("Costliest steps", _bars([(n, c, None) for n, c in costliest(replay.by_step)[:_TOP]], size)),
         _differences(replay, other) if other else "",
     ]
     title = f"{count(len(replay.commits), 'commit')} through {', '.join(replay.lanes) or 'no lane'}"
     return page(title, basis_phrase(replay), sections)
+
+
+def _answer(replay: Replay, other: Replay) -> str:
+    rows = [
+        row(text(key), f"{cost.jobs:+,}", f"{cost.device_minutes:+,.0f}")
+        for key, cost in step_changes(replay, other)[:_TOP]
+    ]
+    return section(answer_phrase(replay, other), table(("Step", "Jobs", "Device-minutes"), rows) if rows else "")
+
+
+def _folders(trigger: str, folders: Sequence[tuple[str, FolderCost]]) -> str:
+    sizes = [cost.device_minutes if folders[0][1].device_minutes else cost.jobs for _, cost in folders]
+    rows = [
+        (name, bar(size, sizes[0], "part"), f"{size:,.0f} in {count(cost.commits, 'commit')}")
+        for (name, cost), size in zip(folders, sizes, strict=True)
+    ]
+    return section(f"Within {trigger}", chart(rows))
 
 
 def _commits(replay: Replay, size: _Size) -> str:
@@ -79,4 +99,4 @@ def _differences(replay: Replay, other: Replay) -> str:
         for commit, here, there in replay.differences(other)
     ]
     header = ("Commit", "Subject", f"Only {text(replay.name)} runs", f"Only {text(other.name)} runs")
-    return section(saving_phrase(replay, other), table(header, rows))
+    return section(f"Commits on which other steps run ({len(rows):,})", table(header, rows)) if rows else ""

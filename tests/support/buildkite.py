@@ -253,10 +253,11 @@ class _Handler(BaseHTTPRequestHandler):
             return 404, {}
         if len(parts) == 5:
             states = self.query.get("state[]") or self.query.get("state")
+            states = ["passed", "failed", "blocked", "canceled"] if states == ["finished"] else states
             builds = [
                 b
                 for b in reversed(self.server.builds)
-                if [b.branch] == self.query["branch"] and b.state in (states or [b.state])
+                if b.branch in self.query.get("branch", [b.branch]) and b.state in (states or [b.state])
             ]
             size, page = int(self.query["per_page"][0]), int(self.query["page"][0])
             listed = list(map(_described, builds[(page - 1) * size : page * size]))
