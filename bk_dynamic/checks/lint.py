@@ -1,84 +1,95 @@
-"""Runs every rule, and drops what the project has silenced."""
+"""Runs every rule, and leaves out what is silenced, in the baseline, or older than the change."""
 
-import re
-from functools import cache
+from collections.abc import Collection
 
+from bk_dynamic.checks.outline import Outline
 from bk_dynamic.checks.rules import (
     broken_quoting,
     dead_path,
     early_variable,
     empty_selection,
+    field_types,
     held_wait,
     refused,
+    secret_in_env,
     together,
-    uncovered_import,
-    uncovered_target,
     unmatched_name,
     unused_key,
 )
+from bk_dynamic.checks.silencing import Silencer
 from bk_dynamic.checks.survey import Survey
-from bk_dynamic.model import limits
+from bk_dynamic.checks.watching.advice import advise
+from bk_dynamic.checks.watching.gaps import Gap, Watching
 from bk_dynamic.model.checks_config import Lint
-from bk_dynamic.model.findings import Finding, suggest
-from bk_dynamic.model.inputs import Changes
-from bk_dynamic.plan.file_index import FileIndex
-from bk_dynamic.syntax.text import decode
+from bk_dynamic.model.findings import Finding, Findings
+from bk_dynamic.model.inputs import Changes, Project
+from bk_dynamic.model.lint import LintReport, Subject
 from bk_dynamic.syntax.validation import validate_section
 
 RULE_NAMES = frozenset(
     "bad-condition bad-field bad-interpolation bad-key bad-path bad-pin bad-placeholder bad-value bad-yaml "
-    "broken-quoting changelog-edited cycle dangling-key dead-path early-variable empty-group empty-selection encoding "
-    "held-wait hidden-prefix limit missing-file nested-group new-points no-hardware refused repeated-field "
-    "repeated-key shard-flags uncovered-import uncovered-key uncovered-target unknown-base unknown-device "
-    "unknown-field unknown-key unknown-mirror unmatched-name unsupported unused-key".split()
+    "broken-quoting changelog-edited cycle dangling-key dead-path early-variable empty-group empty-selection "
+    "encoding excluded-path held-wait hidden-prefix limit missing-file nested-group new-points no-hardware refused "
+    "repeated-field repeated-key secret-in-env shard-flags uncovered-conftest uncovered-file uncovered-import "
+    "uncovered-key uncovered-target unknown-base unknown-device unknown-field unknown-key unknown-mirror "
+    "unmatched-name unsupported unsupported-glob unused-key".split()
 )
-_RULES = (together, refused, dead_path, early_variable, broken_quoting, held_wait, unmatched_name)
-_RULES_ON_TESTS = (empty_selection, uncovered_target, uncovered_import)
+_RULES = (together, refused, secret_in_env, early_variable, broken_quoting, held_wait, unmatched_name, empty_selection)
 _OF_ONE_BUILD = ("unjudged-condition", "exclusive-rules")
-_COMMENT = re.compile(r"#.*\bbk-dynamic: *ignore\[([\w, -]+)\]")
 
 
-def lint(survey: Survey, changes: Changes | None) -> list[Finding]:
-    """With `changes`, the gates on a sweep's changelog are kept too."""
-    survey.lanes.check_sweeps(changes)
-    for rule in (*_RULES, *_RULES_ON_TESTS, unused_key):
-        rule.check(survey)
-    silenced = _Silencer(survey)
-    found = [
-        # A build goes on when it cannot read an `if`, but Buildkite would refuse it.
-        finding._replace(severity="error") if finding.rule == "bad-condition" else finding
-        for finding in survey.findings
-        if finding.rule not in _OF_ONE_BUILD and not silenced.covers(finding)
-    ]
-    return sorted(found)
+def lint_settings(project: Project, findings: Findings) -> Lint:
+    return validate_section(Lint, project.written, ("lint",), findings) or Lint.model_construct()
 
 
-class _Silencer:
-    def __init__(self, survey: Survey) -> None:
-        project, self._tree = survey.project, survey.project.tree
-        settings = validate_section(Lint, project.written, ("lint",), survey.findings)
-        self._entries = []
-        self._lines = cache(self._read)
-        for index, entry in enumerate(settings.ignore if settings else ()):
-            place = project.place("lint", "ignore", index)
-            for name in set(entry.rule) - RULE_NAMES:
-                survey.findings.error(place, "bad-value", f'there is no rule "{name}"{suggest(name, RULE_NAMES)}')
-            self._entries.append((entry, survey.lanes.entries(entry.files, place)))
+class Linted:
+    """All that is wrong with one commit. With `changes`, the gates on a sweep's changelog are kept too."""
 
-    def covers(self, finding: Finding) -> bool:
-        file, line = finding.place
-        for entry, paths in self._entries:
-            named = finding.rule in entry.rule and (entry.text or "") in finding.message
-            if named and entry.line in (None, line) and (entry.files is None or FileIndex([file]).first(paths)):
-                return True
-        lines = self._lines(file)
-        near = [
-            *lines[line - 1 : line],
-            *(text for text in lines[max(line - 2, 0) : line - 1] if text.lstrip()[:1] == "#"),
+    def __init__(self, survey: Survey, changes: Changes | None = None) -> None:
+        self._survey, self._outline, self._watching = survey, Outline(survey.project), Watching(survey)
+        silencer = Silencer(survey, lint_settings(survey.project, survey.findings), RULE_NAMES)
+        survey.lanes.check_sweeps(changes)
+        for rule in _RULES:
+            rule.check(survey)
+        field_types.check(survey, self._outline)
+        self._removals = dead_path.check(survey)
+        unused_key.check(survey)  # Last, when every list has been resolved.
+        found = [
+            # A build goes on when it cannot read an `if`, but Buildkite would refuse it.
+            finding._replace(severity="error") if finding.rule == "bad-condition" else finding
+            for finding in survey.findings
+            if finding.rule not in _OF_ONE_BUILD and not silencer.covers(finding)
         ]
-        return any(finding.rule in re.split("[, ]+", names) for text in near for names in _COMMENT.findall(text))
+        self._errors = [finding for finding in found if finding.severity == "error"]
+        self._warnings = {finding: self._subject(finding) for finding in found if finding.severity != "error"}
+        self._gaps = {gap: self._gap_subject(gap) for gap in self._watching.gaps() if not silencer.covers(gap.finding)}
 
-    def _read(self, file: str) -> list[str]:
-        return decode((self._tree.read(file) or b"")[: limits.FILE_BYTES], file, limits.FILE_BYTES, "replace").split(
-            "\n"
+    @property
+    def subjects(self) -> set[Subject]:
+        return {*self._warnings.values(), *self._gaps.values()}
+
+    def report(self, baseline: Collection[Subject] = (), older: Collection[Subject] = ()) -> LintReport:
+        """Only warnings are ever left out: an error stops a build, however old it is."""
+        subjects = self.subjects
+        accepted = subjects.intersection(baseline)
+        shown = (subjects - accepted).difference(older)
+        warnings = [finding for finding, subject in self._warnings.items() if subject in shown]
+        gaps = [gap for gap, subject in self._gaps.items() if subject in shown]
+        advice = list(advise(gaps, self._survey, self._watching, self._outline))
+        return LintReport(
+            findings=sorted({*self._errors, *warnings, *(each.finding for each in advice)}),
+            paths={each.finding: each.entries for each in advice},
+            additions=list(dict.fromkeys(addition for each in advice for addition in each.additions)),
+            removals=[self._removals[finding] for finding in warnings if finding in self._removals],
+            in_baseline=len(accepted),
+            older=len(subjects) - len(accepted) - len(shown),
         )
+
+    def _subject(self, finding: Finding) -> Subject:
+        """A message is its cause, then its fix. The fix may change while the fault stays the same."""
+        cause = finding.message.rpartition("; ")[0] or finding.message
+        return Subject(finding.place.file, finding.rule, self._outline.owner(finding.place), cause)
+
+    def _gap_subject(self, gap: Gap) -> Subject:
+        item = self._outline.item((gap.step.parent or gap.step).written.raw)
+        return Subject(gap.place.file, gap.read.kind, item.name if item else gap.step.label, gap.read.path)

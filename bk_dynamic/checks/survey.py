@@ -13,16 +13,20 @@ from bk_dynamic.plan.commands import audit_settings, commands_of, suite_of
 from bk_dynamic.suite.cases import Test
 from bk_dynamic.suite.indirect import seen_through
 from bk_dynamic.suite.selection import Selection, selections_of
+from bk_dynamic.suite.suite import Suite
 from bk_dynamic.syntax.shell.commands import Command
 
 
 class Survey:
-    def __init__(self, project: Project, inventory: Mapping[str, list[Test]] | None = None) -> None:
+    def __init__(
+        self, project: Project, inventory: Mapping[str, list[Test]] | None = None, suite: Suite | None = None
+    ) -> None:
+        """`suite` is that of an earlier survey of the same tests, so that none is read again."""
         self.project, self.findings = project, Findings(project.findings)
         self.build = Build({"BUILDKITE_BRANCH": "any"})
         self.lanes = AllLanes(project, self.build, self.findings)
         self.graphs = self.lanes.graphs
-        self.suite = suite_of(project, self.findings, inventory)
+        self.suite = suite or suite_of(project, self.findings, inventory)
         self.audit = audit_settings(project, self.findings)
         self.descriptions = self._descriptions()
         self.direct_commands = cache(self._direct_commands)

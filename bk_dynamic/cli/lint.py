@@ -2,38 +2,45 @@ import sys
 
 import click
 
-from bk_dynamic.checks.lint import lint as run_lint
-from bk_dynamic.checks.survey import Survey
 from bk_dynamic.cli.options import in_workspace, output_format, use_colour
-from bk_dynamic.gather.local_changes import project_and_changes
 from bk_dynamic.gather.workspace import Workspace
-from bk_dynamic.model.findings import MistakesError
-from bk_dynamic.model.text import count
+from bk_dynamic.jobs.checks import LintRequest, accept_warnings, run_lint
 from bk_dynamic.render.data import to_json
-from bk_dynamic.render.terminal import Page
+from bk_dynamic.render.lint import lint_data, lint_text
 
 
 @click.command()
 @click.option(
-    "--diff", "spec", is_flag=False, flag_value="", metavar="[RANGE]", help="Also check changelogs against a base."
+    "--diff",
+    "spec",
+    is_flag=False,
+    flag_value="",
+    metavar="[RANGE]",
+    help="Only the warnings that a change adds; also checks changelogs.",
 )
+@click.option("--fix", is_flag=True, help="Add missing paths, remove dead ones, and say what that costs.")
 @click.option("--strict", is_flag=True, help="Exit 1 for warnings too.")
+@click.option("--all", "everything", is_flag=True, help="List every warning, those in the baseline too.")
+@click.option("--baseline", metavar="FILE", help="Accepted warnings.  [default: lint.baseline in the config]")
+@click.option("--write-baseline", "accept", is_flag=True, help="Accept today's warnings.")
 @output_format("text", "json")
 @in_workspace
-def lint(workspace: Workspace, spec: str | None, strict: bool, form: str) -> None:
+def lint(
+    workspace: Workspace,
+    spec: str | None,
+    fix: bool,
+    strict: bool,
+    everything: bool,
+    baseline: str | None,
+    accept: bool,
+    form: str,
+) -> None:
     """Check every lane, triggered or not."""
-    try:
-        project, changes = project_and_changes(workspace, spec)
-        findings = run_lint(Survey(project), changes)
-    except MistakesError as error:
-        findings = error.findings
-    errors = sum(finding.severity == "error" for finding in findings)
-    if form == "json":
-        print(to_json({"findings": [finding.as_data() for finding in findings]}))
-    else:
-        page = Page(use_colour())
-        for finding in findings:
-            page.line(str(finding), "red" if finding.severity == "error" else None)
-        page.heading(f"{count(errors, 'error')}, {count(len(findings) - errors, 'warning')}")
-        print(page)
-    sys.exit(1 if errors or (strict and findings) else 0)
+    if accept:
+        if fix or spec is not None:
+            raise click.UsageError("--write-baseline takes the whole project as it is, without --diff or --fix")
+        print(accept_warnings(workspace, baseline))
+        return
+    report, fixed = run_lint(workspace, LintRequest(spec, baseline, everything, fix))
+    print(to_json(lint_data(report, fixed)) if form == "json" else lint_text(report, fixed, everything, use_colour()))
+    sys.exit(1 if report.errors or (strict and report.findings) or (fixed and fixed.left) else 0)

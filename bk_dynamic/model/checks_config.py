@@ -16,6 +16,7 @@ class Silence(Section):
 
 class Lint(Section):
     ignore: list[Silence] = []
+    baseline: str = Field(".buildkite/lint-baseline.json", description="Warnings that are known and accepted.")
 
 
 class HelperArgument(Section):

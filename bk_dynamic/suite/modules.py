@@ -3,7 +3,7 @@
 import ast
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
@@ -139,6 +139,9 @@ class Modules:
     def consulted(self) -> list[str]:
         """The files that something other than their own tests was read from."""
         return [*self._released, *self._scopes]
+
+    def learn_from(self, other: "Modules", is_same: Callable[[str], bool]) -> None:
+        self._wanted |= {path: wanted for path, wanted in other._wanted.items() if is_same(path)}
 
     def release(self) -> None:
         """Frees the syntax trees. Their values point back at their scopes, and the garbage collector is off."""

@@ -83,10 +83,12 @@ class Suite:
     def learn_from(self, other: "Suite") -> None:
         """Takes over what was read of the same repository at another commit, as far as it must come out the same."""
 
+        @cache
         def same(file: str) -> bool:
             return self.tree.read(file) == other.tree.read(file)
 
         other.modules.release()  # So that two commits' trees are never held at once.
+        self.modules.learn_from(other.modules, same)
         added_or_gone = set(self.files).symmetric_difference(other.files)
         moves_imports = not all(self.inis.nearest(posixpath.dirname(file)).is_test_file(file) for file in added_or_gone)
         folders = {posixpath.dirname(file) for file in other.tests_read}
@@ -116,6 +118,14 @@ class Suite:
         found = self.modules.find(posixpath.join(root, "conftest.py"), Imported(name)) if "/" not in name else None
         scope = self.modules.scope(found[0]) if found and not found[1] else None
         return effects_of(scope, self._evaluator) if scope else Effects()
+
+    def plugin_files(self, conftest: str) -> list[str]:
+        """Those of its `pytest_plugins`, and of its `import *`."""
+        scope = self.modules.scope(conftest)
+        try:
+            return [plugin.path for plugin in self._plugins(scope)] if scope else []
+        except RecursionError:
+            return []
 
     @cached_property
     def _conftests(self) -> list[str]:

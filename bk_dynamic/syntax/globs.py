@@ -12,12 +12,29 @@ _MOST_ALTERNATIVES = 1024
 _STARS = {"*": "[^/]*", "**": ".*", "**/": "(?:.*/)?"}
 
 
+# Forms from other tools, whose characters stand for themselves here as they do for the agent.
+_FOREIGN = {
+    r"[!@+?]\(|\([^()/]*\||^\([^()]*\)": "has an extended glob, which is not supported; "
+    'write {a,b} for a choice, and an entry such as "!old/" to exclude',
+    r"\[[^\]]*\w-\w[^\]]*\]|\[\[:": "has a range, which is not supported; list each character, as in [abc], or use ?",
+    r"\[![^\]]+\]": "has [!...], which matches a ! and those characters; write [^...] for any other",
+    r"\{\w+\.\.\w+\}": "has a sequence, which is not supported; list each choice, as in {1,2,3}",
+    r"\{[^{}]*, ": "has a space after a comma, which is matched too; remove it",
+}
+
+
 class GlobError(ValueError):
     pass
 
 
 def is_glob(text: str) -> bool:
     return re.search(r"[*?{\[\\]", text) is not None
+
+
+def foreign_syntax(text: str) -> str | None:
+    """The rest of a message, if the text will not match what its author seems to mean."""
+    plain = re.sub(r"\\.", "", text[: limits.GLOB_CHARACTERS])
+    return next((advice for sign, advice in _FOREIGN.items() if re.search(sign, plain)), None)
 
 
 class SimpleGlob:

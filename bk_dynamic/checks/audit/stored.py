@@ -3,15 +3,13 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-from bk_dynamic.model import limits
+from bk_dynamic.checks.stored_json import read_document
 from bk_dynamic.model.findings import Finding, Findings, MistakesError, Place
 from bk_dynamic.model.inputs import Project
 from bk_dynamic.plan.commands import suite_of
 from bk_dynamic.suite.cases import NO_MARKS, Case, Marks, Test
 from bk_dynamic.suite.suite import Suite
-from bk_dynamic.syntax.text import decode
 
 _BASELINE, _INVENTORY = "bk-dynamic-audit-baseline", "bk-dynamic-inventory"
 
@@ -21,7 +19,7 @@ def write_baseline(orphans: Iterable[str]) -> str:
 
 
 def read_baseline(data: bytes, file: str) -> set[str]:
-    orphans = _document(data, file, _BASELINE, "`bk-dynamic audit --write-baseline`").get("orphans")
+    orphans = read_document(data, file, _BASELINE, "`bk-dynamic audit --write-baseline`").get("orphans")
     if not isinstance(orphans, list) or not all(isinstance(test, str) for test in orphans):
         raise MistakesError([Finding(Place(file), "bad-value", "`orphans` must be a list of test ids")])
     return set(orphans)
@@ -29,7 +27,7 @@ def read_baseline(data: bytes, file: str) -> set[str]:
 
 def read_inventory(data: bytes, file: str, project: Project, findings: Findings) -> dict[str, list[Test]]:
     """By file, leaving out those that have changed since: an old inventory would hide a new test."""
-    files = _document(data, file, _INVENTORY, "`pytest --bk-dynamic-inventory`").get("files")
+    files = read_document(data, file, _INVENTORY, "`pytest --bk-dynamic-inventory`").get("files")
     paths, inventory, stale = suite_of(project, Findings()), {}, 0
     try:
         for written, entry in files.items():  # type: ignore[union-attr]
@@ -71,15 +69,3 @@ def _with_skips(tests: list[Test], path: str, suite: Suite) -> list[Test]:
     return [
         test._replace(cases=tuple(with_skip(case, read.get(test.names, ())) for case in test.cases)) for test in tests
     ]
-
-
-def _document(data: bytes, file: str, kind: str, maker: str) -> dict[str, Any]:
-    try:
-        document = json.loads(decode(data, file, limits.BULK_BYTES))
-    except (ValueError, RecursionError) as error:
-        message = f"this is not JSON ({getattr(error, 'msg', 'too deep')}); {maker} writes the file"
-        raise MistakesError([Finding(Place(file, getattr(error, "lineno", 1)), "bad-value", message)]) from None
-    if not isinstance(document, dict) or (document.get("format"), document.get("version")) != (kind, 1):
-        message = f"this is not version 1 of {kind}; write it with {maker}, or upgrade bk-dynamic"
-        raise MistakesError([Finding(Place(file), "bad-value", message)])
-    return document

@@ -1,23 +1,44 @@
-"""An entry that matches no tracked file. Usually the file moved, and the step no longer runs when it changes."""
+"""Entries that never match. Usually the file moved, and the step no longer runs when it changes."""
 
-import posixpath
 from collections.abc import Iterable, Iterator
 
+from bk_dynamic.checks.rules.moved_paths import MovedPaths
 from bk_dynamic.checks.survey import Survey
-from bk_dynamic.model.findings import nearest
-from bk_dynamic.model.paths import Entry
+from bk_dynamic.model.documents import flatten
+from bk_dynamic.model.findings import Finding, Place
+from bk_dynamic.model.lint import Removal
+from bk_dynamic.model.paths import Entries, Entry
 from bk_dynamic.plan.file_index import FileIndex
+from bk_dynamic.syntax.globs import foreign_syntax
 
 
-def check(survey: Survey) -> None:
-    lanes, index = survey.lanes, FileIndex(survey.project.tree.tracked)
-    lists = lanes.paths.lists + [step.all_paths for step in survey.steps]
-    entries = (entry for each in (lanes.registered(), *lists) for entry in _with_exclusions(each))
-    for entry in dict.fromkeys(entries):
-        if not index.matching(entry):
-            survey.findings.warn(
-                entry.place, "dead-path", f'"{entry.written}" matches no tracked file; {_fix(entry, index)}'
-            )
+def check(survey: Survey) -> dict[Finding, Removal]:
+    """Returns what `--fix` may do about each finding."""
+    tree, lanes = survey.project.tree, survey.lanes
+    index, on_disk = FileIndex(tree.tracked), FileIndex(tree.files())
+    lists = [tuple(lanes.registered()), *lanes.paths.lists, *(step.all_paths for step in survey.steps)]
+    # These make less run, so a guess at what one meant is never applied.
+    narrowing = {*_with_exclusions(lanes.paths.skip_if_only)}
+    narrowing.update(_with_exclusions(other for each in lists for entry in each for other in entry.unless))
+    removals, moved = {}, MovedPaths(index.files)
+    for entry in dict.fromkeys(entry for each in lists for entry in _with_exclusions(each)):
+        if (advice := foreign_syntax(entry.written)) and not _is_a_real_name(entry, index):
+            survey.findings.warn(entry.place, "unsupported-glob", f'"{entry.written}" {advice}')
+        elif not index.matching(entry):
+            dead = f'"{entry.written}" matches no tracked file'
+            if on_disk.matching(entry):
+                survey.findings.warn(entry.place, "dead-path", f"{dead}; add the file to git")
+                continue
+            meant = None if entry.glob else moved.surely_meant(entry.pattern)
+            finding = Finding(entry.place, "dead-path", f"{dead}; {_hint(entry, meant, moved)}", "warning")
+            survey.findings.extend([finding])
+            removals[finding] = Removal(entry.place, entry.written, None if entry in narrowing else meant)
+    for entry in _own_entries(survey):
+        if entry.unless and index.matching(entry._replace(unless=())) and not index.matching(entry):
+            hiding = next(other for other in entry.unless if _overlap(entry, other, index))
+            message = f'all that "{entry.written}" matches is excluded by "{hiding.written}", whatever their order'
+            survey.findings.warn(entry.place, "excluded-path", f"{message}; narrow the exclusion, or remove the entry")
+    return removals
 
 
 def _with_exclusions(entries: Iterable[Entry]) -> Iterator[Entry]:
@@ -26,13 +47,34 @@ def _with_exclusions(entries: Iterable[Entry]) -> Iterator[Entry]:
         yield from _with_exclusions(entry.unless)
 
 
-def _fix(entry: Entry, index: FileIndex) -> str:
-    if not entry.glob:
-        folder, name = posixpath.split(entry.pattern)
-        start = len(folder) + bool(folder)
-        siblings = {file[start:].partition("/")[0] for file in index.matching(entry._replace(pattern=folder))}
-        if close := nearest(name, siblings, 0.8):
-            return f'did you mean "{posixpath.join(folder, close)}"?'
-        if len(moved := [file for file in index.files if file.endswith(f"/{name}")]) == 1:
-            return f'has it moved to "{moved[0]}"?'
-    return "correct or remove it"
+def _own_entries(survey: Survey) -> Iterator[Entry]:
+    """Those that stand in one list with their exclusions. To exclude part of a key, or in a mirror, is no mistake."""
+    lists: list[Entries] = [*survey.lanes.paths.lists]
+    for step in survey.steps:
+        inherited = {entry.place for entry in step.parent.all_paths} if step.parent else ()
+        lists.append(tuple(entry for entry in step.all_paths if entry.place not in inherited))
+    yield from dict.fromkeys(entry for each in lists for entry in each if entry.key is None)
+    written = {(key, *item) for key, listed in survey.project.registry.items() for item in _texts(*listed)}
+    yield from (entry for entry in survey.lanes.registered() if (entry.key, entry.written, entry.place) in written)
+
+
+def _texts(value: object, place: Place) -> Iterator[tuple[str, Place]]:
+    return ((text, at) for text, at in flatten(value, place) if isinstance(text, str))
+
+
+def _overlap(entry: Entry, other: Entry, index: FileIndex) -> bool:
+    return not set(index.matching(entry._replace(unless=()))).isdisjoint(index.matching(other))
+
+
+def _is_a_real_name(entry: Entry, index: FileIndex) -> bool:
+    """As a folder called `(admin)` or `[user-id]` is."""
+    parts = entry.written.split("/")
+    last = max((number for number, part in enumerate(parts, 1) if foreign_syntax(part)), default=len(parts))
+    return bool(index.matching(entry._replace(pattern="/".join(parts[:last]), glob=False)))
+
+
+def _hint(entry: Entry, meant: str | None, moved: MovedPaths) -> str:
+    if meant and not meant.startswith(entry.pattern):
+        return f'has it moved to "{meant}"?'
+    close = meant or (None if entry.glob else moved.spelt_alike(entry.pattern))
+    return f'did you mean "{close}"?' if close else "correct or remove it"

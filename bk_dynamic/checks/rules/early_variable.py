@@ -2,12 +2,13 @@
 
 import re
 
+from bk_dynamic.checks.rules.secret_in_env import SECRET_NAME
 from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model.documents import as_list, place_of
 from bk_dynamic.syntax.interpolation import Reference, pieces
 
 _OF_THE_JOB = re.compile(
-    r"HOME|PWD|PATH|HOSTNAME|RANDOM|PIPESTATUS|(PYTHON|LD_LIBRARY_)PATH|CUDA_VISIBLE_DEVICES|\w+_(TOKEN|PASSWORD|SECRET)"
+    r"HOME|PWD|PATH|HOSTNAME|RANDOM|PIPESTATUS|(PYTHON|LD_LIBRARY_)PATH|CUDA_VISIBLE_DEVICES"
     r"|BUILDKITE_(PARALLEL_JOB\w*|JOB_ID|RETRY_COUNT|STEP_\w+|LABEL|AGENT_\w+|BUILD_CHECKOUT_PATH)"
 )
 _ASSIGNED = re.compile(r"(?<![\w$-])([A-Za-z_]\w*)\+?=|\bfor +(\w+) +in\b|\bread +(?:-\w+ +)*(\w+)")
@@ -26,7 +27,9 @@ def check(survey: Survey) -> None:
         for index, command in enumerate(step.written.commands[: len(step.commands)]):
             written = {piece.name for piece in pieces(step.commands[index]) if isinstance(piece, Reference)}
             for name in sorted(
-                name for name in written if name in command and (name in own or _OF_THE_JOB.fullmatch(name))
+                name
+                for name in written
+                if name in command and (name in own or _OF_THE_JOB.fullmatch(name) or SECRET_NAME.fullmatch(name))
             ):
                 message = f"${name} is replaced at upload, before the job has its own value; write $${name}"
                 place = place_of(raw, "commands" if "commands" in raw else "command", index)

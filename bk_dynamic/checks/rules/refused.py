@@ -9,8 +9,6 @@ from bk_dynamic.model.documents import as_list, dig, place_of
 from bk_dynamic.model.scalars import as_text
 from bk_dynamic.model.steps import Step, count_jobs, matrix_dimensions
 
-_WHOLE_NUMBERS = {"parallelism": 1, "timeout_in_minutes": 0, "concurrency": 1, "priority": None}
-
 
 def check(survey: Survey) -> None:
     for step in survey.steps:
@@ -27,20 +25,10 @@ def _pairs(body: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "parallelism", "Buildkite takes `matrix` or `parallelism`, not both; remove one"
     if ("concurrency" in body) != ("concurrency_group" in body):
         yield "concurrency", "`concurrency` and `concurrency_group` go together; add the other"
-    for field, least in _WHOLE_NUMBERS.items():
-        text = as_text(body.get(field))
-        if (
-            text
-            and "$" not in text
-            and not (text.removeprefix("-").isdecimal() and (least is None or int(text[:18]) >= least))
-        ):
-            yield field, f"`{field}` is {text[:40]}; give a whole number{'' if least is None else f' from {least} up'}"
 
 
 def _sizes(step: Step) -> Iterator[tuple[str, str]]:
     body = step.body
-    if len(as_text(body.get("skip"))) > 70:
-        yield "skip", "the reason to skip is longer than Buildkite's 70 characters; shorten it"
     if any(
         isinstance(limit := dig(rule, "limit"), int) and limit > 10 for rule in as_list(dig(body, "retry.automatic"))
     ):

@@ -1,0 +1,1 @@
+"""Files that a step reads, and whose change would not run it."""
