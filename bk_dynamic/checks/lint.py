@@ -34,7 +34,7 @@ RULE_NAMES = frozenset(
     "uncovered-key uncovered-target unknown-base unknown-device unknown-field unknown-key unknown-mirror "
     "unmatched-name unsupported unsupported-glob unused-key".split()
 )
-_RULES = (together, refused, secret_in_env, early_variable, broken_quoting, held_wait, unmatched_name, empty_selection)
+_RULES = (together, secret_in_env, early_variable, broken_quoting, held_wait, unmatched_name, empty_selection)
 _OF_ONE_BUILD = ("unjudged-condition", "exclusive-rules")
 
 
@@ -51,6 +51,7 @@ class Linted:
         survey.lanes.check_sweeps(changes)
         for rule in _RULES:
             rule.check(survey)
+        refused.check(survey, self._outline)
         field_types.check(survey, self._outline)
         self._removals = dead_path.check(survey)
         unused_key.check(survey)  # Last, when every list has been resolved.

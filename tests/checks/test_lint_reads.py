@@ -141,7 +141,8 @@ def test_a_key_that_only_the_checks_name_is_used(repo, config):
         (["src/[a-c].py"], "unsupported-glob"),
         (["src/[!a].py"], "unsupported-glob"),
         (["src/{a, b}.py"], "unsupported-glob"),
-        (["(admin)/[user-id]/*.js"], None),
+        (["(admin)/[user-id]/"], None),
+        (["(admin)/[user-id]/*.js"], "unsupported-glob"),
         (["tests/", "!src/", "src/a.py"], "excluded-path"),
         (["hiding"], "excluded-path"),
         (["both", "!src/"], None),
@@ -156,3 +157,14 @@ def test_entries_that_do_not_match_what_they_seem_to(repo, paths, rule):
     before = [(repo.path / name).read_text() for name in (STEPS, CONFIG)]
     repo.run("lint", "--fix")
     assert [(repo.path / name).read_text() for name in (STEPS, CONFIG)] == before
+
+
+def test_what_lies_in_a_submodule_or_behind_a_link_is_not_dead(repo):
+    paths = ["vendor/lib/src/", "vendor/**/*.c", "linked/test_a.py", "vendor/gone/"]
+    repo.project([step("a", paths, commands=["pytest tests/unit", "pytest vendor/lib/tests"])])
+    (repo.path / "linked").symlink_to("tests/unit")
+    (repo.path / "vendor/lib").mkdir(parents=True)
+    repo.git("update-index", "--add", "--cacheinfo", f"160000,{repo.commit(FILES)},vendor/lib")
+    assert [finding["message"].partition(";")[0] for finding in repo.lint()] == [
+        '"vendor/gone/" matches no tracked file'
+    ]

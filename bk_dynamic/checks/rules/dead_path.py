@@ -9,20 +9,21 @@ from bk_dynamic.model.findings import Finding, Place
 from bk_dynamic.model.lint import Removal
 from bk_dynamic.model.paths import Entries, Entry
 from bk_dynamic.plan.file_index import FileIndex
+from bk_dynamic.plan.through_links import index_of
 from bk_dynamic.syntax.globs import foreign_syntax
 
 
 def check(survey: Survey) -> dict[Finding, Removal]:
     """Returns what `--fix` may do about each finding."""
     tree, lanes = survey.project.tree, survey.lanes
-    index, on_disk = FileIndex(tree.tracked), FileIndex(tree.files())
+    index, on_disk = index_of(tree.tracked, tree), FileIndex(tree.files())
     lists = [tuple(lanes.registered()), *lanes.paths.lists, *(step.all_paths for step in survey.steps)]
     # These make less run, so a guess at what one meant is never applied.
     narrowing = {*_with_exclusions(lanes.paths.skip_if_only)}
     narrowing.update(_with_exclusions(other for each in lists for entry in each for other in entry.unless))
-    removals, moved = {}, MovedPaths(index.files)
+    removals, moved = {}, MovedPaths(tree.tracked)
     for entry in dict.fromkeys(entry for each in lists for entry in _with_exclusions(each)):
-        if (advice := foreign_syntax(entry.written)) and not _is_a_real_name(entry, index):
+        if (advice := foreign_syntax(entry.written)) and not (_is_a_real_name(entry, index) and index.matching(entry)):
             survey.findings.warn(entry.place, "unsupported-glob", f'"{entry.written}" {advice}')
         elif not index.matching(entry):
             dead = f'"{entry.written}" matches no tracked file'

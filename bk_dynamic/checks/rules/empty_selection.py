@@ -1,6 +1,8 @@
 """A pytest command that selects no test, or names a path that is not there."""
 
 from bk_dynamic.checks.survey import Survey
+from bk_dynamic.model.folders import folders_up
+from bk_dynamic.suite.selection import Selection
 
 
 def check(survey: Survey) -> None:
@@ -8,7 +10,13 @@ def check(survey: Survey) -> None:
         for selection in survey.selections(step):
             elsewhere = selection.start is None or not survey.project.tree.has(selection.start or ".")
             doctests = any(option.startswith("--doctest") for option in selection.options.values)
-            if selection.options.runs_nothing or elsewhere or doctests or selection.fault:
+            if (
+                selection.options.runs_nothing
+                or elsewhere
+                or doctests
+                or selection.fault
+                or _enters_a_link(selection, survey)
+            ):
                 continue
             cases = (
                 (test, case) for file in selection.files for test in survey.suite.tests(file) for case in test.cases
@@ -21,3 +29,11 @@ def check(survey: Survey) -> None:
             else:
                 continue
             survey.findings.warn(step.commands_place, "empty-selection", message)
+
+
+def _enters_a_link(selection: Selection, survey: Survey) -> bool:
+    """The tests in a submodule, or behind a link to a folder, are not read."""
+    tree, written = survey.project.tree, [argument.text for argument in selection.options.targets] or ["."]
+    paths = (survey.suite.locate(selection.command.folder, text.partition("::")[0]) or "" for text in written)
+    above = (place for path in paths for place in folders_up(path))
+    return any(place in tree.submodules or (place in tree.links and not place.endswith(".py")) for place in above)

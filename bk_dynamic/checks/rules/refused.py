@@ -1,16 +1,25 @@
 """Fields that Buildkite would refuse at upload."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
+from bk_dynamic.checks.outline import Outline
 from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model import limits
 from bk_dynamic.model.documents import as_list, dig, place_of
+from bk_dynamic.model.keys import is_valid_key
 from bk_dynamic.model.scalars import as_text
 from bk_dynamic.model.steps import Step, count_jobs, matrix_dimensions
 
 
-def check(survey: Survey) -> None:
+def check(survey: Survey, outline: Outline) -> None:
+    for item in outline.items:
+        for field in item.raw.keys() & {"key", "id", "identifier"}:
+            # The schema lets these through for the sake of `${...}` and `{{matrix.os}}`, but the server does not.
+            if re.search("[.,]", re.sub(r"\{[^{}]*\}", "", key := as_text(item.raw[field]))) and is_valid_key(key):
+                message = f'Buildkite refuses the key "{key}"; use letters, digits, -, _ or :, with no dot or comma'
+                survey.findings.error(place_of(item.raw, field), "bad-key", message)
     for step in survey.steps:
         for field, message in _pairs(step.body):
             survey.findings.error(place_of(step.written.raw, field), "refused", message)

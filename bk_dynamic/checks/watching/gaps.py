@@ -9,7 +9,7 @@ from bk_dynamic.model.documents import place_of
 from bk_dynamic.model.findings import Finding, Place
 from bk_dynamic.model.paths import Entries
 from bk_dynamic.model.steps import Step
-from bk_dynamic.plan.file_index import FileIndex
+from bk_dynamic.plan.through_links import index_of
 from bk_dynamic.syntax.globs import any_name_matches
 
 
@@ -37,7 +37,7 @@ class Gap(NamedTuple):
 class Watching:
     def __init__(self, survey: Survey) -> None:
         self._survey, self._reads = survey, Reads(survey)
-        self.index = FileIndex(survey.project.tree.files())
+        self.index = index_of(survey.project.tree.files(), survey.project.tree)
         self._matched: dict[int, set[str]] = {}
         self._by_step: dict[Step, list[list[set[str]]]] = {}
         self._run_all = self._sets(survey.lanes.paths.run_all)
@@ -104,7 +104,7 @@ class Watching:
         lists = list(map(self.index.matching, entries))
         for files in lists:
             if id(files) not in self._matched:  # The index keeps each list, so its id is not used again.
-                self._matched[id(files)] = set(files)
+                self._matched[id(files)] = set(files) | self.index.real(files)
         return [self._matched[id(files)] for files in lists]
 
 
