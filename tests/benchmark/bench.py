@@ -1,0 +1,112 @@
+"""What the rows run on. Each part is made when a row first asks for it."""
+
+import compileall
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from functools import cached_property
+from pathlib import Path
+
+from tests.benchmark import projects
+from tests.benchmark.measuring import Run, measure
+from tests.support.buildkite import Buildkite
+from tests.support.repo import ROOT, Repo
+
+RELEASE = "cad96f1"  # 0.1.0
+
+
+class Bench:
+    def __init__(self, folder, checkout):
+        self.folder, self._checkout = folder, checkout
+
+    @cached_property
+    def one(self):
+        return self._project("one", 1, ROOT)
+
+    @cached_property
+    def ten(self):
+        return self._project("ten", 10, ROOT)
+
+    @cached_property
+    def one_as_released(self):
+        """With a config that both versions can read."""
+        return self._project("one-as-released", 1, self.release)
+
+    @cached_property
+    def ten_as_released(self):
+        return self._project("ten-as-released", 10, self.release)
+
+    @cached_property
+    def suite(self):
+        repo = Repo(self.folder / "suite")
+        projects.add_suite(repo)
+        return repo
+
+    @cached_property
+    def release(self):
+        """The source of the first release, from this repository's history."""
+        archive, folder = self.folder / "release.tar", self.folder / "release"
+        subprocess.run(["git", "archive", "-o", archive, RELEASE], cwd=ROOT, check=True)
+        shutil.unpack_archive(archive, folder)
+        compileall.compile_dir(folder / "bk_dynamic", quiet=1)
+        return folder
+
+    def cold_hook(self, source, project):
+        """As on an agent that is made for each job: a new clone of the plugin, and nothing cached by us or by pip."""
+        return self._hook(self._new_agent(source), project)
+
+    def warm_hook(self, project):
+        if not (self._warm_agent / "cache").exists():
+            measure(self._hook(self._warm_agent, project))
+        return self._hook(self._warm_agent, project)
+
+    def _project(self, name, copies, source):
+        repo = Repo(self.folder / name)
+        if self._checkout:
+            folders = projects.vllm(repo, self._checkout, copies, source / "fixtures/configs/vllm.yml")
+        else:
+            folders = projects.invented(repo, copies)
+        projects.add_history(repo, folders, 1000)
+        return projects.Project(repo, folders)
+
+    def _new_agent(self, source):
+        agent = Path(tempfile.mkdtemp(dir=self.folder))
+        for name in ("hooks", "bk_dynamic"):
+            shutil.copytree(source / name, agent / "plugin" / name, ignore=shutil.ignore_patterns("__pycache__"))
+        return agent
+
+    def _hook(self, agent, project):
+        """The planning job of a pull request that changes one file."""
+        checkout = project.repo.clone(tempfile.mkdtemp(dir=self.folder))
+        commit = checkout.branch().commit({projects.changed(project.folders, 1).strip(): ""})
+        build = self._server.new_build(commit, branch="change")
+        env = self._server.job(build, PULL_REQUEST="1", PULL_REQUEST_BASE_BRANCH="main")
+        env |= {"PATH": str(self._programs), "BK_DYNAMIC_CACHE": str(agent / "cache"), "PIP_NO_CACHE_DIR": "1"}
+        return Run(checkout, ["bash", agent / "plugin/hooks/pre-command"], env=env)
+
+    @cached_property
+    def _warm_agent(self):
+        return self._new_agent(ROOT)
+
+    @cached_property
+    def _server(self):
+        return Buildkite()
+
+    @cached_property
+    def _programs(self):
+        """A PATH with no uv and no bk-dynamic."""
+        folder = self.folder / "bin"
+        folder.mkdir()
+        (folder / "python3").symlink_to(os.path.realpath(sys.executable))
+        for name in ("bash", "sh", "sed", "dirname", "git"):
+            (folder / name).symlink_to(shutil.which(name))
+        agent = folder / "buildkite-agent"
+        if real := shutil.which(agent.name):
+            agent.symlink_to(real)
+        else:
+            print("buildkite-agent is not on PATH, so the tests' stand-in is measured in its place")
+            agent.write_text(f'#!/bin/sh\nPYTHONPATH="{ROOT}" exec python3 -S "{ROOT}/tests/support/agent.py" "$@"\n')
+            agent.chmod(0o755)
+        return folder

@@ -1,0 +1,58 @@
+"""Each thing that is measured, with its baseline and its bounds. docs/limits.md has the figures."""
+
+import sys
+
+from tests.benchmark.measuring import Row, Run
+from tests.benchmark.projects import changed
+from tests.support.repo import COMMAND, ROOT
+
+REPLAY = [*COMMAND, "replay", "past", "--format", "json"]
+
+
+def the_floor(bench):
+    script = "import yaml, pydantic\nclass Model(pydantic.BaseModel):\n    number: int"
+    return Run(bench.one.repo, [sys.executable, "-c", script])
+
+
+def parsing_the_tests(bench):
+    script = "import ast, glob\nfor path in glob.glob('tests/*/*.py'): ast.parse(open(path, 'rb').read())"
+    return Run(bench.suite, [sys.executable, "-c", script])
+
+
+def the_released_replay(bench):
+    return Run(bench.ten_as_released.repo, REPLAY, env={"PYTHONPATH": str(bench.release)})
+
+
+def the_released_hook(bench):
+    return bench.cold_hook(bench.release, bench.one_as_released)
+
+
+def simulate(project, files):
+    return Run(project.repo, [*COMMAND, "simulate", "--diff", "-", "--format", "json"], changed(project.folders, files))
+
+
+ROWS = {
+    "simulate-small": Row("1 x steps, 1 changed file", lambda bench: simulate(bench.one, 1), the_floor, 1.5, 40),
+    "simulate-files": Row("1 x steps, 100,000 changed files", lambda bench: simulate(bench.one, 100_000), the_floor),
+    "simulate-steps": Row("10 x steps, 5,000 changed files", lambda bench: simulate(bench.ten, 5000), the_floor, 4, 80),
+    "simulate-both": Row("10 x steps, 100,000 changed files", lambda bench: simulate(bench.ten, 100_000), the_floor),
+    "replay-small": Row("1,000 commits, 1 x steps", lambda bench: Run(bench.one.repo, REPLAY), the_floor, 40),
+    "replay-steps": Row(
+        "1,000 commits, 10 x steps",
+        lambda bench: Run(bench.ten_as_released.repo, REPLAY),
+        the_released_replay,
+        0.33,
+        rounds=3,
+    ),
+    "audit": Row(
+        "1,000 files, 200 steps", lambda bench: Run(bench.suite, [*COMMAND, "audit"]), parsing_the_tests, 3, 300
+    ),
+    "hook-warm": Row("with its calls to git and the agent", lambda bench: bench.warm_hook(bench.one), the_floor),
+    "hook-cold": Row(
+        "the same with an empty cache and pip alone",
+        lambda bench: bench.cold_hook(ROOT, bench.one_as_released),
+        the_released_hook,
+        0.5,
+        rounds=3,
+    ),
+}
