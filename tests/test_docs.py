@@ -44,9 +44,9 @@ def test_the_schema_takes_every_real_config_and_refuses_a_typo(repo):
         jsonschema.validate({"lanes": {"ready": {"file": "a.yml"}}}, schema)
 
 
-def test_the_guides_show_the_configs_that_are_tested():
-    for name, guide in (("vllm", "from-vllm"), ("omni", "from-vllm-omni")):
-        assert (ROOT / f"fixtures/configs/{name}.yml").read_text() in PAGES[ROOT / f"docs/{guide}.md"]
+def test_the_guides_link_to_the_configs_that_are_tested():
+    for name, guide in (("vllm", "from-vllm"), ("omni", "from-vllm-omni"), ("inferencex", "sweeps")):
+        assert f"](../fixtures/configs/{name}.yml)" in PAGES[ROOT / f"docs/{guide}.md"]
 
 
 def test_every_rule_and_key_is_documented():

@@ -79,12 +79,18 @@ class _Loader:
     def lanes(self) -> "tuple[dict[str, list[str]], dict[str, Sweep]]":
         lane_files, sweeps = {}, {}
         for name, lane in self.config.lanes.items():
-            if bool(lane.files) == (lane.sweep is not None) and (lane.files or not self.findings.errors):
+            has_steps = bool(lane.files or lane.steps)
+            if has_steps == (lane.sweep is not None) and (has_steps or not self.findings.errors):
                 message = f'the lane "{name}" needs either `files` or `sweep`'
                 self.findings.error(self.place("lanes", name), "bad-field", message)
             elif lane.sweep is None:
                 long_form = isinstance(self.written["lanes"][name], dict)
                 lane_files[name] = self.step_files(lane.files, "lanes", name, *(["files"] if long_form else []))
+                if lane.steps:  # They are read as a step file of their own, under a name that no file can have.
+                    lane_files[name].append(path := f"{self.written.file}/{name}")
+                    self.documents[path] = [
+                        self.written["lanes"][name].changed({"steps": self.written["lanes"][name]["steps"]})
+                    ]
             elif sweep := self.sweep(name):
                 sweeps[name] = sweep
         return lane_files, sweeps

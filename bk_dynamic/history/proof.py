@@ -19,7 +19,7 @@ def reach_of(lane: ResolvedLane) -> Reach:
     """Where each step of a lane would run, if the changes selected it."""
 
     def where(step: Step) -> str | None:
-        kept_out = not step.starts or (step.optional and not lane.rule.optional)
+        kept_out = lane.rule.run == "none" or not step.starts or (step.optional and not lane.rule.optional)
         return None if kept_out else step.machine.name if step.machine else ""
 
     return {step.key: where(step) for step in lane.graph.own}

@@ -12,11 +12,12 @@ from bk_dynamic.model.sections import Env, Paths, Section, Text, Words
 
 DEFAULT_CONFIG = ".buildkite/dynamic.yml"
 FilesOrMap = Annotated[Any, WithJsonSchema({"type": ["string", "array", "object"]})]
+Variables = Annotated[list[Env], BeforeValidator(as_list), WithJsonSchema({"type": ["object", "array"]})]
 
 
 class Rule(Section):
     condition: Text = Field("true", alias="if", description="In Buildkite's conditional language.")
-    run: Literal["changed", "all"] = "changed"
+    run: Literal["changed", "all", "none"] = Field("changed", description="none offers every step and starts none.")
     optional: bool = Field(False, description="Optional steps too.")
     groups: Words | None = Field(None, description="Only the groups with these labels; * is any text.")
     env: Env = Field({}, description="Overrides the config's env.")
@@ -31,6 +32,7 @@ def _rules(value: Any) -> Any:
 
 class Lane(Section):
     files: Words = Field([], description="Step files, folders or globs.")
+    steps: list[Any] = Field([], description="Steps written here, after those of the files.")
     sweep: Any = Field(None, description="Jobs expanded from a catalog, in place of files.")
     when: Annotated[list[Rule], BeforeValidator(_rules)] = Field([], description="The first rule that holds wins.")
     exclusive: bool = Field(False, description="Fail if more than one rule holds.")
@@ -113,6 +115,8 @@ class Config(Section):
     skip_if_only: Paths = Field(None, description="A change of these paths alone runs nothing.")
     default_branch_base: Literal["last_green", "parent"] = "last_green"
     env: Env = {}
+    variables: Variables = Field([], description="Replaced in steps as `env` is, but not added to their env.")
+    step_rules: Any = Field(None, description="Rules that change the command steps which they match.")
     extra_fields: Words = Field([], description="The project's own step fields; never uploaded.")
     container_paths: dict[str, Text] = Field({}, description="A folder in the job -> that folder in the repository.")
     hardware: Hardware = Field(default_factory=Hardware.model_construct)

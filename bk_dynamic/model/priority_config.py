@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
-from bk_dynamic.model.sections import Section, Words
+from bk_dynamic.model.sections import Section, Text, Words
 
 
 class PriorityRule(Section):
@@ -14,6 +14,7 @@ class PriorityRule(Section):
     match: dict[str, Any] = Field({}, description="Only steps with these field values.")
     labels: Words = Field([], description="Only pull requests with one of these labels.")
     unless: Words = Field([], description="Not pull requests with one of these labels.")
+    condition: Text | None = Field(None, alias="if", description="Only builds in which this holds.")
     add: float | None = None
     total: float | None = Field(None, description="Replaces the whole sum.")
 

@@ -40,6 +40,7 @@ class ConfigPaths(NamedTuple):
     fallback: Entries
     skip_if_only: Entries
     mirrors: Mapping[str, MirrorPaths]
+    skip_marks: Entries = ()  # Files that count as in skip_if_only when their change only adds skips.
 
     @property
     def lists(self) -> list[Entries]:

@@ -45,6 +45,7 @@ class Step:
     commands: Sequence[str] = ()
     lacks_hardware: bool = False
     wrapped: bool = False  # The body has a slot for the commands.
+    chained: bool = False  # In that slot they are joined by &&, whatever they hold.
     sharding: ShardSettings | None = None  # The config's settings under its own, if it is to be sharded.
     paths: Entries = ()
     undeclared: bool = True
@@ -94,7 +95,7 @@ class Step:
         parts = [
             self.key if self.written.keyed else None,
             self.body,
-            [self.setup, self.working_dir, self.commands],
+            [self.setup, self.working_dir, self.commands, self.chained],
             [self.optional, self.undeclared, self.mirror, self.group.body if self.group else {}],
             [sorted((need.key, need.may_fail) for need in needs) for needs in (self.needs, self.after)],
         ]

@@ -14,7 +14,7 @@ from bk_dynamic.model.steps import Step
 from bk_dynamic.plan.link.merging import DecidedLane
 from bk_dynamic.plan.link.stage import link_lanes
 from bk_dynamic.plan.resolve.definitions import Definitions
-from bk_dynamic.plan.resolve.priority import check_prefixes
+from bk_dynamic.plan.resolve.priority import check_priority
 from bk_dynamic.plan.resolve.sweeps.lane import SweepLane
 from bk_dynamic.plan.select.groups import unmatched_groups
 from bk_dynamic.plan.shard.steps import splits_itself
@@ -51,7 +51,7 @@ class AllLanes:
         """Each sweep's whole catalog must expand, and a change must pass its gates."""
         project = self._project
         if project.priority:
-            check_prefixes(project, project.priority, self._findings)
+            check_priority(project, project.priority, self._definitions.build, self._findings)
         for lane in project.sweeps:
             sweep = SweepLane(project, lane, self._definitions.build, self._findings)
             self._definitions.graph(lane, {}, sweep.whole_file())

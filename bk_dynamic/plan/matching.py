@@ -14,16 +14,16 @@ Lookup = Callable[[str], Any]
 def fields_match(wanted: Mapping[str, Any], lookup: Lookup) -> bool:
     """Every field has its value: null is absent, false may be absent, a list is any of, and * is any text."""
     for name, value in wanted.items():  # noqa: SIM110  (all() over a generator doubles the cost of hardware rules)
-        if not _matches(value, lookup(name)):
+        if not value_matches(value, lookup(name)):
             return False
     return True
 
 
-def _matches(wanted: Any, actual: Any) -> bool:
+def value_matches(wanted: Any, actual: Any) -> bool:
     if type(wanted) is str and type(actual) is str:
         return name_matches(wanted, actual)
     if isinstance(wanted, list):
-        return any(_matches(choice, actual) for choice in wanted)
+        return any(value_matches(choice, actual) for choice in wanted)
     if wanted is None or actual is None:
         return actual is None and (wanted is None or wanted is False)
     if isinstance(wanted, dict):

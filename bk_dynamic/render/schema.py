@@ -7,21 +7,24 @@ from pydantic.json_schema import models_json_schema
 from bk_dynamic.model.checks_config import Audit, Lint
 from bk_dynamic.model.config import Config
 from bk_dynamic.model.priority_config import Priority
+from bk_dynamic.model.step_rule_config import StepRule
 from bk_dynamic.model.sweep_config import Sweep
 
 
 def config_schema() -> dict[str, Any]:
-    _, found = models_json_schema([(model, "validation") for model in (Config, Sweep, Priority, Lint, Audit)])
+    _, found = models_json_schema([(model, "validation") for model in (Config, Sweep, Priority, StepRule, Lint, Audit)])
     models = found["$defs"]
     config, lane = models.pop("Config"), models["Lane"]["properties"]
     fields = config["properties"]
     fields |= {name.lower(): _reference(name) for name in ("Priority", "Lint", "Audit")}
+    fields["step_rules"] |= {"type": "array", "items": _reference("StepRule")}
     fields["lanes"]["additionalProperties"] = {"anyOf": [{"type": ["string", "array"]}, _reference("Lane")]}
     fields["mirrors"]["additionalProperties"] = {"anyOf": [{"type": "null"}, _reference("MirrorDefaults")]}
     rule = {"anyOf": [{"type": ["string", "boolean"]}, _reference("Rule")]}
     lane["when"] = {"description": lane["when"]["description"], "anyOf": [rule, {"type": "array", "items": rule}]}
     lane["sweep"] = _reference("Sweep")
-    for name in ("Rule", "HardwareRule"):
+    for name in ("Rule", "HardwareRule", "StepRule", "PriorityRule"):
+        models[name]["properties"]["if"].pop("anyOf", None)
         models[name]["properties"]["if"]["type"] = ["string", "boolean"]
     from_policy = {"type": "object", "properties": {"from": {"type": "string"}}, "required": ["from"]}
     for name in ("Priority", "PriorityRule"):

@@ -13,12 +13,12 @@ from bk_dynamic.model.paths import Entries
 from bk_dynamic.model.stages import ConfigPaths, MirrorPaths
 from bk_dynamic.model.step_files import StepFile
 from bk_dynamic.plan.resolve.graph import Elsewhere, lane_graph
-from bk_dynamic.plan.resolve.hardware import Presets
 from bk_dynamic.plan.resolve.keys import pipeline_keys, with_keys
 from bk_dynamic.plan.resolve.mirrors import check_defaults
 from bk_dynamic.plan.resolve.paths import Registry
-from bk_dynamic.plan.resolve.resolver import Context, Resolver
+from bk_dynamic.plan.resolve.resolver import Resolver, context_of
 from bk_dynamic.plan.resolve.sequence import FlatFile
+from bk_dynamic.plan.resolve.skip_if_only import read_skip_if_only
 from bk_dynamic.plan.resolve.step_files import read_step_file
 from bk_dynamic.plan.resolve.variables import Variables
 
@@ -37,12 +37,13 @@ class Definitions:
         self.project, self.build, self.findings = project, build, findings
         config = project.config
         self.registry = Registry(project, findings)
-        self._context = Context(project, build, self.registry, Presets(project, build, findings))
+        self._context = context_of(project, build, self.registry, findings)
         check_defaults(project, findings)
+        ignorable, skip_marks = read_skip_if_only(project, self.registry, findings)
         self.paths = ConfigPaths(
             self._entries(config.run_all, "run_all"),
             self._entries(config.fallback, "fallback"),
-            self._entries(config.skip_if_only, "skip_if_only"),
+            ignorable,
             {
                 name: MirrorPaths(
                     self._entries(defaults.run_all, "mirrors", name, "run_all"),
@@ -50,6 +51,7 @@ class Definitions:
                 )
                 for name, defaults in config.mirrors.items()
             },
+            skip_marks,
         )
         self.pipeline_keys = pipeline_keys(project.pipeline)
         written = [
@@ -62,6 +64,7 @@ class Definitions:
             self.files.setdefault(file.path, []).append(file)
         self.drawn_on: set[str] = set()  # The step files that some lane's graph has used.
         self._flat: dict[tuple[StepFile, str], FlatFile] = {}
+        self._variables: dict[str, Variables] = {}
         self.owners = cache(self._owners)
 
     def graph(self, lane: str, overrides: Mapping[str, Overrides], sweep: StepFile | None = None) -> LaneGraph:
@@ -105,11 +108,13 @@ class Definitions:
         return [self._flatten(file, overrides) for path in paths for file in self.files.get(path, ())]
 
     def _flatten(self, file: StepFile, overrides: Overrides) -> FlatFile:
-        known_as = file, repr(dict(overrides))
+        env = repr(dict(overrides))
+        known_as = file, env
+        if env not in self._variables:
+            self._variables[env] = Variables.of_lane(self.project, overrides, self.build, self.findings)
         if known_as not in self._flat:
             self.drawn_on.add(file.path)
-            variables = Variables.of_lane(self.project, overrides, self.build, self.findings)
-            self._flat[known_as] = FlatFile(Resolver(file, self._context, variables, self.findings))
+            self._flat[known_as] = FlatFile(Resolver(file, self._context, self._variables[env], self.findings))
         return self._flat[known_as]
 
     def _entries(self, value: Any, *path: str) -> Entries:

@@ -1,36 +1,22 @@
 """Picks a step's hardware preset and lays it under the step."""
 
-import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
 
 from bk_dynamic.model.build import Build
-from bk_dynamic.model.documents import dig, place_of, texts
+from bk_dynamic.model.documents import place_of
 from bk_dynamic.model.findings import Findings, Place, suggest
 from bk_dynamic.model.inputs import Project
-from bk_dynamic.model.plan import Machine, Reason
+from bk_dynamic.model.plan import Reason
 from bk_dynamic.model.scalars import as_text
 from bk_dynamic.model.step_files import Written
-from bk_dynamic.plan.conditions import judge_rule
-from bk_dynamic.plan.matching import Lookup, fields_match
+from bk_dynamic.plan.matching import fields_match
+from bk_dynamic.plan.resolve.filling import DEVICES_IN_NAME, NO_HARDWARE, Filler, Fitted, field_lookup
 from bk_dynamic.plan.resolve.inference import Chips, InferenceError, NoHardwareError
-from bk_dynamic.plan.resolve.overlay import overlay
-from bk_dynamic.plan.resolve.placeholders import PlaceholderError, Verbatim, fill
+from bk_dynamic.plan.resolve.placeholders import PlaceholderError, fill
 from bk_dynamic.plan.resolve.presets import ReadPreset, read_preset
-from bk_dynamic.plan.resolve.script import SLOT
+from bk_dynamic.plan.resolve.rule_index import RuleIndex, positions, rule_holds
 from bk_dynamic.syntax.globs import GlobError, glob_matches, is_glob, parse_glob
-
-_DEVICES_IN_NAME = re.compile(r"_(\d{1,4})$")
-
-
-class Fitted(NamedTuple):
-    """A step's hardware: its presets' fields, with the placeholders filled."""
-
-    machine: Machine | None = None
-    fields: dict[str, Any] = {}
-    sources: Sequence[str] = ()
-    wrapped: bool = False
-    ruled_out: Reason | None = None
 
 
 class Presets:
@@ -42,6 +28,7 @@ class Presets:
             for name, (raw, place) in project.presets.items()
         }
         self._families = [name for name in self._presets if is_glob(name) and self._is_sound_glob(name)]
+        self._find = cache(self._look_for)
         self._chips = Chips(hardware.infer, build, project, findings) if hardware.infer else None
         self._rules = []
         self._device_rules = [rule for rule in hardware.rules if {"device", "mirror_hardwares"} & rule.match.keys()]
@@ -50,12 +37,10 @@ class Presets:
             for name in rule.use:
                 if "{{" not in name and not self._find(name):
                     self._report_unknown(name, place)
-            holds = judge_rule(rule.condition, build, place, findings)
-            if holds is None:
-                message = "the rule's `if` reads something that this build does not report, so the rule is passed over"
-                findings.warn(place, "unjudged-condition", message)
-            elif holds:
+            if rule_holds(rule.condition, build, place, findings):
                 self._rules.append(rule)
+        self._index = RuleIndex([rule.match for rule in self._rules])
+        self._filler = Filler(project.config.extra_fields)
 
     def fit(self, step: Written, context: dict[str, Any]) -> Fitted:
         """`context` holds what rules may match beside the step's fields: its group, file and mirror."""
@@ -70,40 +55,39 @@ class Presets:
             return Fitted(ruled_out=Reason("no-hardware", str(error)))
         except (InferenceError, PlaceholderError) as error:
             self._findings.error(place, "unknown-device", f'no hardware for "{step.label}": {error}')
-            return Fitted()
+            return NO_HARDWARE
 
     def _fit(self, step: Written, known: dict[str, Any], place: Place) -> Fitted:
-        def lookup(name: str) -> Any:
-            value = known[name] if name in known else dig(step.raw, name)
-            return dig(step.values, name) if value is None and name != "device" else value
-
+        lookup = field_lookup(step, known)
         named, count = known["device"], step.fields.num_devices
-        rule = next((rule for rule in self._rules if fields_match(rule.match, lookup)), None)
+        rule = next((self._rules[index] for index in positions(self._index.matching(lookup))), None)
         if (
             named
             and not self._find(named, count)
             and not any(fields_match(r.match, lookup) for r in self._device_rules)
         ):
             self._report_unknown(named, place)
-            return Fitted()
+            return NO_HARDWARE
         names = [as_text(fill(name, lookup)) for name in rule.use] if rule else [named] if named else []
         if not names:
             if count and not step.raw.get("agents"):
                 message = "`num_devices` picks no preset, so the step goes to the default queue; add `device` or a rule"
                 self._findings.warn(place_of(step.raw, "num_devices"), "no-hardware", message)
-            return Fitted()
+            return NO_HARDWARE
         found = []
         for name in names:
             if not (preset := self._find(name, count if name == named else None)):
                 self._report_unknown(name, place)
-                return Fitted()
-            if count and (size := _DEVICES_IN_NAME.search(preset[0])) and int(size[1]) < count:
+                return NO_HARDWARE
+            if count and (size := DEVICES_IN_NAME.search(preset[0])) and int(size[1]) < count:
                 message = f"`num_devices` is {count}, but the preset is {preset[0]}; correct one of the two"
                 self._findings.warn(place_of(step.raw, "num_devices"), "no-hardware", message)
             found.append(preset)
-        return _filled(step, named if named and named not in names else found[0][0], [p for _, p in found], lookup)
+        return self._filler.fitted(
+            step, named if named and named not in names else found[0][0], [p for _, p in found], lookup
+        )
 
-    def _find(self, name: str, count: int | None = None) -> tuple[str, ReadPreset] | None:
+    def _look_for(self, name: str, count: int | None = None) -> tuple[str, ReadPreset] | None:
         names = [f"{name}_{count}", name] if count else [name, f"{name}_1"]
         for candidate in names:
             if candidate in self._presets:
@@ -126,29 +110,3 @@ class Presets:
         known = [*(self._presets.keys() - self._families), *members]
         hint = suggest(name, known, "" if known else "add it under `hardware.presets`")
         self._findings.error(place, "unknown-device", f'no hardware preset is named "{name}"{hint}')
-
-
-def _filled(step: Written, name: str, presets: list[ReadPreset], lookup: Lookup) -> Fitted:
-    stated = next((p.fields["num_devices"] for p in presets[::-1] if p.fields.get("num_devices") is not None), None)
-    suffix = _DEVICES_IN_NAME.search(name)
-    devices = next(n for n in (step.fields.num_devices, stated, suffix and int(suffix[1]), 1) if n is not None)
-    own = {"commands": SLOT, "num_devices": int(devices), "device": lookup("device") or name}
-
-    def value(field: str) -> Any:
-        if field not in own and dig(step.raw, field) is None and dig(step.values, field) is not None:
-            return dig(step.values, field)
-        return Verbatim(own[field] if field in own else lookup(field))
-
-    fields: dict[str, Any] = {}
-    for preset in presets:
-        values = repr(list(map(value, preset.placeholders)))
-        if values not in preset.fillings:
-            preset.fillings[values] = fill(preset.fields, value)
-        fields = overlay(fields, preset.fillings[values])
-    fields.pop("num_devices", None)
-    price = fields.pop("price_per_minute", None)
-    machine = Machine(name, int(devices), None if price is None else float(price))
-    wrapped = any("commands" in preset.placeholders for preset in presets) and any(
-        SLOT in text for text in texts(fields)
-    )
-    return Fitted(machine, fields, [preset.place.file for preset in presets], wrapped)

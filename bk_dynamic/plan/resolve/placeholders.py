@@ -30,7 +30,10 @@ class Verbatim(NamedTuple):
 def fill(template: Any, lookup: Callable[[str], Any], field: str = "") -> Any:
     """A copy with its placeholders filled. A value stays text for the agent and, in a command, for the shell."""
     if isinstance(template, dict):
-        filled = {name: fill(value, lookup, field or name) for name, value in template.items()}
+        # An `env` holds text at any depth: Kubernetes refuses a number there.
+        filled = {
+            name: fill(value, lookup, name if name == "env" else field or name) for name, value in template.items()
+        }
         return template.changed(filled) if isinstance(template, Map) else filled
     if isinstance(template, list):
         items = [fill(item, lookup, field) for item in template]

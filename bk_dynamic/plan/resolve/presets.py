@@ -12,16 +12,16 @@ from bk_dynamic.syntax.validation import validate
 
 
 class ReadPreset(NamedTuple):
+    name: str
     fields: dict[str, Any]
     place: Place
     placeholders: frozenset[str]
-    fillings: dict[str, dict[str, Any]]  # By the placeholders' values, which many steps share.
 
 
 def read_preset(name: str, raw: Any, place: Place, extra_fields: Sequence[str], findings: Findings) -> ReadPreset:
     if not isinstance(raw, Map):
         findings.error(place, "bad-value", f'the preset "{name}" must be a mapping of step fields')
-        return ReadPreset({}, place, frozenset(), {})
+        return ReadPreset(name, {}, place, frozenset())
     sound = validate(Preset, raw, findings)
     wrong = Preset.model_fields.keys() - (sound.model_fields_set if sound else set())
     fields = {"commands" if key == "command" else key: value for key, value in raw.items() if key not in wrong}
@@ -38,4 +38,4 @@ def read_preset(name: str, raw: Any, place: Place, extra_fields: Sequence[str], 
     placeholders = frozenset(name for text in texts(fields) for name, _ in PLACEHOLDER.findall(text))
     if "commands" in fields and "commands" not in placeholders:
         fields["setup"] = [*as_list(fields.get("setup")), *as_list(fields.pop("commands"))]  # Never lose the tests.
-    return ReadPreset(fields, place, placeholders, {})
+    return ReadPreset(name, fields, place, placeholders)

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Decimal
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.documents import as_list, dig
-from bk_dynamic.model.findings import Findings
+from bk_dynamic.model.findings import Findings, Place
 from bk_dynamic.model.inputs import Project
 from bk_dynamic.model.priority_config import Priority, PriorityRule
 from bk_dynamic.model.scalars import as_text
 from bk_dynamic.model.steps import Step
+from bk_dynamic.plan.conditions import judge_rule
 from bk_dynamic.plan.matching import Lookup, fields_match
+from bk_dynamic.plan.resolve.rule_index import rule_holds
 from bk_dynamic.syntax.scalars import read_scalar
 
 
@@ -38,7 +41,15 @@ def priority_of(step: Step, lanes: Sequence[str], build: Build, policy: Priority
         value = dig(step.written.values, name)
         return step.key if value is None and name == "key" else dig(step.written.raw, name) if value is None else value
 
-    return score(policy, lookup, build.labels)
+    rules = [rule for rule in policy.rules if rule.condition is None or _holds(rule.condition, build)]
+    return score(
+        policy if len(rules) == len(policy.rules) else policy.model_copy(update={"rules": rules}), lookup, build.labels
+    )
+
+
+@lru_cache(maxsize=256)
+def _holds(condition: str, build: Build) -> bool:
+    return bool(judge_rule(condition, build, Place(""), Findings()))  # `check_priority` reports what is wrong with it.
 
 
 def score(policy: Priority, lookup: Lookup, labels: Sequence[str]) -> Score:
@@ -48,6 +59,7 @@ def score(policy: Priority, lookup: Lookup, labels: Sequence[str]) -> Score:
         if (rule.labels and not held) or set(rule.unless) & set(labels) or not fields_match(rule.match, lookup):
             continue
         why = ", ".join([*(f"{name} {as_text(lookup(name))}" for name in rule.match), *(f"label {x}" for x in held)])
+        why = why or " ".join((rule.condition or "").split())
         if rule.total is not None:
             terms = [(rule.total, f"set by {why or 'a rule'}")]
             break
@@ -73,8 +85,10 @@ def _begins(value: str, prefix: str) -> bool:
     return value == prefix or value.startswith((f"{prefix}-", f"{prefix}_"))
 
 
-def check_prefixes(project: Project, policy: Priority, findings: Findings) -> None:
+def check_priority(project: Project, policy: Priority, build: Build, findings: Findings) -> None:
     for index, rule in enumerate(policy.rules):
+        if rule.condition is not None:
+            rule_holds(rule.condition, build, project.place("priority", "rules", index, "if"), findings)
         prefixes = list(rule.prefixes)
         for position, prefix in enumerate(prefixes):
             if broader := next((earlier for earlier in prefixes[:position] if _begins(prefix, earlier)), None):

@@ -1,12 +1,12 @@
 """Resolves one written step: its hardware, variables, paths, prerequisites and conditions."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.config import Config, ShardSettings
 from bk_dynamic.model.documents import Map, as_list, place_of
-from bk_dynamic.model.findings import Findings
+from bk_dynamic.model.findings import Findings, Place
 from bk_dynamic.model.inputs import Project
 from bk_dynamic.model.keys import is_valid_key
 from bk_dynamic.model.paths import Entries
@@ -16,13 +16,17 @@ from bk_dynamic.model.step_fields import FILE_DEFAULTS, OUR_FIELDS
 from bk_dynamic.model.step_files import StepFile, Written
 from bk_dynamic.model.steps import Need, Step
 from bk_dynamic.plan.conditions import inline_env
-from bk_dynamic.plan.resolve.hardware import Fitted, Presets
+from bk_dynamic.plan.resolve.filling import NO_HARDWARE, Fitted
+from bk_dynamic.plan.resolve.hardware import Presets
 from bk_dynamic.plan.resolve.overlay import overlay
 from bk_dynamic.plan.resolve.paths import Registry
 from bk_dynamic.plan.resolve.placeholders import PlaceholderError
 from bk_dynamic.plan.resolve.script import assemble
 from bk_dynamic.plan.resolve.step_conditions import conditions_of
 from bk_dynamic.plan.resolve.variables import Variables
+
+if TYPE_CHECKING:
+    from bk_dynamic.plan.resolve.step_rules import StepRules
 
 _COMMANDS = ("command", "commands")
 _NOT_UPLOADED = OUR_FIELDS | {"key", "id", "identifier", "depends_on", "if_changed", "steps", *_COMMANDS}
@@ -33,6 +37,25 @@ class Context(NamedTuple):
     build: Build
     registry: Registry
     presets: Presets
+    step_rules: "StepRules | None"
+    laid: dict[tuple[Fitted, Variables], "_Preset"]  # Many steps, in many files, share each.
+
+
+def context_of(project: Project, build: Build, registry: Registry, findings: Findings) -> Context:
+    rules = None
+    if project.config.step_rules is not None:
+        from bk_dynamic.plan.resolve.step_rules import StepRules
+
+        rules = StepRules(project, build, findings)
+    return Context(project, build, registry, Presets(project, build, findings), rules, {})
+
+
+class _Preset(NamedTuple):
+    """A step's presets, with their variables expanded."""
+
+    body: dict[str, Any]
+    setup: Sequence[str]
+    working_dir: str
 
 
 class _Job(NamedTuple):
@@ -42,7 +65,8 @@ class _Job(NamedTuple):
     setup: Sequence[str] = ()
     working_dir: str | None = None
     commands: Sequence[str] = ()
-    needs: Sequence[Need] = ()  # The preset's.
+    needs: Sequence[Need] = ()  # Those of the preset and the step rules.
+    chained: bool = False
 
 
 class Resolver:
@@ -51,7 +75,9 @@ class Resolver:
     def __init__(self, file: StepFile, context: Context, variables: Variables, findings: Findings) -> None:
         self.file, self.context, self.findings = file, context, findings
         self.variables = variables.plus(file.fields.env or {}, place_of(file.top, "env"))
-        self._defaults = {name: file.top[name] for name in FILE_DEFAULTS if file.top.get(name) is not None}
+        defaults = {name: file.top[name] for name in FILE_DEFAULTS if file.top.get(name) is not None}
+        self._defaults = self.variables.within(defaults, place_of(file.top))
+        self._of_file = {f"file.{name}": value for name, value in file.top.items()}
         self._stripped = _NOT_UPLOADED | set(context.project.config.extra_fields)
 
     def step(self, written: Written, group: Group | None, mirror: str | None = None) -> Step:
@@ -61,9 +87,9 @@ class Resolver:
         if written.kind == "command":
             where = {"group": group and group.label, "file": self.file.path, "mirror": mirror}
             hardware = self.context.presets.fit(written, where)
-            job = self._job(written, own, hardware)
+            job = self._adjusted(self._job(written, own, hardware), written, hardware, where)
         else:
-            hardware = Fitted()
+            hardware = NO_HARDWARE
             job = _Job(self.body(own | {name: raw[name] for name in _COMMANDS if name in raw}, raw))
         conditions = conditions_of(job.body, written, self.context.build, self.findings)
         step = Step(
@@ -80,6 +106,7 @@ class Resolver:
             commands=job.commands,
             lacks_hardware=hardware.ruled_out is not None,
             wrapped=hardware.wrapped,
+            chained=job.chained and hardware.wrapped,
             sharding=_shard_settings(written, job.body, project.config),
             paths=paths or (),
             undeclared=paths is None,
@@ -97,23 +124,48 @@ class Resolver:
         return step
 
     def _job(self, written: Written, own: dict[str, Any], hardware: Fitted) -> _Job:
-        extra, place = self.context.project.config.extra_fields, written.commands_place
-        preset = {name: value for name, value in hardware.fields.items() if name not in extra}
-        needs = self.needs(preset.pop("depends_on", None), written.raw)
-        setup = self.variables.within([as_text(line) for line in as_list(preset.pop("setup", None))], place)
-        folder = as_text(preset.pop("working_dir", None))
-        under = {name: value for name, value in overlay(self._defaults, preset).items() if value is not None}
-        body = self.body(overlay(under, own), written.raw)
+        place, variables = written.commands_place, self.variables
+        preset = self._preset(hardware, place)
+        under = overlay(self._defaults, preset.body) if self._defaults else preset.body
+        body = overlay({name: value for name, value in under.items() if value is not None}, self.body(own, written.raw))
         env = body.pop("env", None)
-        if env := self.variables.values | (env if isinstance(env, dict) else {}):
+        if env := variables.env | (env if isinstance(env, dict) else {}):
             body["env"] = env
-        working_dir = self.variables.text(written.fields.working_dir or folder, place) or None
-        return _Job(body, setup, working_dir, self.variables.within(written.commands, place), needs)
+        folder = variables.text(written.fields.working_dir, place) if written.fields.working_dir else preset.working_dir
+        needs = self.needs(hardware.fields.get("depends_on"), written.raw)
+        return _Job(body, preset.setup, folder or None, variables.within(written.commands, place), needs)
+
+    def _preset(self, hardware: Fitted, place: Place) -> _Preset:
+        known_as = hardware, self.variables
+        if known_as not in self.context.laid:
+            fields = {name: value for name, value in hardware.fields.items() if name != "depends_on"}
+            body = self.body(fields, Map(*place))
+            setup = [as_text(line) for line in as_list(body.pop("setup", None))]
+            self.context.laid[known_as] = _Preset(body, setup, as_text(body.pop("working_dir", None)))
+        return self.context.laid[known_as]
+
+    def _adjusted(self, job: _Job, written: Written, hardware: Fitted, where: dict[str, Any]) -> _Job:
+        if self.context.step_rules is None:
+            return job
+        named = written.fields.depends_on or (None if where["mirror"] else self.file.fields.depends_on) or ()
+        known = self._of_file | where
+        known |= {"device": hardware.device, "key": written.key, "label": written.label, "working_dir": job.working_dir}
+        known["depends_on"] = [*(each.step for each in named), *(need.key for need in job.needs)] or None
+        changes = self.context.step_rules.of(written, known, self.variables)
+        added = [need for need in self.needs(changes.depends_on, written.raw) if need.key != written.key]
+        return _Job(
+            changes.body(job.body),
+            job.setup,
+            job.working_dir if changes.working_dir is None else changes.working_dir or None,
+            changes.commands(job.commands),
+            [*job.needs, *added],
+            bool(changes.chain),
+        )
 
     def body(self, fields: dict[str, Any], raw: Map) -> dict[str, Any]:
         body: dict[str, Any] = self.variables.within(fields, place_of(raw))
         if body.get("if") is not None:
-            body["if"] = inline_env(as_text(body["if"]), self.variables.values)
+            body["if"] = inline_env(as_text(body["if"]), self.variables.env)
         return body
 
     def group(self, written: Written) -> Group:

@@ -12,6 +12,11 @@ from bk_dynamic.plan.resolve.placeholders import leave_quotes, quoted
 from bk_dynamic.syntax.interpolation import splice
 
 SLOT = "\0commands\0"  # Where a preset said {{commands}}.
+_COMPOUND = re.compile(r"[\n;#]|\|\||[&|\\({]$|^$|^(if|for|while|case|then|do|else)\b")
+# After these, && would be a syntax error, or a comment or a here-document would swallow the commands that follow.
+_BREAKS_A_CHAIN = re.compile(
+    r"(^|\s)#[^\n]*\Z|(?<!<)<<(?!<)|[;&|\\({]\Z|\A\Z|\b(then|do|else)\Z|\A(then|do|else|elif|fi|done|esac)\b"
+)
 
 
 def script_of(step: Step) -> list[str]:
@@ -25,7 +30,8 @@ def assemble(
     """The step's body with its commands. `forward` names variables that must get through a wrapper."""
     script = [*before, *script_of(step), *after]
     if step.wrapped:
-        return _wrapped(step.body, script, forward)
+        # What sharding adds is no simple command, and must not run on after a failure.
+        return _wrapped(step.body, script, forward, step.chained and not (before or after))
     body = dict(step.body)
     if script and step.commands:
         name = "commands" if step.written.fields.commands else "command"
@@ -39,8 +45,8 @@ def _folder(path: str) -> str:
     return path if re.fullmatch(r"[\w~${}./:-]+", path) else '"' + re.sub(r'(["`])', r"\\\1", path) + '"'
 
 
-def _wrapped(template: dict[str, Any], script: list[str], forward: Sequence[str]) -> dict[str, Any]:
-    text = _one_text(script)
+def _wrapped(template: dict[str, Any], script: list[str], forward: Sequence[str], chained: bool) -> dict[str, Any]:
+    text = _one_text(script, chained)
     exports = "export " + " ".join(f"{name}=$${name}" for name in forward) + "; " if forward else ""
     commands = []
     if exports:
@@ -52,10 +58,10 @@ def _wrapped(template: dict[str, Any], script: list[str], forward: Sequence[str]
     return body | {"commands": commands} if template.get("commands") else body
 
 
-def _one_text(script: list[str]) -> str:
-    """One text that fails where the list would, whichever way the wrapper runs it."""
+def _one_text(script: list[str], chained: bool) -> str:
+    """One text that fails where the list would, whichever way the wrapper runs it, unless it must be `chained`."""
     lines = [command.strip() for command in script]
-    if any(re.search(r"[\n;#]|\|\||[&|\\({]$|^$|^(if|for|while|case|then|do|else)\b", line) for line in lines):
+    if any((_BREAKS_A_CHAIN if chained else _COMPOUND).search(line) for line in lines):
         return "\n".join(["set -e", *script])
     return " && ".join(lines)
 

@@ -19,9 +19,9 @@ def resolve(inputs: Inputs, triggered: Triggered) -> Resolved:
     project, findings = inputs.project, Findings()
     definitions = Definitions(project, inputs.build, findings)
     if project.priority:
-        from bk_dynamic.plan.resolve.priority import check_prefixes
+        from bk_dynamic.plan.resolve.priority import check_priority
 
-        check_prefixes(project, project.priority, findings)
+        check_priority(project, project.priority, inputs.build, findings)
     sweeps = _sweeps(inputs, triggered, definitions)
     whys = {name: triggered.lanes[name].why for name in triggered.rules}
     rules, by_catalog_key = triggered.rules, sweeps.asked if sweeps else {}

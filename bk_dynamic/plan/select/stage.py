@@ -32,7 +32,7 @@ class Selector:
                 self._asked[name] = SelectedLane(asked_for(lane, findings))
             else:
                 findings.extend(unmatched_groups(project, name, lane.rule, lane.graph))
-                self._selectors[name] = LaneSelector(project.config, name, lane, resolved.paths)
+                self._selectors[name] = LaneSelector(project, name, lane, resolved.paths)
         self._edits = Edits(inputs, resolved)
         self.findings: Sequence[Finding] = tuple(findings)
 

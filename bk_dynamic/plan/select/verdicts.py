@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from bk_dynamic.model.config import Config
-from bk_dynamic.model.inputs import Changes
+from bk_dynamic.model.inputs import Changes, Project
 from bk_dynamic.model.paths import Entries
 from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Reason
 from bk_dynamic.model.stages import ConfigPaths, Decision, ResolvedLane, SelectedLane
@@ -34,7 +33,8 @@ class _Change(NamedTuple):
 
 
 class LaneSelector:
-    def __init__(self, config: Config, name: str, lane: ResolvedLane, paths: ConfigPaths) -> None:
+    def __init__(self, project: Project, name: str, lane: ResolvedLane, paths: ConfigPaths) -> None:
+        config, self._tree = project.config, project.tree
         self._settings, self._rule, self._graph, self._paths = config.lanes[name], lane.rule, lane.graph, paths
         self._always = {step for step in lane.graph.own if any_name_matches(config.always, step.key)}
         # What no change can alter.
@@ -78,8 +78,20 @@ class LaneSelector:
             everything,
             mirrors({name: lists.run_all for name, lists in paths.mirrors.items()}),
             mirrors({name: lists.run_all_with_optional for name, lists in paths.mirrors.items()}),
-            not everything and bool(index.files) and index.all_within(paths.skip_if_only),
+            not everything and bool(index.files) and self._is_ignorable(changes, index),
         )
+
+    def _is_ignorable(self, changes: Changes, index: FileIndex) -> bool:
+        if index.all_within(self._paths.skip_if_only):
+            return True
+        if not self._paths.skip_marks or changes.base_tree is None:
+            return False
+        rest = index.without(index.union(self._paths.skip_if_only))
+        if not rest.all_within(self._paths.skip_marks):
+            return False
+        from bk_dynamic.plan.select.skip_marks import only_skips_added
+
+        return only_skips_added(rest.files, changes.base_tree, self._tree)
 
     def _why_everything(self, changes: Changes, index: FileIndex) -> Reason | None:
         if self._rule.run == "all":
@@ -102,6 +114,8 @@ class LaneSelector:
     def _decide(self, step: Step, change: _Change) -> Decision:
         if step in self._left_out:
             return Decision(SKIPPED, self._left_out[step])
+        if self._rule.run == "none":
+            return Decision(SKIPPED if step.is_gate else BLOCKED, Reason("none", "the lane's rule starts no step"))
         if reason := change.mirrors_with_optional.get(step.mirror or ""):
             return Decision(RUN, reason)
         if step.optional and not self._rule.optional:

@@ -1,0 +1,111 @@
+import pytest
+
+from bk_dynamic.plan.select.skip_marks import only_adds_skips
+from tests.support.repo import step
+
+OLD = """\
+import pytest
+from app import has_gpu
+
+pytestmark = [pytest.mark.core]
+
+@pytest.fixture
+def engine():
+    return 1
+
+@pytest.mark.l4
+def test_a(engine):
+    assert engine
+
+class TestB:
+    @pytest.mark.skipif(not has_gpu(), reason="old")
+    @pytest.mark.parametrize("n", [pytest.param(1), 2])
+    def test_b(self, n):
+        first = n
+        pytest.skip("old")
+        assert first
+"""
+SKIP = '@pytest.mark.skip(reason="flaky")\n'
+SKIPPED = OLD.replace("def test_a", f"{SKIP}def test_a")
+
+
+def judged(old, new):
+    return only_adds_skips(old and old.encode(), new and new.encode())
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        SKIPPED,
+        SKIPPED.replace("\n", "\r\n") + "\n# A comment.\n",
+        SKIPPED.replace("mark.l4", "mark.h100"),
+        OLD.replace("class", "@pytest.mark.skip\nclass"),
+        OLD.replace("def test_a", '@pytest.mark.skipif(\n    has_gpu(),\n    reason="x",\n)\ndef test_a'),
+        OLD.replace("    assert engine", '    pytest.skip("x")\n    assert engine'),
+        OLD.replace("mark.core]", "mark.core, pytest.mark.skip]"),
+        OLD.replace("param(1)", "param(1, marks=pytest.mark.skip)"),
+        OLD.replace("pytestmark", 'pytest.skip("x", allow_module_level=True)\npytestmark'),
+    ],
+)
+def test_changes_that_only_add_skips(new):
+    assert judged(OLD, new)
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        pytest.param(OLD + "# A comment.\n", id="no-skip"),
+        pytest.param(None, id="deleted"),
+        pytest.param(SKIPPED + "def (", id="broken"),
+        pytest.param(SKIPPED.replace("return 1", "return 2"), id="code"),
+        pytest.param(SKIPPED.replace("mark.core", "mark.nightly"), id="mark-of-a-test-that-runs"),
+        pytest.param(SKIPPED.replace("[pytest.param(1), 2]", "[pytest.param(1), 3]"), id="cases"),
+        pytest.param(SKIPPED.replace('        pytest.skip("old")\n', ""), id="another-skip-removed"),
+        pytest.param(SKIPPED.replace("not has_gpu()", "False"), id="condition-edited"),
+        pytest.param(
+            SKIPPED.replace('skip("old")\n        assert first', 'X\n        pytest.skip("old")').replace(
+                "pytest.X", "assert first"
+            ),
+            id="skip-moved",
+        ),
+        pytest.param(SKIPPED.replace("import pytest\n", ""), id="pytest-not-imported"),
+        pytest.param(SKIPPED.replace('reason="flaky', 'why="flaky'), id="wrong-keyword"),
+        pytest.param(
+            OLD.replace("def test_a", '@pytest.mark.skipif(sys.x, reason="x")\ndef test_a'), id="unknown-name"
+        ),
+        pytest.param(OLD.replace("def test_a", "@pytest.mark.skipif(True)\ndef test_a"), id="no-reason"),
+        pytest.param(OLD.replace("def engine", f"{SKIP}def engine"), id="on-a-fixture"),
+        pytest.param(OLD.replace("pytestmark", 'pytest.skip("x")\npytestmark'), id="module-level-call"),
+        pytest.param(OLD + "pytestmark = pytest.mark.skipif(False, reason='x')\n", id="marks-replaced"),
+    ],
+)
+def test_changes_that_may_do_more(new):
+    assert not judged(OLD, new)
+
+
+def test_new_files_and_new_imports():
+    body = "def test_a():\n    assert 0\n"
+    assert judged(body, f"import pytest\n{SKIP}{body}")
+    assert judged(None, f"import pytest\npytestmark = pytest.mark.skip\n{body}")
+    assert not judged(None, f"import pytest\npytestmark = pytest.mark.skipif(False, reason='x')\n{body}")
+    assert not judged(None, f"pytestmark = pytest.mark.skip\n{body}")
+
+
+@pytest.mark.parametrize(
+    ("files", "running"),
+    [
+        ({"tests/test_a.py": SKIPPED, "docs/a.md": "new"}, set()),
+        ({"tests/test_a.py": SKIPPED, "tests/data.txt": "new"}, {"a", "any"}),
+        ({"tests/test_a.py": SKIPPED, "src/test_a.py": SKIPPED}, {"a", "any"}),
+    ],
+)
+def test_a_build_that_only_adds_skips_runs_nothing(repo, files, running):
+    repo.project([step("a", ["tests/"]), step("any")], skip_if_only=["docs/", {"skip_marks": "tests/"}])
+    repo.commit({"tests/test_a.py": OLD, "src/test_a.py": OLD})
+    repo.commit(files)
+    assert repo.plan("HEAD^..").running == running
+    assert repo.plan(list(files)).running == {"a", "any"}  # A list of paths does not say what changed in them.
+
+
+def test_a_misspelt_choice_is_named(repo):
+    assert 'did you mean "skip_marks"' in repo.project([step("a")], skip_if_only=[{"skip_mark": "tests/"}]).refusal()
