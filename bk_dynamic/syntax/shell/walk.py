@@ -81,12 +81,14 @@ class _Walker:
         elif statement.kind == "function":
             state.functions[statement.first_word] = statement.body
         elif statement.kind == "for":
+            left_before = state.left
             for value in [value for word in statement.words[1:] for value in arguments(word, state.variables)]:
                 state.variables[statement.first_word] = [value._replace(splits=False)]
                 may_be_empty = not (value.known or value.output_of.startswith("find "))
                 left, inner = state.left, context._replace(conditional=context.conditional or may_be_empty)
                 yield from self.statements(statement.body, state, inner)
-                state.left = left or (state.left and _may_exit(statement.body))
+                state.left = left or (state.left and _may_run(statement.body, "break", "return", "exit"))
+            state.left = left_before or (state.left and _may_run(statement.body, "return", "exit"))
         else:
             inner = context._replace(conditional=True) if statement.kind == "maybe" else context
             yield from self.statements(statement.body, state.copy() if statement.kind == "subshell" else state, inner)
@@ -131,7 +133,7 @@ class _Walker:
             )  # Popped, so recursion ends.
             state.set_parameters(rest)
             yield from self.statements(body, state, command)
-            state.functions[program], state.left = body, left or (state.left and _may_exit(body))
+            state.functions[program], state.left = body, left or (state.left and _may_run(body, "exit"))
             state.set_parameters(caller.get("@", [Argument(UNKNOWN, splits=True)]))
         elif program in SHELLS and plain and any(re.fullmatch(r"-\w*c\w*", argument.text) for argument in rest):
             child.set_parameters(plain[2:])
@@ -168,8 +170,8 @@ class _Walker:
         yield from list(self.script(text, inner, within)) or [nothing]
 
 
-def _may_exit(statements: Sequence[Statement]) -> bool:
-    return any(statement.first_word == "exit" or _may_exit(statement.body) for statement in statements)
+def _may_run(statements: Sequence[Statement], *words: str) -> bool:
+    return any(statement.first_word in words or _may_run(statement.body, *words) for statement in statements)
 
 
 def _ends_early(word: Word) -> bool:
