@@ -23,4 +23,7 @@ configuration:
     closing:
       type: boolean
       description: Set by the plugin on the step that follows sharded steps. Not for pipeline.yml.
+    shard:
+      type: string
+      description: Set by the plugin on a sharded step whose records the agent prepares. Not for pipeline.yml.
   additionalProperties: false

@@ -1,5 +1,6 @@
 import ast
 import re
+import sys
 
 from bk_dynamic.model.stages import STAGE_NAMES
 from tests.support.repo import ROOT
@@ -9,9 +10,9 @@ MAY_USE = {
     "injob": set(),
     "syntax": {"model"},
     "suite": {"syntax", "model"},
-    "history": {"shards", "syntax", "model"},
-    "shards": {"history", "suite", "syntax", "model"},
-    "plan": {"history", "shards", "suite", "syntax", "model"},
+    "history": {"injob", "model"},
+    "shards": {"history", "model"},
+    "plan": {"injob", "history", "shards", "suite", "syntax", "model"},
     "render": {"history", "syntax", "model"},
     "checks": {"plan", "history", "shards", "suite", "syntax", "model"},
     "external": {"model"},
@@ -63,7 +64,8 @@ def test_the_source_names_no_project_or_chip():
     ] == []
 
 
-def test_the_plugin_for_jobs_stands_alone_on_python_3_9():
-    path = ROOT / "bk_dynamic/shards/pytest_plugin.py"
-    ast.parse(path.read_text(), feature_version=(3, 9))
-    assert not any(name.startswith("bk_dynamic") for name in imports(path))
+def test_what_travels_into_a_job_stands_alone_on_python_3_9():
+    for path in [ROOT / "bk_dynamic/shards/pytest_plugin.py", *ROOT.glob("bk_dynamic/injob/*.py")]:
+        tree = ast.parse(path.read_text(), feature_version=(3, 9))
+        siblings = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level}
+        assert {name.split(".")[0] for name in set(imports(path)) - siblings} <= {"pytest", *sys.stdlib_module_names}

@@ -12,12 +12,13 @@ from bk_dynamic.gather.project import load_project
 from bk_dynamic.gather.simulated_build import Scenario, simulated_build
 from bk_dynamic.gather.timings import published_timings
 from bk_dynamic.gather.workspace import Workspace
+from bk_dynamic.history.timings import FORMAT, combined, write_timings
 from bk_dynamic.model.findings import UserError, suggest
 from bk_dynamic.model.text import count
 from bk_dynamic.model.timings import StepTimings, Timings, typical
 from bk_dynamic.render.data import to_json
-from bk_dynamic.render.terminal import Page
-from bk_dynamic.shards.formats import FORMAT, combined, read_timings, write_timings
+from bk_dynamic.render.terminal import Page, printable
+from bk_dynamic.shards.formats import read_timings
 
 _DEFAULT_FILE = ".buildkite/timings.json"
 _output = click.option("-o", "--output", metavar="FILE", help=f"[default: sharding.timings, else {_DEFAULT_FILE}]")
@@ -50,6 +51,7 @@ def pull(workspace: Workspace, rest: Rest, branch: str | None, output: str | Non
     published = published_timings(rest, None, branch)
     if published is None:
         raise UserError(f"no recent build of {branch} has published timings; one with `automatic_shard` steps will")
+    _warn(published)
     _add(workspace, published, output)
 
 
@@ -73,7 +75,14 @@ def show(workspace: Workspace, files: Sequence[str], step: str | None, top: int,
 
 
 def read_timing_files(workspace: Workspace, files: Sequence[str]) -> Timings:
-    return reduce(combined, (read_timings(read_file(workspace.given(name)), name) for name in files), Timings())
+    read = reduce(combined, (read_timings(read_file(workspace.given(name)), name) for name in files), Timings())
+    _warn(read)
+    return read
+
+
+def _warn(timings: Timings) -> None:
+    for warning in timings.warnings:
+        click.echo(printable(str(warning)), err=True)
 
 
 def seconds_by_test(known: Timings, step: str | None) -> dict[str, float]:
@@ -103,7 +112,9 @@ def _add(workspace: Workspace, new: Timings, output: str | None) -> None:
         raise UserError(
             f"{path} is not a bk-dynamic timings file, and would be overwritten; name another with --output"
         )
-    merged = combined(read_timings(old, str(path)) if old else Timings(), new)
+    earlier = read_timings(old, str(path)) if old else Timings()
+    _warn(earlier)
+    merged = combined(earlier, new)
     write_file(path, write_timings(merged))
     print(f"Wrote the times of {count(len(seconds_by_test(merged, None)), 'test')} to {path}")
     if not output and not (

@@ -11,7 +11,8 @@ from bk_dynamic.model import meta_data
 from bk_dynamic.model.documents import dig
 from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.text import count
-from bk_dynamic.render.spans import build_spans, read_traceparent
+from bk_dynamic.render.build_spans import finished_build_spans
+from bk_dynamic.render.spans import read_traceparent
 
 
 @click.command()
@@ -25,7 +26,7 @@ def trace(workspace: Workspace, rest: Rest, number: int) -> None:
     build = rest.build(number)
     if not build.get("finished_at") and build.get("state") != "blocked" and not build.get("blocked"):
         raise UserError(f"build {number} is still {build.get('state')}; export it once it has finished")
-    spans = list(build_spans(build, read_traceparent(str(dig(build.get("meta_data"), meta_data.TRACEPARENT)))))
+    spans = finished_build_spans(build, read_traceparent(str(dig(build.get("meta_data"), meta_data.TRACEPARENT))))
     if fault := otlp.export(spans, os.environ, 2.5 + len(spans) / 1000):
         raise UserError(f"the spans were not exported: {fault}")
     print(f"Exported {count(len(spans), 'span')} of build {number} to the trace {spans[0].trace:032x}")

@@ -31,9 +31,9 @@ def upload(
     if options.config and not workspace.config_given:
         workspace = find_workspace(workspace.start, options.config)
     if options.closing:
-        from bk_dynamic.cli.close import close_build
+        from bk_dynamic.jobs.closing import close
 
-        close_build(workspace)
+        close(workspace, os.environ)
         return
     flags = {"lanes": list(lanes), "dry_run": dry_run, "checks": checks}
     options = options.model_copy(update={name: value for name, value in flags.items() if value})

@@ -62,6 +62,14 @@ class Agent:
         scope = ["--step", job, "--include-retried-jobs"] if job else []
         self._run("artifact", "download", pattern, ".", *scope, cwd=folder, build=build)
 
+    def download_from_every_attempt(self, pattern: str, folder: str) -> None:
+        """Nothing is downloaded, and that is no fault, if no job has uploaded such an artifact."""
+        try:
+            self._run("artifact", "download", pattern, ".", "--include-retried-jobs", cwd=folder)
+        except ProcessError as error:
+            if "no artifacts" not in str(error).lower():
+                raise
+
     def step_attribute(self, key: str, attribute: str, build: str | None = None) -> str | None:
         """None if the build has no such step, or will not say. `build` is the id of a build other than this one."""
         try:

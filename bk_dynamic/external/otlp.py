@@ -110,5 +110,6 @@ def _through_sdk(spans: Sequence[Span], env: Mapping[str, str]) -> Sequence[Any]
             dropped.add(span.id)
         if span.error:
             made.set_status(trace.StatusCode.ERROR, span.error)
-        made.end(int(max(span.end, span.start) * 1e9))
+        if not span.sent_later:
+            made.end(int(max(span.end, span.start) * 1e9))
     return finished.get_finished_spans()

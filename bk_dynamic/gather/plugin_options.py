@@ -21,6 +21,7 @@ class PluginOptions(Section):
     dry_run: bool = False
     checks: Literal["off", "annotate", "gate"] = "off"
     closing: bool = False
+    shard: str | None = None  # The hook acts on this one by itself, in hooks/prepare-shard.
 
 
 def plugin_options(env: Mapping[str, str]) -> PluginOptions:

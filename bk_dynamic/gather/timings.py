@@ -8,12 +8,13 @@ from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.files import read_file
 from bk_dynamic.external.rest import Rest, RestError
 from bk_dynamic.gather.last_green import is_trusted
+from bk_dynamic.history.timings import combined
 from bk_dynamic.model import meta_data
 from bk_dynamic.model.documents import dig
 from bk_dynamic.model.findings import Findings, MistakesError, UserError
 from bk_dynamic.model.inputs import Project
 from bk_dynamic.model.timings import Timings
-from bk_dynamic.shards.formats import combined, read_timings
+from bk_dynamic.shards.formats import read_timings
 
 _PAGES = 3
 _CANDIDATES = 3

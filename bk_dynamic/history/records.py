@@ -1,73 +1,159 @@
-"""What the shards of a step recorded: the check that each test ran once, and the times to keep."""
+"""The shards' records in each version of their format, and the times to keep from them."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from statistics import median_high
+from typing import Any, Literal
 
-from bk_dynamic.model.records import Record
+from pydantic import BaseModel
+
+from bk_dynamic.history.timings import extended, is_plausible
+from bk_dynamic.injob.journal import lines_of
+from bk_dynamic.model.records import FAILED, PASSED, SKIPPED, UNFINISHED, Attempt, Record, Result, Shards
 from bk_dynamic.model.timings import StepTimings
-from bk_dynamic.shards.formats import extended
-from bk_dynamic.shards.packing import split_id
 
-Attempts = dict[int, list[Record]]  # By shard.
+_CLOCK_SLACK = 60.0  # Seconds by which a test may seem longer than the run that holds it.
 
 
-class Faults(NamedTuple):
-    lost: list[str]
-    doubled: list[str]
+class _Heading(BaseModel):
+    format: Literal["bk-dynamic-shard"]
+    build: str
+    job: str
+    step: str
+    count: int
+    index: int
+    attempt: int
+    job_began: float
+    began: float
 
 
-def last_attempts(records: Iterable[Record]) -> Attempts:
-    shards: Attempts = {}
-    for record in sorted(records, key=lambda record: (-record.attempt, record.began)):
-        kept = shards.setdefault(record.index, [])
-        if not kept or kept[0].attempt == record.attempt:
-            kept.append(record)
-    return dict(sorted(shards.items()))
+class _Version1(_Heading):
+    """One JSON object, written when pytest ended."""
+
+    version: Literal[1]
+    ended: float
+    status: int
+    collected: list[str]
+    ran: dict[str, tuple[float, float, Literal["passed", "failed", "skipped"]]]  # Test -> start, seconds, outcome.
 
 
-def check_once(shards: Attempts) -> Faults:
-    """A test that two of the step's commands select is due twice, as it was before sharding."""
-    collected = [Counter(test for record in records for test in record.collected) for records in shards.values()]
-    ran = Counter(test for records in shards.values() for record in records for test in record.ran)
-    due: Counter[str] = Counter()
-    for counts in collected:
-        due |= counts
-    # Ids made from a random value or an address differ in every process. Such a function is judged by its count.
-    totals = [_by_function(counts) for counts in collected]
-    varying = {_function(test) for test in due if any(test not in counts for counts in collected)}
-    runs = _by_function(ran)
-    even = {name for name in varying if all(total[name] == runs[name] for total in totals)}
-    lost = [test for test in due - ran if _function(test) not in even]
-    return Faults(sorted(lost), sorted(ran - due))
+class _Version2(_Heading):
+    """The first line of a journal; injob/journal.py describes the others."""
+
+    version: Literal[2]
+    command: str
 
 
-def updated(old: StepTimings, shards: Attempts, complete: bool) -> StepTimings:
-    """A failed test's time says little. Only a `complete` run shows which tests are gone."""
+class _Line(BaseModel):
+    test: str | None = None
+    start: float | None = None
+    seconds: float = 0.0
+    outcome: Literal["passed", "failed", "skipped", "unfinished"] = "unfinished"
+    why: str = ""
+    reran: bool = False
+    collected: dict[str, int | None] | None = None
+    left_out: list[str] = []
+    broken: list[str] = []
+    status: int | None = None
+    at: float | None = None
+
+
+def read_record(data: bytes, name: str) -> Record:
+    """Raises ValueError if it is damaged, or of a newer version."""
+    if not name.endswith(".jsonl"):
+        old = _Version1.model_validate_json(data)
+        ran = {test: Result(*result) for test, result in old.ran.items()}
+        return Record(
+            **_heading(old), ended=old.ended, status=old.status, collected=dict.fromkeys(old.collected), ran=ran
+        )
+    first, *rest = lines_of(data)
+    heading, lines = _Version2.model_validate(first), list(map(_Line.model_validate, rest))
+    collection = next((line for line in lines if line.collected is not None), _Line())
+    ran = _results(lines, heading.began)
+    return Record(
+        **_heading(heading),
+        ended=max([heading.began, *(line.at or 0.0 for line in lines), *(r.start + r.seconds for r in ran.values())]),
+        status=next((line.status for line in lines if line.status is not None), None),
+        collected=collection.collected,
+        ran=ran,
+        collected_at=collection.at,
+        command=heading.command,
+        left_out=collection.left_out,
+        broken=collection.broken,
+    )
+
+
+def _heading(heading: _Heading) -> dict[str, Any]:
+    return {name: getattr(heading, name) for name in _Heading.model_fields if name != "format"}
+
+
+def _results(lines: Iterable[_Line], began: float) -> dict[str, Result]:
+    results: dict[str, Result] = {}
+    for line in lines:
+        if line.test is not None:
+            earlier = results.get(line.test, Result(line.start or began, 0.0, UNFINISHED))
+            outcome = FAILED if earlier.outcome == FAILED else line.outcome  # Under --keep-duplicates it runs twice.
+            results[line.test] = Result(earlier.start, earlier.seconds + line.seconds, outcome, line.why, line.reran)
+    return results
+
+
+def by_shard(records: Iterable[Record]) -> Shards:
+    """The records of one step."""
+    jobs: dict[tuple[int, int, float], list[Record]] = {}
+    for record in sorted(records, key=lambda record: record.began):
+        jobs.setdefault((record.index, record.attempt, record.job_began), []).append(record)
+    shards: dict[int, list[Attempt]] = {}
+    for (index, _, _), runs in sorted(jobs.items()):
+        shards.setdefault(index, []).append(Attempt(runs))
+    return shards
+
+
+def absurd_tests(shards: Shards) -> list[str]:
+    runs = (run for attempts in shards.values() for attempt in attempts for run in attempt.runs)
+    return sorted({test for run in runs for test, result in run.ran.items() if not _is_sound(result, run)})
+
+
+def updated(old: StepTimings, shards: Shards, complete: bool) -> StepTimings:
+    """Only a `complete` run, in which every shard passed, shows which tests are gone and what set-up costs."""
+    measured: dict[str, float] = {}
+    collected: set[str] = set()
+    for attempts in shards.values():
+        for attempt in attempts:
+            measured |= _seconds(attempt)
+            collected.update(*(run.collected or () for run in attempt.runs))
+    tests = {test: samples for test, samples in old.tests.items() if not complete or test in collected}
+    tests |= {test: extended(tests.get(test, []), [round(seconds, 3)]) for test, seconds in measured.items()}
+    overheads = list(filter(is_plausible, (_overhead(attempts[-1]) for attempts in shards.values() if complete)))
+    return StepTimings(tests, extended(old.setup, [round(median_high(overheads), 1)] if overheads else []))
+
+
+def _seconds(attempt: Attempt) -> dict[str, float]:
+    """Each test's time over all of the step's commands. That of a test that failed or never ended says little."""
     seconds: dict[str, float] = {}
-    failed = set()
-    for record in (record for records in shards.values() for record in records):
-        for test, (_, duration, outcome) in record.ran.items():
-            seconds[test] = seconds.get(test, 0.0) + duration
-            failed |= {test} if outcome == "failed" else set()
-    tests = {test: samples for test, samples in old.tests.items() if not complete or test in seconds}
-    tests |= {test: extended(tests.get(test, []), [round(seconds[test], 3)]) for test in seconds.keys() - failed}
-    overheads = sorted(map(_overhead, shards.values()))
-    return StepTimings(tests, extended(old.setup, [round(overheads[len(overheads) // 2], 1)] if complete else []))
+    unsound: set[str] = set()
+    for run in attempt.deciding:
+        unsound.update(run.left_out)  # Its time under this command would be missing from the sum.
+        for test, result in run.ran.items():
+            seconds[test] = seconds.get(test, 0.0) + result.seconds
+            if result.outcome not in (PASSED, SKIPPED) or not _is_sound(result, run):
+                unsound.add(test)
+    return {test: total for test, total in seconds.items() if test not in unsound and is_plausible(total)}
 
 
-def _overhead(records: Sequence[Record]) -> float:
+def _is_sound(result: Result, run: Record) -> bool:
+    return is_plausible(result.seconds) and result.seconds <= abs(run.ended - run.began) + _CLOCK_SLACK
+
+
+def sound_results(run: Record) -> Iterator[tuple[str, Result]]:
+    """Those whose times lie within the run. Version 1 took them from a clock that a test could freeze."""
+    for test, result in run.ran.items():
+        if _is_sound(result, run) and run.began - _CLOCK_SLACK <= result.start <= run.ended + _CLOCK_SLACK:
+            yield test, result
+
+
+def _overhead(attempt: Attempt) -> float:
     """From the job's first command to the end of its last pytest, less the time from first test to last in each."""
     testing = 0.0
-    for record in records:
-        spans = [(start, start + seconds) for start, seconds, _ in record.ran.values()]
+    for run in attempt.runs:
+        spans = [(result.start, result.start + result.seconds) for _, result in sound_results(run)]
         testing += max(end for _, end in spans) - min(spans)[0] if spans else 0.0
-    return max(0.0, records[-1].ended - records[0].job_began - testing)
-
-
-def _function(test: str) -> tuple[str, str]:
-    return split_id(test)[:2]
-
-
-def _by_function(counts: Counter[str]) -> Counter[tuple[str, str]]:
-    return Counter(map(_function, counts.elements()))
+    return max(0.0, attempt.ended - attempt.first.job_began - testing)

@@ -4,7 +4,7 @@ from bk_dynamic.external import log
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.processes import ProcessError
 
-PLAN, CHECKS, SHARDS = "bk-dynamic", "bk-dynamic-checks", "bk-dynamic-shards"
+PLAN, CHECKS, SHARDS, TESTS = "bk-dynamic", "bk-dynamic-checks", "bk-dynamic-shards", "bk-dynamic-tests"
 
 
 def annotate(agent: Agent, context: str, style: str, body: str) -> None:

@@ -1,5 +1,6 @@
 """The planning job: plan the build, store the plan, upload it, and say why."""
 
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -91,6 +92,13 @@ class _PlanningJob:
     def _document(self, made: Plan) -> dict[str, Any]:
         traceparent = self.trace.root.traceparent if self.trace.enabled else None
         document = stored_plan.document_of(made, traceparent, self.rest.has_token, has_page=not self.options.dry_run)
+        document["planning_job"] = {
+            "id": self.build.get("JOB_ID"),
+            "began": self.trace.root.start,
+            "ended": time.time(),
+        }
+        if traceparent and not self.trace.inherited and (made.closing or self.rest.has_token):
+            self.trace.put_under_its_job()  # The closing step, or `bk-dynamic trace`, sends the build and its jobs.
         print(plan_log(made, self.colour), flush=True)
         return document
 

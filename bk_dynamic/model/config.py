@@ -87,11 +87,29 @@ class ShardSettings(Section):
     setup_minutes: float = Field(0, ge=0, description="Time that each job spends before its first command.")
     unknown_file_seconds: float | None = Field(None, ge=0, description="Default: the step's median file.")
     cut_files: bool = Field(True, description="False keeps every test file in one shard.")
+    retry: Literal["all", "failed"] = Field("all", description="Which of its tests a retried job runs.")
 
 
 class Sharding(ShardSettings):
     automatic_shard: bool = Field(False, description="The default for every step.")
     timings: Words = Field([], description="Committed timing files: ours, pytest-split's or JUnit XML.")
+
+
+class Closing(Section):
+    """Buildkite's fields for the closing step. Each replaces the planning step's, and `env` adds to it."""
+
+    agents: dict[str, Any] | list[Text] | None = None
+    image: Text | None = None
+    env: Env = {}
+    secrets: dict[str, Any] | list[Any] | None = None
+    plugins: dict[str, Any] | list[Any] | None = Field(None, description="Those beside bk-dynamic itself.")
+    cache: Any = None
+    checkout: dict[str, Any] | None = None
+    priority: int | None = None
+    timeout_in_minutes: int | None = Field(None, ge=1)
+    label: Text | None = None
+    retry: dict[str, Any] | None = None
+    command: Words = Field([], description="If a command plans the build. Default: bk-dynamic close.")
 
 
 class Limits(Section):
@@ -122,6 +140,7 @@ class Config(Section):
     hardware: Hardware = Field(default_factory=Hardware.model_construct)
     mirrors: dict[str, Annotated[MirrorDefaults, BeforeValidator(lambda value: value or {})]] = {}
     sharding: Sharding = Field(default_factory=Sharding.model_construct)
+    closing: Closing | None = None
     limits: Limits = Field(default_factory=Limits.model_construct)
     priority: Any = Field(None, description="Rules that add up to each step's priority.")
     lint: Any = None

@@ -1,15 +1,25 @@
 """What a shard writes down for the closing step."""
 
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from pydantic import BaseModel
+RECORDS = ".bk-dynamic-shards"  # The folder that holds them, in the job's first folder.
+PASSED, FAILED, SKIPPED, UNFINISHED = "passed", "failed", "skipped", "unfinished"
 
 
-class Record(BaseModel):
-    """One pytest command in one attempt of one shard."""
+class Result(NamedTuple):
+    start: float
+    seconds: float
+    outcome: str
+    why: str = ""  # The reason that a test gave for skipping itself.
+    reran: bool = False  # It failed first, and a plugin ran it again.
 
-    format: Literal["bk-dynamic-shard"]
-    version: Literal[1]
+
+@dataclass(frozen=True)
+class Record:
+    """One pytest run in one attempt of one shard."""
+
     build: str
     job: str
     step: str
@@ -18,7 +28,62 @@ class Record(BaseModel):
     attempt: int
     job_began: float
     began: float
-    ended: float
-    status: int
-    collected: list[str]
-    ran: dict[str, tuple[float, float, str]]  # Test -> start, seconds, outcome.
+    ended: float  # For a run that was killed, its last sign of life.
+    status: int | None  # None if it was killed.
+    # Each test that the command selects, with its shard if that is known. None if pytest did not get that far.
+    collected: Mapping[str, int | None] | None
+    ran: Mapping[str, Result] = field(default_factory=dict)
+    collected_at: float | None = None
+    command: str = ""  # Equal for the same command in any shard or attempt.
+    left_out: Sequence[str] = ()  # They passed in an earlier attempt.
+    broken: Sequence[str] = ()  # Files that could not be collected.
+
+    @property
+    def kept(self) -> set[str]:
+        """The tests that this shard took for its own, whether or not it got to them."""
+        return {test for test, shard in (self.collected or {}).items() if shard == self.index} | self.ran.keys()
+
+
+class Attempt(NamedTuple):
+    """One job of a shard."""
+
+    runs: Sequence[Record]  # In order, and never empty.
+
+    @property
+    def first(self) -> Record:
+        return self.runs[0]
+
+    @property
+    def ended(self) -> float:
+        return self.runs[-1].ended
+
+    @property
+    def name(self) -> str:
+        return f"{self.first.step} shard {self.first.index + 1}/{self.first.count}"
+
+    @property
+    def deciding(self) -> list[Record]:
+        """Without a run that failed and was repeated, as in a retry loop."""
+        last = {run.command: run for run in self.runs}
+        return [run for run in self.runs if run.status == 0 or not run.command or last[run.command] is run]
+
+    @property
+    def failed(self) -> bool:
+        return any(run.status != 0 for run in self.deciding)
+
+
+Shards = Mapping[int, Sequence[Attempt]]  # Each shard's attempts, oldest first.
+
+
+class Mishap(NamedTuple):
+    """A test that failed at least once."""
+
+    test: str
+    outcome: str  # In the end: PASSED for a flaky test.
+    attempts: Sequence[Attempt]  # Those in which it failed.
+
+
+class Skip(NamedTuple):
+    test: str
+    why: str
+    needs: str = ""  # The test of another shard that its reason names, if any.

@@ -15,6 +15,7 @@ class Span:
     attributes: dict[str, Any] = field(default_factory=dict)
     error: str = ""
     sampled: bool = True
+    sent_later: bool = False  # By another job or command. It stands here so that the sampler decides for its children.
 
     @property
     def traceparent(self) -> str:

@@ -24,6 +24,12 @@ class StoredAnnotation(_Stored):
     body: str
 
 
+class StoredJob(_Stored):
+    id: str
+    began: float
+    ended: float
+
+
 class StoredPlan(_Stored):
     format: Literal["bk-dynamic-plan"]
     version: Literal[1]
@@ -34,3 +40,4 @@ class StoredPlan(_Stored):
     closes: list[str]  # The steps that the closing step waits for.
     traceparent: str | None
     had_token: bool = False
+    planning_job: StoredJob | None = None

@@ -1,28 +1,13 @@
-"""Plans, shards and finished builds as spans, named by OpenTelemetry's CI/CD, VCS and test conventions."""
+"""Span ids, and a plan as spans, named by OpenTelemetry's CI/CD, VCS and test conventions."""
 
 import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
 from typing import Any
 
 from bk_dynamic.model.build import Build
-from bk_dynamic.model.documents import as_list
 from bk_dynamic.model.plan import PlannedStep
-from bk_dynamic.model.records import Record
 from bk_dynamic.model.spans import Span
-
-_RESULTS = {
-    "passed": "success",
-    "failed": "failure",
-    "timed_out": "timeout",
-    "expired": "timeout",
-    "canceled": "cancellation",
-    "skipped": "skip",
-    "broken": "skip",
-    "not_run": "skip",
-}
-_TEST_RESULTS = {"passed": "pass", "failed": "fail"}
 
 
 def derived_id(*names: object, size: int = 8) -> int:
@@ -51,6 +36,15 @@ def child(parent: Span, name: str, identity: object, start: float, end: float, a
     )
 
 
+def build_span_id(trace: int, build_id: str) -> int:
+    return derived_id(trace, "build", build_id)
+
+
+def run_span_id(trace: int, build_id: str, job_id: str) -> int:
+    """That of the span for a job's run, which is sent later than the spans of what the job does."""
+    return derived_id(derived_id(build_span_id(trace, build_id), job_id), "run")
+
+
 def build_attributes(build: Build) -> dict[str, Any]:
     values = {
         "cicd.pipeline.name": build.get("PIPELINE_SLUG"),
@@ -58,7 +52,7 @@ def build_attributes(build: Build) -> dict[str, Any]:
         "cicd.pipeline.run.url.full": build.get("BUILD_URL"),
         "cicd.pipeline.task.name": build.get("LABEL"),
         "cicd.pipeline.task.run.id": build.get("JOB_ID"),
-        "vcs.repository.url.full": re.sub(r"://[^/]*@", "://", build.get("REPO")),
+        "vcs.repository.url.full": web_address(build.get("REPO")),
         "vcs.ref.head.name": build.branch,
         "vcs.ref.head.type": "tag" if build.get("TAG") else "branch",
         "vcs.ref.head.revision": build.get("COMMIT"),
@@ -66,6 +60,19 @@ def build_attributes(build: Build) -> dict[str, Any]:
         "vcs.change.id": build.get("PULL_REQUEST") if build.is_pull_request else "",
     }
     return {name: value for name, value in values.items() if value}
+
+
+def web_address(repository: str) -> str:
+    """The https address of a clone URL, without credentials. Empty for a folder."""
+    if match := re.fullmatch(r"(https?|ssh|git|git\+ssh)://(?:[^/]*@)?([^/]+)/(.+)", repository):
+        scheme, host, path = match.groups()
+        if not scheme.startswith("http"):
+            scheme, host = "https", re.sub(r":\d+$", "", host)  # That port is not the web server's.
+    elif match := re.fullmatch(r"(?:[^/]*@)?([^/:]+):(?!//)/?(.+)", repository):
+        scheme, (host, path) = "https", match.groups()
+    else:
+        return ""
+    return f"{scheme}://{host}/{path.rstrip('/').removesuffix('.git')}"
 
 
 def verdict_spans(select: Span, steps: Sequence[PlannedStep]) -> Iterator[Span]:
@@ -82,97 +89,3 @@ def verdict_spans(select: Span, steps: Sequence[PlannedStep]) -> Iterator[Span]:
             "bk_dynamic.step.shards": step.jobs,
         }
         yield child(select, f"step {step.key}", step.key, select.end, select.end, attributes)
-
-
-def shard_spans(planning: Span, records: Sequence[Record]) -> Iterator[Span]:
-    """One shard's last attempt, and its tests."""
-    first, failed = records[0], any(record.status for record in records)
-    attributes = {
-        "cicd.pipeline.task.name": first.step,
-        "cicd.pipeline.task.run.id": first.job,
-        "cicd.pipeline.task.type": "test",
-        "test.suite.name": first.step,
-        "test.suite.run.status": "failure" if failed else "success",
-        "bk_dynamic.shard.index": first.index,
-        "bk_dynamic.shard.count": first.count,
-        "bk_dynamic.shard.attempt": first.attempt,
-    }
-    name = f"{first.step} shard {first.index + 1}/{first.count}"
-    shard = child(planning, name, (name, first.attempt), first.job_began, records[-1].ended, attributes)
-    shard.error = "pytest failed" if failed else ""
-    yield shard
-    for number, record in enumerate(records):
-        for test, (start, seconds, outcome) in record.ran.items():
-            about = {
-                "test.case.name": test,
-                "test.suite.name": test.partition("::")[0],
-                "bk_dynamic.test.outcome": outcome,
-            }
-            span = child(shard, test, (number, test), start, start + seconds, about)
-            span.attributes |= {"test.case.result.status": _TEST_RESULTS[outcome]} if outcome in _TEST_RESULTS else {}
-            span.error = "the test failed" if outcome == "failed" else ""
-            yield span
-
-
-def build_spans(build: Mapping[str, Any], planning: Span | None) -> Iterator[Span]:
-    """From the REST API's account of a finished build. Without a traced planning run, the build is the root."""
-    start = _time(build.get("created_at")) or 0.0
-    attributes = {
-        "cicd.pipeline.name": build["pipeline"].get("slug") if isinstance(build.get("pipeline"), dict) else None,
-        "cicd.pipeline.run.id": build.get("id"),
-        "cicd.pipeline.run.url.full": build.get("web_url"),
-        "cicd.pipeline.result": _RESULTS.get(str(build.get("state"))),
-        "vcs.ref.head.name": build.get("branch"),
-        "vcs.ref.head.revision": build.get("commit"),
-    }
-    above = planning or Span("", trace_of_build(str(build.get("id"))), 0, None, 0.0)
-    jobs = [
-        job for job in as_list(build.get("jobs")) if isinstance(job, dict) and job.get("type") in ("script", "trigger")
-    ]
-    end = _time(build.get("finished_at")) or max(
-        (_time(job.get("finished_at")) or start for job in jobs), default=start
-    )
-    root = child(above, f"build {build.get('number')}", build.get("id"), start, end, attributes)
-    root.parent, root.error = (
-        planning.id if planning else None,
-        "the build failed" if build.get("state") == "failed" else "",
-    )
-    yield root
-    for job in jobs:
-        yield from _job_spans(root, job)
-
-
-def _job_spans(root: Span, job: Mapping[str, Any]) -> Iterator[Span]:
-    ready, started, finished = (_time(job.get(f"{name}_at")) for name in ("runnable", "started", "finished"))
-    ready = ready or _time(job.get("scheduled_at")) or started
-    if not ready or not (started or finished):
-        return  # It never reached the queue.
-    name, end = job.get("name") or job.get("step_key") or "job", finished or root.end
-    result = _RESULTS.get(str(job.get("state")), "error")
-    attributes = {
-        "cicd.pipeline.task.name": name,
-        "cicd.pipeline.task.run.id": job.get("id"),
-        "cicd.pipeline.task.run.url.full": job.get("web_url"),
-        "cicd.pipeline.task.run.result": result,
-        "cicd.worker.name": job["agent"].get("name") if isinstance(job.get("agent"), dict) else None,
-        "bk_dynamic.step.key": job.get("step_key"),
-        "bk_dynamic.shard.index": job.get("parallel_group_index"),
-        "bk_dynamic.job.agents": job.get("agent_query_rules"),
-        "bk_dynamic.job.exit_status": job.get("exit_status"),
-        "bk_dynamic.job.soft_failed": bool(job.get("soft_failed")),
-        "bk_dynamic.job.retries": job.get("retries_count") or 0,
-        "bk_dynamic.job.retried_in": job.get("retried_in_job_id"),
-    }
-    span = child(root, str(name), job.get("id"), ready, end, attributes)
-    span.error = f"the job ended as {job.get('state')}" if result in ("failure", "timeout") else ""
-    yield span
-    yield child(span, "queue", "queue", ready, started or end, {})
-    if started:
-        yield child(span, "run", "run", started, end, {})
-
-
-def _time(text: Any) -> float | None:
-    try:
-        return datetime.fromisoformat(re.sub(" ?(Z|UTC)$", "+00:00", text)).timestamp()
-    except (TypeError, ValueError):
-        return None

@@ -1,1 +1,1 @@
-"""Timings, packing, and the pytest plugin that runs inside a shard. Only that plugin does I/O."""
+"""Packing, other tools' timing files, and the prelude of a sharded job. Only the inventory plugin does I/O."""

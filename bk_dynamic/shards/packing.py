@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import NamedTuple
 
+from bk_dynamic.model.timings import split_id
+
 _SLACKS = (1.004, 1.01, 1.02, 1.04)  # Over the ideal. Closer than the first, files are cut for no real gain.
 _TOLERANCE = 1e-9
 # How deep to cut (files, functions, cases), and the share of a shard's room that a unit may take uncut.
@@ -23,13 +25,6 @@ class Unit(NamedTuple):
 
 
 Shard = list[Unit]
-
-
-def split_id(test: str) -> tuple[str, str, str]:
-    """The file, the function with its classes, and the case with its brackets."""
-    file, _, rest = test.partition("::")
-    function, bracket, case = rest.partition("[")
-    return file, function, bracket + case
 
 
 def load(shard: Shard) -> float:
@@ -51,8 +46,12 @@ class Packer:
 
     def into(self, count: int) -> list[Shard]:
         """As even as `count` shards get, less any shard that would save no time."""
-        best = self._even(min(count, len(self._seconds)) or 1, lambda _: self._cut_files)
+        best = self.over(count)
         return self._fewest(slowest(best), len(best) - 1) or best
+
+    def over(self, count: int) -> list[Shard]:
+        """As even as `count` shards get, less any shard that would have no test."""
+        return self._even(min(count, len(self._seconds)) or 1, lambda _: self._cut_files)
 
     def within(self, budget: float, most: int) -> list[Shard]:
         """The fewest shards that fit the budget, or the longest test if that is longer. Failing that, the best."""

@@ -10,11 +10,13 @@ from typing import Any
 
 from bk_dynamic.shards.packing import Shard
 
-RECORDS = ".bk-dynamic-shards"  # In the job's first folder.
-RECORDS_MOUNT = "/bk-dynamic-shards"  # Used instead if it exists, as in a container without the checkout.
+RECORDS_MOUNT = "/bk-dynamic-shards"  # Holds the records if it exists, as in a container without the checkout.
 FINISH = "bk_dynamic_finish"
 FORWARDED = tuple(f"BUILDKITE_{name}" for name in "PARALLEL_JOB PARALLEL_JOB_COUNT RETRY_COUNT JOB_ID BUILD_ID".split())
-MOST_CHARACTERS = 40_000  # The command is one variable, and twice in some plugins' arguments; Linux allows 128 KiB.
+MOST_CHARACTERS = 40_000  # It is one variable, and twice in some plugins' arguments; Linux allows 128 KiB.
+VARIABLE = "BK_DYNAMIC_SHARD"  # The agent prints a step's commands in the log, and not its variables.
+_UNPACK = "base64 -d | gzip -d || echo exit 1"  # Without its prelude, every shard would run every test.
+FROM_VARIABLE = f'eval "$(printf %s "$${{{VARIABLE}:?forward it to the container}}" | {_UNPACK})"'
 
 
 def owners(shards: Sequence[Shard]) -> dict[str, Any]:
@@ -35,32 +37,38 @@ def owners(shards: Sequence[Shard]) -> dict[str, Any]:
     return tree
 
 
-def prelude(plan: Mapping[str, Any], programs: Sequence[str], sessions: int) -> str:
-    """One line of POSIX shell, for the agent to interpolate. The plan is frozen in it, so a retry runs the same tests.
+def packed(plan: Mapping[str, Any], programs: Sequence[str], sessions: int) -> str:
+    """The prelude, with the plan frozen in it so that a retry runs the same tests.
 
     It is encoded so that no quote, `$` or test id in it means anything to the agent, a plugin or a wrapper.
     """
-    cuts_cases = any(
-        isinstance(cases, dict) for f in plan["files"].values() if isinstance(f, dict) for cases in f.values()
-    )
     lines = [
         f"bk_dynamic_count={plan['count']} bk_dynamic_sessions={sessions} bk_dynamic_programs='{' '.join(programs)}'",
-        # Cases made from a set get the same ids in every shard only if sets have the same order there.
-        'export PYTHONHASHSEED="${PYTHONHASHSEED:-0}"' if cuts_cases else "",
-        "bk_dynamic_write_files() {",
-        _document("bk_dynamic_shard.py", _source("pytest_plugin.py")),
-        _document("plan.json", json.dumps(plan, separators=(",", ":"), sort_keys=True)),
-        "}",
-        _source("prelude.sh"),
+        _writer("plan", {"plan.json": json.dumps(plan, separators=(",", ":"), sort_keys=True)}),
     ]
-    packed = base64.b64encode(gzip.compress("\n".join(lines).encode(), mtime=0)).decode()
-    return f'bk_dynamic_prelude=$(printf %s {packed} | base64 -d | gzip -d) && eval "$$bk_dynamic_prelude"'
+    return base64.b64encode(_compressed(lines) + _code()).decode()  # gzip reads one member after another.
 
 
-def _document(name: str, text: str) -> str:
-    return f"cat >\"$bk_dynamic_home/{name}\" <<'BK_DYNAMIC_END'\n{text}\nBK_DYNAMIC_END"
+def inline(text: str) -> str:
+    """The first command of a step whose variables may not reach its commands. A log group folds it away."""
+    return f'eval "$(printf %s {text} | {_UNPACK})" && echo "--- Running the shard"'
 
 
 @cache
-def _source(name: str) -> str:
-    return files("bk_dynamic.shards").joinpath(name).read_text(encoding="utf-8")
+def _code() -> bytes:
+    folder = files("bk_dynamic.injob")
+    names = sorted(each.name for each in folder.iterdir() if each.name.endswith(".py"))
+    modules = {f"bk_dynamic_job/{name}": folder.joinpath(name).read_text(encoding="utf-8") for name in names}
+    return _compressed([_writer("code", modules), folder.joinpath("prelude.sh").read_text(encoding="utf-8")])
+
+
+def _writer(what: str, texts: Mapping[str, str]) -> str:
+    """A shell function that writes these files."""
+    parts = (
+        f"cat >\"$bk_dynamic_home/{name}\" <<'BK_DYNAMIC_END'\n{text}\nBK_DYNAMIC_END" for name, text in texts.items()
+    )
+    return "\n".join([f"bk_dynamic_write_{what}() {{", *parts, "}"])
+
+
+def _compressed(lines: Sequence[str]) -> bytes:
+    return gzip.compress("".join(f"{line}\n" for line in lines).encode(), mtime=0)

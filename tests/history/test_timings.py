@@ -22,6 +22,28 @@ def test_junit_ids_become_pytests(repo, encoding):
     }
 
 
+def test_junit_in_the_encoding_that_it_declares(repo):
+    text = (
+        '<?xml version="1.0" encoding="ISO-8859-1"?><testsuite><testcase classname="T" name="é" time="2"/></testsuite>'
+    )
+    assert shown(repo.write({"r.xml": text.encode("latin-1")}), "r.xml") == {"T::é": 2}
+    repo.write({"r.xml": text.replace("ISO-8859-1", "Klingon").encode()})
+    assert "save it as UTF-8" in repo.run("timings", "show", "r.xml").err
+
+
+@pytest.mark.parametrize("absurd", [1.9e9, -1.7e9, float("inf")])
+def test_an_absurd_sample_is_dropped_with_a_warning(repo, absurd):
+    ours = {
+        "format": "bk-dynamic-timings",
+        "version": 1,
+        "steps": {"s": {"setup": [absurd], "tests": {"a": [absurd, 2]}}},
+    }
+    for document in (ours, {"a": 2, "b": absurd}):
+        result = repo.write({"t": json.dumps(document)}).run("timings", "import", "t", "-o", "new")
+        assert (result.status, "frozen clock" in result.err, shown(repo, "new")) == (0, True, {"a": 2})
+        assert repo.run("timings", "show", "new").err == ""
+
+
 def test_real_junit_from_pytest(demo):
     assert demo.spawn("--junitxml=r.xml", "tests/kernels", command=["pytest"]).status == 0
     assert "tests/kernels/test_blur.py::test_flat_row_stays_flat[8]" in shown(demo, "r.xml")

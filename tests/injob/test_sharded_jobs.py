@@ -12,13 +12,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.buildkite import TOKEN
 from tests.support.jobs import run_job, script_of
-from tests.support.repo import leaves, step
+from tests.support.repo import step
 
 PYTHONS = [sys.executable, *filter(None, os.environ.get("BK_DYNAMIC_TEST_PYTHONS", "").split(os.pathsep))]
 CONFTEST = """
 import os, random, pytest
+AT_IMPORT = dict(os.environ)
 
 def pytest_collection_modifyitems(items):
     items.sort(key=str)
@@ -91,8 +91,10 @@ def assert_same_as_unsharded(repo, commands, env=None, times=TIMES, config=None,
             "PYTHONPATH=a python -m pytest",
         ],
         ["set -u", "pytest --rootdir tests tests | tee /dev/null"],
+        ["for i in 1 2 3; do pytest tests --junitxml=$$i.xml && break; done"],
+        ['again() { for i in 1 2; do "$$@" && return; done; false; }', "again pytest tests"],
     ],
-    ids=["several", "cd", "own PYTHONPATH", "bash -c", "loop", "probes", "rootdir"],
+    ids=["several", "cd", "own PYTHONPATH", "bash -c", "loop", "probes", "rootdir", "retry loop", "retry function"],
 )
 def test_forms_of_command(repo, commands):
     job = assert_same_as_unsharded(repo.write(SUITE), commands)
@@ -103,11 +105,13 @@ def test_forms_of_command(repo, commands):
 @pytest.mark.parametrize("options", ["", "-n2 --dist loadgroup"])
 def test_versions_with_xdist_an_empty_shard_and_a_nested_pytest(repo, python, options):
     nested = """
-        import os, subprocess, sys
+        import os, subprocess, sys, conftest
         def test_nested():
-            env = dict(os.environ, PYTHONPATH="elsewhere")
-            done = subprocess.run([sys.executable, "-m", "pytest", "tests/test_big.py"], env=env, capture_output=True)
-            assert b"5 passed" in done.stdout
+            with open(f"/proc/{os.getpid()}/environ" if sys.platform == "linux" else os.devnull) as file:
+                at_start = dict(pair.split("=", 1) for pair in file.read().split("\\0") if pair)
+            for env in (dict(conftest.AT_IMPORT, PYTHONPATH="elsewhere"), {**os.environ, **at_start}):
+                done = subprocess.run([sys.executable, "-m", "pytest", "tests/test_big.py"], env=env, capture_output=True)
+                assert b"5 passed" in done.stdout
     """
     env = {"PATH": f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}"}
     times = {name: seconds * 2 for name, seconds in TIMES.items()}
@@ -145,6 +149,7 @@ def test_with_only_the_variables_that_a_container_plugin_forwards(repo, plugin, 
     ]
     given = job["plugins"][0][plugin]
     passed = " ".join(f'{name}="${{{name}-}}"' for name in given.get("environment") or given["env"])
+    assert "BK_DYNAMIC_SHARD" in passed
     container = job | {"commands": [f'env -i PATH="$PATH" {passed} /bin/sh -e -c "$COMMAND"']}
     ran = run_shards(repo, container, {"COMMAND": script_of(job)}, interpolated=True)
     assert ran == run_shards(repo, {"commands": ["pytest tests"]})
@@ -188,107 +193,112 @@ def test_failures_are_loud(repo):
     assert run_job(last, repo.path, 0, env).returncode == 1
 
 
-class TestTheLoop:
-    @pytest.fixture
-    def run_build(self, repo, server):
-        repo.write(SUITE).project([step("t", commands=["pytest tests"], automatic_shard=True)], sharding={"initial": 2})
-        commit = repo.commit()
+def test_the_log_has_no_encoded_text_and_a_lost_variable_stops_the_job(repo):
+    job = sharded(repo.write(SUITE), ["pytest tests"]).uploaded["t"]
+    assert len(script_of(job)) < 200
+    for shell in ("bash", "sh"):
+        done = run_job(job | {"env": {}}, repo.path, 0, shell=shell)
+        assert (done.returncode, done.stdout, "BK_DYNAMIC_SHARD: forward it" in done.stderr) == (1, "", True)
 
-        def run(env=None, attempts=(0,), **fields):
-            build = server.new_build(commit, **fields)
-            planned = repo.spawn("upload", env=server.job(build, API_TOKEN=TOKEN) | (env or {}))
-            assert planned.status == 0, planned.err
-            job = build.steps["t"]
-            for index in range(job.get("parallelism", 1)):
-                for attempt in attempts:
-                    repo.git("clean", "-qffxd")
-                    variables = server.job(build, "t", RETRY_COUNT=attempt) | {"RAN": os.devnull}
-                    run_job(job, repo.path, index, variables, interpolated=True)
-                    repo.spawn("artifact", "upload", *job["artifact_paths"], command=["buildkite-agent"], env=variables)
-            return build
 
-        return run
+def test_an_unknown_container_plugin_gets_the_plan_in_the_command(repo):
+    plugins = [{"acme/podman#v1": {"image": "x", "pass": ["BUILDKITE_PARALLEL_JOB"]}}]
+    assert "env" not in assert_same_as_unsharded(repo.write(SUITE), ["pytest tests"], plugins=plugins)
 
-    def close(self, repo, server, build, **env):
-        return repo.spawn("close", env=server.job(build, "close", API_TOKEN=TOKEN) | env)
 
-    def test_the_second_build_is_sharded_from_the_first_ones_artifact(self, repo, either_agent, run_build):
-        first = run_build(attempts=(0, 1))
-        assert "split by hash" in first.annotations["bk-dynamic"]["body"]
-        assert self.close(repo, either_agent, first).out == "t: 8 tests ran, each in exactly one of 2 shards\n"
-        published = next(each for each in first.artifacts if each["path"] == "bk-dynamic-timings.json")
-        timings = json.loads(published["data"])
-        assert len(timings["steps"]["t"]["tests"]) == 8
-        timings["steps"]["t"]["tests"] = {
-            name: [400] for name in timings["steps"]["t"]["tests"]
-        }  # As on slow hardware.
-        published["data"] = json.dumps(timings).encode()
-        either_agent.requests.clear()
-        second = run_build()
-        assert second.steps["t"]["parallelism"] == 4
-        assert "timings from build 1" in second.annotations["bk-dynamic"]["body"]
-        assert sum("/v2/" in request for request in either_agent.requests) == 4
-        assert self.close(repo, either_agent, second).status == 0
-        merged = json.loads(second.artifact("bk-dynamic-timings.json"))["steps"]["t"]["tests"]
-        assert {(len(samples), samples[0]) for samples in merged.values()} == {(2, 400)}
-        pulled = repo.spawn("timings", "pull", "--pipeline=acme/ci", env=either_agent.job(second, API_TOKEN=TOKEN))
-        assert "8 tests" in pulled.out
+def shard_by_shard(repo, job, env=None):
+    """What each shard printed, and the tests that it ran."""
+    log = repo.path.parent / "ran"
+    for index in range(job.get("parallelism", 1)):
+        log.write_text("")
+        done = run_job(job, repo.path, index, {"RAN": str(log), **(env or {})})
+        assert done.returncode == 0, done.stdout + done.stderr
+        yield done.stdout, sorted(log.read_text().splitlines())
 
-    def test_a_lost_test_fails_the_closing_step_only_if_the_step_passed(self, repo, buildkite, run_build):
-        repo.commit(
-            {
-                "tests/test_uneven.py": "import os\nfor n in range(9):\n  if os.environ['BUILDKITE_PARALLEL_JOB'] == '0':\n    globals()[f'test_{n}'] = lambda: None"
-            }
-        )
-        build = run_build(branch="change")
-        result = self.close(repo, buildkite, build)
-        assert (result.status, "ran in no shard: tests/test_uneven.py" in result.err) == (1, True)
-        assert build.annotations["bk-dynamic-shards"]["style"] == "error"
-        build.outcomes["t"] = "hard_failed"
-        assert self.close(repo, buildkite, build).status == 0
-        assert "bk-dynamic:timings" not in build.meta_data
 
-    def test_ids_that_differ_in_every_process_are_no_fault(self, repo, buildkite, run_build):
-        repo.commit(
-            {
-                "tests/test_ids.py": "import os, pytest\n@pytest.mark.parametrize('x', [os.getpid()])\ndef test_x(x): pass"
-            }
-        )
-        assert self.close(repo, buildkite, run_build()).status == 0
+def test_the_job_follows_the_timings(repo):
+    """By hash, these four files would fall two and two."""
+    files = {f"tests/test_{name}.py": "def test_it(): pass" for name in "abcd"}
+    times = {f"{file}::test_it": 600 if "_c" in file else 200 for file in files}
+    job = sharded(repo.write(files | {"tests/conftest.py": CONFTEST}), ["pytest tests"], times).uploaded["t"]
+    assert [[test[5] for test in ran] for _, ran in shard_by_shard(repo, job)] == [["c"], ["a", "b", "d"]]
 
-    def test_a_dead_api_stops_neither_step_and_hides_no_earlier_timings(self, repo, buildkite, run_build):
-        buildkite.fail("/v2/", 401, times=99)
-        build = run_build()
-        assert (self.close(repo, buildkite, build).status, "bk-dynamic:timings" in build.meta_data) == (0, False)
 
-    def test_a_closing_step_without_the_planners_token_hides_no_earlier_timings(self, repo, buildkite, run_build):
-        build = run_build()
-        closed = self.close(repo, buildkite, build, BUILDKITE_API_TOKEN="")
-        assert (closed.status, "bk-dynamic:timings" in build.meta_data) == (0, False)
-        assert "environment hook" in build.annotations["bk-dynamic-shards"]["body"]
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["cd tests", "MODE='a b' python -m pytest -q -m 'not slow' . --rootdir ."],
+        ["MODE='a b' pytest -q -n2 tests/test_big.py tests/test_small.py::test_one"],
+    ],
+    ids=["options", "xdist"],
+)
+def test_the_laptop_command_runs_the_shards_tests(repo, commands):
+    repo.write(SUITE | {"tests/conftest.py": CONFTEST + "assert os.environ['MODE'] == 'a b'"})
+    job, log = sharded(repo, commands, parallelism=3).uploaded["t"], repo.path.parent / "laptop"
+    for number, (said, ran) in enumerate(shard_by_shard(repo, job), 1):
+        (line,) = [line for line in said.splitlines() if "bk-dynamic" in line]
+        assert line.startswith(f"bk-dynamic: shard {number} of {job['parallelism']} runs {len(ran)} of ")
+        log.write_text("")
+        laptop = {"command": line.partition("On a laptop: ")[2], "env": {"RAN": log, "PYTHONHASHSEED": 1}}
+        assert run_job(laptop, repo.path, interpolated=True).returncode == 0
+        assert sorted(log.read_text().splitlines()) == ran
 
-    def test_timings_are_published_where_no_step_has_a_token(self, repo, buildkite, run_build):
-        build = run_build({"BUILDKITE_API_TOKEN": ""})
-        assert self.close(repo, buildkite, build, BUILDKITE_API_TOKEN="").status == 0
-        assert len(json.loads(build.artifact("bk-dynamic-timings.json"))["steps"]["t"]["tests"]) == 8
 
-    def test_a_closing_step_without_the_planners_exporter_says_so(self, repo, buildkite, run_build):
-        build = run_build({"OTEL_EXPORTER_OTLP_ENDPOINT": buildkite.url})
-        assert "spans of shards and tests are not exported" in self.close(repo, buildkite, build).err
+def test_a_long_list_for_the_laptop_is_an_artifact(repo):
+    source = "".join(f"def test_{'long_' * 20}{n}(): pass\n" for n in range(60))
+    repo.write({"tests/conftest.py": CONFTEST, "tests/test_a b.py": source})
+    said, ran = next(shard_by_shard(repo, sharded(repo, ["pytest -q tests"], {}).uploaded["t"]))
+    command = said.partition("On a laptop: ")[2].splitlines()[0]
+    (listing,) = (repo.path / ".bk-dynamic-shards").glob("*.txt")
+    listing.rename(repo.path / listing.name)
+    assert len(command) < 200
+    assert sorted(run_shards(repo, {"command": command})) == ran
 
-    def test_one_trace_from_planning_to_tests(self, repo, buildkite, run_build):
-        from tests.support.traces import received
 
-        collector = {"OTEL_EXPORTER_OTLP_ENDPOINT": buildkite.url}
-        build = run_build(collector)
-        assert self.close(repo, buildkite, build, **collector).status == 0
-        spans = received(buildkite.traces)
-        assert {span.trace for span in spans} == {build.id.replace("-", "")}
-        tests = [span for span in spans if "test.case.name" in span.attributes]
-        assert len(tests) == 8
-        assert {
-            (span.parent.name[:8], span.parent.parent.name, span.attributes["test.case.result.status"])
-            for span in tests
-        } == {("t shard ", "bk-dynamic plan", "pass")}
-        assert all(span.parent.start <= span.start <= span.end <= span.parent.end for span in tests)
-        assert leaves(build.uploads[0])[0]["env"]["TRACEPARENT"].split("-")[2] == tests[0].parent.parent.id
+def test_tests_that_need_each_other_run_as_in_one_job(repo):
+    """The timings ask for every test to be parted from every other."""
+    files = {
+        "pytest.ini": "[pytest]\nmarkers = xdist_group",
+        "tests/conftest.py": CONFTEST.partition("def pytest_coll")[0] + "@pytest" + CONFTEST.partition("@pytest")[2],
+        "tests/test_a.py": "import pytest\n@pytest.mark.dependency(name='model')\ndef test_train(): pass",
+        "tests/test_b.py": """
+            import pytest
+            @pytest.mark.dependency(depends=["model"], scope="session")
+            def test_accuracy(): pass
+        """,
+        "tests/test_c.py": "SEEN = []\ndef test_put(): SEEN.append(1)\ndef test_get(): assert SEEN",
+    }
+    names = ("a.py::test_train", "b.py::test_accuracy", "c.py::test_put", "c.py::test_get")
+    job = sharded(repo.write(files), ["pytest tests"], {f"tests/test_{n}": 600 for n in names}, parallelism=4)
+    ran = sorted(ran for _, ran in shard_by_shard(repo, job.uploaded["t"]) if ran)
+    assert ran == [[f"test_{name}" for name in sorted(pair)] for pair in (names[:2], names[2:])]
+
+
+def test_positions_and_sets_mean_the_same_in_every_shard(repo):
+    source = """
+        import os, pytest
+        class Kind:
+            def __init__(self, name): self.name = name
+        def note(*words): print(*words, file=open(os.environ["RAN"], "a"))
+        KINDS, turn = [Kind(name) for name in "abc"], int(os.environ.get("BUILDKITE_PARALLEL_JOB", 0))
+        @pytest.mark.parametrize("size", [8, 16, 32])
+        @pytest.mark.parametrize("kind", KINDS[turn:] + KINDS[:turn])
+        def test_gemm(kind, size): note(kind.name, size)
+        for n, kind in enumerate(KINDS[turn:] + KINDS[:turn]):
+            globals()[f"test_made_{n}"] = lambda kind=kind: note("made", kind.name)
+        for n, hue in enumerate({"red", "green", "blue", "teal"}):
+            globals()[f"test_{n}_{hue}"] = lambda hue=hue: note(hue)
+    """
+    times = {f"tests/test_k.py::test_gemm[kind{n}-{size}]": 200 for n in range(3) for size in (8, 16, 32)}
+    times |= {f"tests/test_k.py::test_made_{n}": 50 for n in range(3)}
+    job = assert_same_as_unsharded(repo.write({"tests/test_k.py": source}), ["pytest tests"], times=times)
+    assert all(any(name[0] == "a" for name in ran) for _, ran in shard_by_shard(repo, job))  # It is still cut, by size.
+
+
+def test_the_records_folder_is_open_to_the_agent(repo):
+    job = sharded(repo.write(SUITE), ["pytest tests/sub"]).uploaded["t"]
+    assert (
+        run_job({**job, "commands": ["umask 077", *job["commands"]]}, repo.path, 0, {"RAN": os.devnull}).returncode == 0
+    )
+    folder = repo.path / ".bk-dynamic-shards"
+    assert [path.stat().st_mode & 0o777 for path in (folder, *folder.iterdir())] == [0o777, 0o644]

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 
+from bk_dynamic.model.build import Build
+from bk_dynamic.render.spans import build_attributes
 from tests.support.buildkite import TOKEN
 from tests.support.repo import step
 from tests.support.traces import received
@@ -26,8 +28,8 @@ def upload(repo, buildkite):
     return run
 
 
-def test_the_planning_run_is_the_root_of_the_builds_trace(buildkite, upload):
-    build, result = upload()
+def test_the_planning_run_is_the_root_if_nothing_will_send_the_builds_span(buildkite, upload):
+    build, result = upload(BUILDKITE_API_TOKEN="")
     spans = received(buildkite.traces)
     (root,) = [span for span in spans if not span.parent_id]
     assert (
@@ -53,7 +55,23 @@ def test_the_planning_run_is_the_root_of_the_builds_trace(buildkite, upload):
     ]
     assert (root.attributes["cicd.pipeline.run.id"], root.attributes["vcs.ref.head.name"]) == (build.id, "main")
     assert [build.steps[key]["env"]["TRACEPARENT"] for key in "ab"] == [f"00-{root.trace}-{root.id}-01", "own"]
+    upload()
     assert not any(secret.encode() in body for secret in (TOKEN, "password") for body in buildkite.traces)
+
+
+@pytest.mark.parametrize(
+    ("clone", "address"),
+    [
+        ("git@git.invalid:acme/app.git", "https://git.invalid/acme/app"),
+        ("ssh://git@git.invalid:2222/acme/app.git", "https://git.invalid/acme/app"),
+        ("git://git.invalid/acme/app/", "https://git.invalid/acme/app"),
+        ("https://user:p@ss@git.invalid:8443/acme/app.git", "https://git.invalid:8443/acme/app"),
+        ("file:///srv/app.git", None),
+        ("/srv/app.git", None),
+    ],
+)
+def test_the_repository_is_named_by_its_web_address(clone, address):
+    assert build_attributes(Build({"BUILDKITE_REPO": clone})).get("vcs.repository.url.full") == address
 
 
 def test_it_is_the_child_of_an_agent_that_traces(buildkite, upload):
@@ -73,6 +91,7 @@ def test_it_is_the_child_of_an_agent_that_traces(buildkite, upload):
         {"OTEL_SDK_DISABLED": "true"},
         {"OTEL_TRACES_EXPORTER": "none"},
         {"OTEL_TRACES_SAMPLER": "always_off"},
+        {"OTEL_TRACES_SAMPLER": "parentbased_always_off"},
     ],
 )
 def test_the_standard_switches(buildkite, upload, env):
@@ -133,6 +152,8 @@ def test_a_finished_build_joins_the_same_trace(repo, buildkite, upload):
         job("first", "failed", 1, 4, 6, retried_in_job_id="second"),
         job("second", "passed", 6, 7, 9, retries_count=1),
         {"type": "waiter"},
+        job("short", "passed", 1, 2, 3),
+        job("plan", "passed", 0, 0, 1, id=build.meta_data["bk-dynamic:stored"]),
     ]
     build.state, build.extra = (
         "passed",
@@ -142,11 +163,18 @@ def test_a_finished_build_joins_the_same_trace(repo, buildkite, upload):
     spans = received(buildkite.traces)
     assert len({span.trace for span in spans}) == 1
     parts = [(span.parent.name, span.name, span.end - span.start) for span in spans if span.name in ("queue", "run")]
-    assert parts == [("first", "queue", 180), ("first", "run", 120), ("second", "queue", 60), ("second", "run", 120)]
-    first, second = (span for span in spans if span.name in ("first", "second"))
-    assert (first.failed, second.attributes["bk_dynamic.job.retries"], first.parent.parent.name) == (
-        True,
-        1,
-        "bk-dynamic plan",
-    )
+    assert parts[:4] == [
+        ("first", "queue", 180),
+        ("first", "run", 120),
+        ("second", "queue", 60),
+        ("second", "run", 120),
+    ]
+    named = {span.name: span for span in spans}
+    assert (named["first"].failed, named["second"].attributes["bk_dynamic.job.retries"]) == (True, 1)
+    assert [span.name for span in spans if not span.parent] == [named["first"].parent.name] == ["build 1"]
+    assert named["bk-dynamic plan"].parent.parent is named["plan"]
+    on_the_path = {
+        name: named[name].attributes["bk_dynamic.critical_path"] for name in ("plan", "first", "second", "short")
+    }
+    assert on_the_path == {"plan": True, "first": True, "second": True, "short": False}
     assert "include_retried_jobs" in buildkite.requests[-2]

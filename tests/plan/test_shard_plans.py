@@ -3,8 +3,10 @@ import random
 
 import pytest
 
+from bk_dynamic.injob import ownership
 from bk_dynamic.shards.packing import Packer, load, slowest
-from tests.support.jobs import script_of
+from bk_dynamic.shards.prelude import MOST_CHARACTERS
+from tests.support.jobs import plan_of
 from tests.support.repo import step
 
 FILES = {f"tests/test_{n}.py::test_a": 300 for n in range(8)}
@@ -137,7 +139,7 @@ def test_broken_timings_do_not_stop_the_build(repo):
 def test_a_huge_plan_still_fits_in_a_variable(repo, name):
     choose = random.Random(1)
     made = plan(repo, {name.format(f"{choose.getrandbits(128):x}"): 1 + choose.random() for _ in range(6000)})
-    assert len(script_of(made.uploaded["t"])) < 41_000
+    assert len(made.uploaded["t"]["env"]["BK_DYNAMIC_SHARD"]) <= MOST_CHARACTERS
     assert "keep the plan small" in made.step("t")["sharding"]["note"]
 
 
@@ -175,3 +177,94 @@ def test_any_packing_holds_each_test_once_and_meets_a_reachable_target(seed):
     assert sorted(test for shard in shards for unit in shard for test in unit.tests) == sorted(seconds)
     assert slowest(shards) <= budget * 1.000001
     assert len(shards) == 1 or slowest(Packer(seconds).into(len(shards) - 1)) > budget * 0.99
+
+
+def note(made):
+    return made.step("t")["sharding"]["note"]
+
+
+@pytest.mark.parametrize(
+    "setting", ["fail_under: 99", "  fail_under=0.5", 'report.fail_under = "80"', "fail_under = $MIN"]
+)
+def test_a_coverage_threshold_however_it_is_written(repo, setting):
+    assert "threshold" in note(plan(repo.write({".coveragerc": f"[report]\n{setting}"}), FILES, "pytest --cov"))
+    assert (
+        plan(repo.write({".coveragerc": "[report]\nfail_under: 0.0"}), FILES, "pytest --cov").step("t")["shards"] == 2
+    )
+
+
+@pytest.mark.parametrize(
+    ("plugin", "split"),
+    [
+        ({"kubernetes": {"podSpec": {"containers": [{"image": "x", "command": ["pytest"]}]}}}, False),
+        ({"kubernetes": {"podSpecPatch": {"containers": [{"name": "container-0", "command": ["x"]}]}}}, False),
+        ({"docker-compose#v5": {"run": "app", "command": ["pytest"]}}, False),
+        ({"kubernetes": {"podSpec": {"containers": [{"image": "x"}]}, "sidecars": [{"command": ["db"]}]}}, True),
+    ],
+)
+def test_a_container_with_its_own_command_is_not_split(repo, plugin, split):
+    made = plan(repo, FILES, plugins=[plugin])
+    assert ("parallelism" in made.uploaded["t"], "`command` of its own" in note(made)) == (split, not split)
+
+
+def test_numbers_from_variables(repo):
+    assert plan(repo, FILES, parallelism="${JOBS:-3}").uploaded["t"]["parallelism"] == 3
+    assert plan(repo, FILES, timeout_in_minutes="${LIMIT:-10}").uploaded["t"]["parallelism"] == 8
+    steps = [step("t", command="pytest", automatic_shard=True, parallelism="$JOBS")]
+    assert "give the variable a default" in repo.project(steps).refusal()
+
+
+def test_work_that_each_shard_repeats_is_named(repo):
+    command = "pip install -e .; export A=1; python e2e.py; pytest tests"
+    assert note(plan(repo, FILES, command)) == "each shard repeats `python e2e.py`"
+    assert note(plan(repo, {"tests/test_a.py::test_a": 1}, command)) == ""
+
+
+def test_a_retry_loop_is_weighed_once(repo):
+    assert plan(repo, FILES, "for i in 1 2 3; do pytest tests && break; done").step("t")["shards"] == 2
+    assert plan(repo, FILES, "pytest tests || pytest -v tests").step("t")["shards"] == 2
+    for command in ("pytest fast || pytest slow", "if pytest -m a; then pytest -m b; fi"):
+        assert "how earlier tests went" in note(plan(repo, FILES, command))
+
+
+@pytest.mark.parametrize("tests", [1, 2, 3, 5, 8, 40])
+@pytest.mark.parametrize("layout", ["a file each", "one file"])
+@pytest.mark.parametrize("timed", [True, False])
+def test_no_shard_is_idle(repo, tests, layout, timed):
+    ids = [
+        ownership.Test(*[f"tests/test_{n if layout == 'a file each' else 0}.py"] * 2, f"test_{n}") for n in range(tests)
+    ]
+    repo.write({test.file: "".join(f"def {t.function}(): pass\n" for t in ids if t.file == test.file) for test in ids})
+    job = plan(repo, {test.id: 100 for test in ids if timed}, parallelism=8).uploaded["t"]
+    assert job.get("parallelism", 1) == min(tests, 8)
+    assert {ownership.owner(plan_of(job), test) for test in ids} == set(range(min(tests, 8)))
+
+
+@pytest.mark.parametrize(
+    ("file", "source"),
+    [
+        ("tests/test_a.py", "import pytest\n@pytest.mark.dependency()\ndef test_a(): pass\ndef test_b(): pass"),
+        ("tests/test_a.ipynb", "{}"),
+    ],
+)
+def test_a_file_that_the_job_would_keep_whole_gets_one_shard(repo, file, source):
+    times = {"t": {"tests": {f"{file}::test_{name}": 1000 for name in "ab"}}}
+    made = plan(repo.write({file: source}), {"format": "bk-dynamic-timings", "version": 1, "steps": times})
+    assert (made.step("t")["shards"], f"{file} alone takes 33.3 min" in note(made)) == (1, True)
+
+
+def test_timings_from_another_folder_get_a_warning(repo):
+    repo.write({"tests/test_0.py": "def test_a(): pass", "other/test_x.py": ""})
+    (warning,) = plan(repo, {"app/tests/test_0.py::test_a": 9000, "other/test_x.py::test_x": 1}).warnings
+    assert "they name app/tests/test_0.py where the repository has tests/test_0.py" in warning["message"]
+    assert "match no test" in plan(repo, {"test_gone.py::test_a": 9000}, "pytest").warnings[0]["message"]
+    assert plan(repo, {"other/test_x.py::test_x": 1, "other/test_gone.py::test_x": 1}).warnings == []
+
+
+def test_an_absurd_time_is_left_out_with_a_warning(repo):
+    made = plan(repo, FILES | {"tests/test_z.py::test_frozen": 1.9e9})
+    assert (made.step("t")["shards"], "test_frozen is 1.9e+09" in made.warnings[0]["message"]) == (2, True)
+
+
+def test_the_code_leaves_most_of_the_prelude_to_the_plan(repo):
+    assert len(plan(repo, FILES).uploaded["t"]["env"]["BK_DYNAMIC_SHARD"]) < MOST_CHARACTERS / 2

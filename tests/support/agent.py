@@ -44,7 +44,7 @@ def upload_pipeline():
 
 
 def upload_artifacts(pattern):
-    for path in glob(pattern):
+    for path in filter(os.path.isfile, glob(pattern)):
         action = call(f"{JOB}/artifacts", {"artifacts": [{"path": path}]})["upload_instructions"]["action"]
         with open(path, "rb") as file:
             parts = {b"key": path.encode(), b"file": file.read()}

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from itertools import pairwise
 
+from bk_dynamic.model.steps import Step
+from bk_dynamic.model.text import some
 from bk_dynamic.plan.commands import INHERITED
+from bk_dynamic.plan.shard.containers import has_own_command
 from bk_dynamic.suite.hidden_tests import hidden_tests
 from bk_dynamic.suite.pytest_calls import pytest_arguments, read_options
 from bk_dynamic.suite.selection import Selection
@@ -13,11 +16,13 @@ from bk_dynamic.syntax.shell.commands import Command
 
 _OWN_SPLIT = re.compile(r"--(shard-id|num-shards|splits)\b|BUILDKITE_PARALLEL_JOB")
 _HARMLESS = frozenset(
-    "echo printf true : set tee [ test ls pwd date sleep nvidia-smi mkdir grep continue break".split()
+    "echo printf true : set tee [ test ls pwd date sleep nvidia-smi mkdir grep continue break return false".split()
 )
 _SETUP = frozenset(["pip", "pip3", "uv", "apt", "apt-get", "conda", "rm", "cp", "mv", "ln", "source", "."])
+_PREPARES = re.compile(r"(cd|export|unset|chmod|git|curl|wget|tar|cat|which|command|type|env|printenv|trap|ulimit)\b")
+_ON_THE_RESULT = re.compile(r"py\.?test\b[^;\n]*\|\|[^;\n]*py\.?test\b|\b(if|until|while) [^;\n]*py\.?test\b")
 _NEEDS_ALL_TESTS = ("--lf", "--last-failed", "--sw", "--stepwise", "--cov-fail-under", "--testmon", "--tx")
-_COVERAGE_FILES = (".coveragerc", "pyproject.toml", "setup.cfg", "tox.ini")
+_COVERAGE_FILES = (".coveragerc", ".coveragerc.toml", "pyproject.toml", "setup.cfg", "tox.ini")
 
 
 def own_split(script: str) -> str | None:
@@ -26,9 +31,11 @@ def own_split(script: str) -> str | None:
     return match[0] if match else None
 
 
-def obstacle(commands: Sequence[Command], tests: Sequence[Selection], body: dict[str, Any], suite: Suite) -> str | None:
-    if body.get("matrix"):
+def obstacle(step: Step, commands: Sequence[Command], tests: Sequence[Selection], suite: Suite) -> str | None:
+    if step.body.get("matrix"):
         return "it has a matrix, which Buildkite does not combine with parallelism"
+    if has_own_command(step):
+        return "a container has a `command` of its own, so the step's commands are not all that the job runs"
     if broken := next((command for command in commands if command.fault), None):
         return f"its commands cannot be read: {broken.fault}"
     places = [index for index, command in enumerate(commands) if runs_tests(command)]
@@ -37,6 +44,8 @@ def obstacle(commands: Sequence[Command], tests: Sequence[Selection], body: dict
     for index, selection in zip(places, tests, strict=True):
         if why := _needs_all_tests(selection, suite) or _hides_plugin(commands[index], commands[:index]):
             return f"`{commands[index]}` {why}"
+    if fallback := _depends_on_a_failure(tests, "\n".join(step.commands)):
+        return f"whether `{fallback}` runs depends on how earlier tests went, which would differ between shards"
     for index, command in enumerate(commands):
         hidden = hidden_tests(command, suite, ()) if index < places[0] else None
         if hidden and hidden.names_pytest:
@@ -46,9 +55,35 @@ def obstacle(commands: Sequence[Command], tests: Sequence[Selection], body: dict
     return None
 
 
+def repeated_work(commands: Sequence[Command]) -> list[str]:
+    """A note on the commands that every shard runs whole, and that may be more than set-up."""
+    others = [command for command in commands if not (_is_harmless(command, True) or _PREPARES.match(str(command)))]
+    names = list(dict.fromkeys(f"`{command}`" for command in others))
+    return [f"each shard repeats {some(names)}"] if names else []
+
+
 def runs_tests(command: Command) -> bool:
     arguments = pytest_arguments(command)
     return arguments is not None and not read_options(arguments).runs_nothing
+
+
+def _depends_on_a_failure(tests: Sequence[Selection], script: str) -> Command | None:
+    """As in `pytest a || pytest b`. Running the same tests again is no such case, since each shard repeats its own."""
+    if not _ON_THE_RESULT.search(script):
+        return None
+    others = (later for first, later in pairwise(tests) if _selecting(later) != _selecting(first))
+    return next((later.command for later in others if later.command.conditional), None)
+
+
+def without_retries(tests: Sequence[Selection]) -> list[Selection]:
+    """Less each command that repeats the one before it only if need be, as in a retry loop."""
+    again = {id(later) for first, later in pairwise(tests) if _selecting(later) == _selecting(first)}
+    return [each for each in tests if not (each.command.conditional and id(each) in again)]
+
+
+def _selecting(selection: Selection) -> list[object]:
+    options = (selection.options.values.get(name) for name in ("-m", "-k", "--deselect", "--ignore"))
+    return [selection.command.folder, selection.options.targets, *options]
 
 
 def _needs_all_tests(selection: Selection, suite: Suite) -> str | None:
@@ -58,9 +93,12 @@ def _needs_all_tests(selection: Selection, suite: Suite) -> str | None:
     if option := next((name for name in _NEEDS_ALL_TESTS if name in options), None):
         return f"uses {option}, which needs all tests in one job"
     if "--cov" in options and "--no-cov" not in options:
-        for name in (*options.get("--cov-config", ()), *_COVERAGE_FILES):
+        named = [part.text for part in selection.command.variables.get("COVERAGE_RCFILE", ())]
+        for name in (*options.get("--cov-config", ()), *named, *_COVERAGE_FILES):
             path = suite.locate(selection.command.folder, name) or name
-            if re.search(rb"(?m)^fail_under *= *[1-9]", suite.tree.read(path) or b""):
+            if re.search(
+                rb"""(?m)^[ \t]*(\w+\.)*fail_under[ \t]*[:=][ \t"']*(\$|[0.]*[1-9])""", suite.tree.read(path) or b""
+            ):
                 return f"checks the coverage threshold in {path}, which needs all tests in one job"
     return None
 

@@ -1,15 +1,19 @@
 """How many shards a step gets, and which tests go to each."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from bk_dynamic.injob.ownership import Test, may_cut, owner, positional_names, without_positions
 from bk_dynamic.model.config import ShardSettings
-from bk_dynamic.model.text import count
-from bk_dynamic.plan.shard.weights import Weights
-from bk_dynamic.shards.packing import Packer, Shard, load, slowest, split_id
+from bk_dynamic.model.text import count, some
+from bk_dynamic.model.timings import split_id
+from bk_dynamic.plan.shard.weights import Listing, Weights
+from bk_dynamic.shards.packing import Packer, Shard, load, slowest
 from bk_dynamic.shards.prelude import owners
 
 _OF_TIMEOUT = 0.9  # Times drift, and a shard that reaches its timeout is killed.
+IsTied = Callable[[str], bool]  # Whether the tests of a file need each other.
 
 
 class Budget(NamedTuple):
@@ -26,19 +30,54 @@ class Budget(NamedTuple):
     def limit(self) -> float:
         return 60 * min(self.settings.target_minutes, (self.timeout_minutes or float("inf")) * _OF_TIMEOUT)
 
+    @property
+    def without_timings(self) -> int:
+        return self.fixed or min(self.settings.initial, self.settings.max_shards)
+
 
 class Split(NamedTuple):
     jobs: int
-    files: dict[str, Any]  # Who owns what; all else goes by hash.
+    files: Mapping[str, Any]  # Who owns what; all else goes by hash.
     minutes: Sequence[float] = ()
     notes: Sequence[str] = ()
+    hash_functions: bool = False  # Whether a file that is not in `files` is cut.
+
+    def ownership(self) -> dict[str, Any]:
+        """The part of a job's plan that injob/ownership.py reads."""
+        positional = sorted(set(re.findall(r"([^-\[]+)#[\]-]", " ".join(_cases(self.files)))))
+        return {
+            "count": self.jobs,
+            "files": self.files,
+            "hash_functions": self.hash_functions,
+            "positional": positional,
+        }
 
 
-def by_hash(budget: Budget) -> Split:
-    return Split(budget.fixed or min(budget.settings.initial, budget.settings.max_shards), {})
+def _cases(files: Mapping[str, Any]) -> Iterator[str]:
+    for functions in files.values():
+        for cases in functions.values() if isinstance(functions, dict) else ():
+            yield from cases if isinstance(cases, dict) else ()
 
 
-def by_time(weights: Weights, budget: Budget, fits: Callable[[Split], bool]) -> Split:
+def by_hash(listing: Listing, wanted: int) -> Split:
+    """A hash can leave a shard idle, so each such shard is given one file or function of the fullest."""
+    jobs = min(wanted, len(listing.parts)) if listing.complete else wanted
+    notes = [f"it has too few tests for {wanted} shards"] if jobs < wanted else []
+    hashed = Split(jobs, {}, (), notes, listing.by_function)
+    plan = hashed.ownership()
+    files: dict[str, Any] = {}
+    shards: list[list[Test]] = [[] for _ in range(jobs)]
+    for file, function in listing.parts:
+        test = Test(file, file, function)
+        shards[owner(plan, test, whole_file=not function)].append(test)
+    for index in (index for index, shard in enumerate(shards) if not shard):
+        if len(fullest := max(shards, key=len)) > 1:
+            test = fullest.pop()
+            files[test.file] = {**files.get(test.file, {}), test.function: index} if test.function else index
+    return hashed._replace(files=files)
+
+
+def by_time(weights: Weights, budget: Budget, is_tied: IsTied, fits: Callable[[Split], bool]) -> Split:
     """`fits` says whether a plan is small enough to travel in the step. If not, coarser ones are tried."""
     notes = []
     if weights.unknown_files:
@@ -46,15 +85,8 @@ def by_time(weights: Weights, budget: Budget, fits: Callable[[Split], bool]) -> 
             f"{count(weights.unknown_files, 'file')} without timings counted as {weights.unknown_seconds:.0f} s each"
         )
     for seconds, cut, coarser in _grains(weights.seconds, budget.settings.cut_files):
-        packer = Packer(seconds, cut)
-        if budget.fixed:
-            shards = packer.into(budget.fixed)
-        else:
-            shards = packer.within(max(budget.limit - budget.setup, 0.0), budget.settings.max_shards)
-        shards += [[]] * ((budget.fixed or 0) - len(shards))
-        minutes = [round((load(shard) + budget.setup) / 60, 2) for shard in shards]
-        said = [*notes, *filter(None, (coarser, _shortfall(packer, shards, budget)))]
-        split = Split(len(shards), owners(shards) if len(shards) > 1 else {}, minutes, said)
+        split = _packed(seconds, cut, budget, is_tied)
+        split = split._replace(notes=[*notes, *filter(None, [coarser]), *split.notes])
         if fits(split):
             return split
     heaviest = sorted(split.files, key=lambda file: -seconds[file])
@@ -65,18 +97,53 @@ def by_time(weights: Weights, budget: Budget, fits: Callable[[Split], bool]) -> 
     return split
 
 
+def _packed(seconds: dict[str, float], cut: bool, budget: Budget, is_tied: IsTied) -> Split:
+    """Reading a file costs time, so only those that the packer would cut are looked at."""
+    tied: set[str] = set()
+
+    def part_of(test: str) -> str:
+        file = split_id(test)[0]
+        return file if file in tied else test
+
+    while True:
+        packer = Packer(_summed(seconds, part_of), cut)
+        if budget.fixed:
+            shards = packer.over(budget.fixed)
+        else:
+            shards = packer.within(max(budget.limit - budget.setup, 0.0), budget.settings.max_shards)
+        cut_files = {unit.path[0] for shard in shards for unit in shard if len(unit.path) > 1}
+        if not (more := set(filter(is_tied, cut_files - tied))):
+            break
+        tied |= more
+    notes = [f"not cut, since its tests need each other: {some(sorted(tied))}"] if tied else []
+    notes += [f"it has too few tests for {budget.fixed} shards"] if len(shards) < (budget.fixed or 0) else []
+    notes += filter(None, [_shortfall(packer, shards, budget)])
+    minutes = [round((load(shard) + budget.setup) / 60, 2) for shard in shards]
+    return Split(len(shards), owners(shards) if len(shards) > 1 else {}, minutes, notes)
+
+
 def _grains(seconds: dict[str, float], cut_files: bool) -> Iterator[tuple[dict[str, float], bool, str]]:
+    """From fine to coarse: the times of what may be parted, whether files are cut, and a note for the plan."""
+    positional = positional_names(split_id(test)[2] for test in seconds if "0" in test)
+
+    def case_of(test: str) -> str:
+        file, function, case = split_id(test)
+        return f"{file}::{function}{without_positions(case, positional)}" if function and may_cut(file) else file
+
     if cut_files:
-        yield seconds, True, ""
-        yield _summed(seconds, 2), True, "no function is cut, to keep the plan small"
-    yield _summed(seconds, 1), False, "no file is cut, to keep the plan small" if cut_files else ""
+        cases = _summed(seconds, case_of)
+        yield cases, True, ""
+        functions = _summed(cases, lambda test: "::".join(filter(None, split_id(test)[:2])))
+        yield functions, True, "no function is cut, to keep the plan small"
+    files = _summed(seconds, lambda test: split_id(test)[0])
+    yield files, False, "no file is cut, to keep the plan small" if cut_files else ""
 
 
-def _summed(seconds: dict[str, float], depth: int) -> dict[str, float]:
+def _summed(seconds: dict[str, float], part_of: Callable[[str], str]) -> dict[str, float]:
     totals: dict[str, float] = {}
     for test, each in seconds.items():
-        name = "::".join(filter(None, split_id(test)[:depth]))
-        totals[name] = totals.get(name, 0.0) + each
+        part = part_of(test)
+        totals[part] = totals.get(part, 0.0) + each
     return totals
 
 

@@ -22,7 +22,7 @@ def _split(inputs: Inputs, linked: Linked, whole: Sharded) -> Sharded:
 
     sharder = Sharder(inputs)
     steps = [sharder.split(item.step, planned) for item, planned in zip(linked.steps, whole.steps, strict=True)]
-    closing = closing_step(steps, inputs.planner, inputs.project.place("sharding"))
+    closing = closing_step(steps, inputs)
     return whole._replace(steps=steps, closing=closing, findings=tuple(sharder.findings))
 
 

@@ -1,27 +1,29 @@
 """Rewrites each step that asks for automatic sharding."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
+from bk_dynamic.injob.sources import ties_its_tests
 from bk_dynamic.model.config import ShardSettings
-from bk_dynamic.model.documents import as_list, place_of
+from bk_dynamic.model.documents import place_of
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Inputs
-from bk_dynamic.model.keys import digest, slug
 from bk_dynamic.model.plan import PlannedStep, Shards
+from bk_dynamic.model.scalars import as_text
 from bk_dynamic.model.steps import Step
 from bk_dynamic.model.timings import Timings, timings_key
 from bk_dynamic.plan.commands import commands_of, job_script, suite_of
-from bk_dynamic.plan.resolve.script import assemble
-from bk_dynamic.plan.shard.containers import through_containers
-from bk_dynamic.plan.shard.safety import obstacle, own_split, runs_tests
-from bk_dynamic.plan.shard.split import Budget, Split, by_hash, by_time
-from bk_dynamic.plan.shard.weights import weigh
-from bk_dynamic.shards.prelude import FINISH, FORWARDED, MOST_CHARACTERS, RECORDS, prelude
+from bk_dynamic.plan.shard.body import ShardedBody
+from bk_dynamic.plan.shard.safety import obstacle, own_split, repeated_work, runs_tests, without_retries
+from bk_dynamic.plan.shard.split import Budget, by_hash, by_time
+from bk_dynamic.plan.shard.weights import listing_of, weigh
 from bk_dynamic.suite.selection import selections_of
+from bk_dynamic.syntax.interpolation import InterpolationError, interpolate
 from bk_dynamic.syntax.shell.commands import Command
+
+_NO_HOOK = "a retry runs all of a shard's tests, since `retry: failed` needs bk-dynamic to run as a plugin"
 
 
 def splits_itself(step: Step, commands: Sequence[Command], findings: Findings) -> bool:
@@ -44,8 +46,9 @@ def splits_itself(step: Step, commands: Sequence[Command], findings: Findings) -
 class Sharder:
     def __init__(self, inputs: Inputs) -> None:
         self._inputs, self._timings = inputs, inputs.timings or Timings()
-        self.findings = Findings()
+        self.findings = Findings(self._timings.warnings)
         self.suite = suite_of(inputs.project, self.findings)
+        self._is_tied = cache(lambda file: ties_its_tests(self.suite.tree.read(file) or b""))
 
     def split(self, step: Step, planned: PlannedStep) -> PlannedStep:
         if step.sharding is None:
@@ -56,54 +59,47 @@ class Sharder:
         return self._shard(step, commands, planned, step.sharding)
 
     def _shard(self, step: Step, commands: list[Command], planned: PlannedStep, settings: ShardSettings) -> PlannedStep:
-        script = job_script(step, self._inputs.build)
         tests = list(filter(runs_tests, commands))
         selections = selections_of(tests, self.suite)
-        if why := obstacle(commands, selections, step.body, self.suite):
-            return replace(planned, shards=Shards(planned.jobs, (), "not split", why))
-        known_as = timings_key(step.key, step.machine and step.machine.name)
-        weights = weigh(step, selections, self._timings, self.suite, settings.unknown_file_seconds)
-        fixed = planned.jobs if "parallelism" in step.body else None
-        budget = Budget(settings, planned.timeout_minutes, weights.setup, fixed)
-        file_count = len({file for selection in selections for file in selection.files})
-
-        def opening(split: Split) -> str:
-            plan = {
-                "step": planned.key,
-                "name": f"{slug(planned.key, 40)}-{digest(planned.key)}",
-                "count": split.jobs,
-                "files": split.files,
-                "hash_functions": settings.cut_files and not weights.seconds and 0 < file_count < 4 * split.jobs,
-                "container_paths": self._inputs.project.config.container_paths,
-            }
-            return prelude(plan, _programs(tests, script), sum(not command.conditional for command in tests))
-
+        if why := obstacle(step, commands, selections, self.suite):
+            repeats = "; each job of its `parallelism` runs every test" if "parallelism" in step.body else ""
+            return replace(planned, shards=Shards(planned.jobs, (), "not split", why + repeats))
+        weights = weigh(step, without_retries(selections), self._timings, self.suite, settings.unknown_file_seconds)
+        if weights.mismatch:
+            self.findings.warn(self._inputs.project.place("sharding", "timings"), "no-timings", weights.mismatch)
+        budget = Budget(settings, self._number(step, "timeout_in_minutes"), weights.setup, self._fixed_count(step))
+        body = ShardedBody(step, planned, tests, job_script(step, self._inputs.build), self._inputs)
         if weights.seconds:
-            split = by_time(weights, budget, lambda split: len(opening(split)) <= MOST_CHARACTERS)
+            split, source = by_time(weights, budget, self._is_tied, body.fits), f"timings from {self._timings.source}"
         else:
-            split = by_hash(budget)
-        source = f"timings from {self._timings.source}" if weights.seconds else "no timings yet, so split by hash"
-        shards = Shards(split.jobs, split.minutes, source, "; ".join(split.notes), known_as)
-        planned = replace(planned, shards=shards, jobs=split.jobs)
-        body = (planned.body or {}) | assemble(step, [opening(split)], [FINISH], FORWARDED)
-        return replace(planned, body=_as_shards(body, planned))
+            listing = listing_of(selections, self.suite, budget.without_timings, settings.cut_files, self._is_tied)
+            split, source = by_hash(listing, budget.without_timings), "no timings yet, so split by hash"
+        notes = [*split.notes, *(repeated_work(commands) if split.jobs > 1 else ())]
+        notes += [_NO_HOOK] if settings.retry == "failed" and body.lacks_hook else []
+        known_as = timings_key(step.key, step.machine and step.machine.name)
+        shards = Shards(split.jobs, split.minutes, source, "; ".join(notes), known_as)
+        return replace(planned, shards=shards, jobs=split.jobs, body=body.of(split))
 
+    def _fixed_count(self, step: Step) -> int | None:
+        """The job's plan holds the count, so a variable in `parallelism` has to be known now."""
+        number = self._number(step, "parallelism")
+        if number is None and step.body.get("parallelism") is not None:
+            message = (
+                f"`parallelism: {step.body['parallelism']}` is no number while planning, and `automatic_shard` needs "
+                "one; give the variable a default, as in ${JOBS:-3}, or remove `parallelism`"
+            )
+            self.findings.error(place_of(step.written.raw, "parallelism"), "shard-flags", message)
+        return None if number is None else max(number, 1)
 
-def _programs(tests: list[Command], script: str) -> list[str]:
-    """Those that start pytest. A `:` marks one that the script looks for, whose stand-in must not answer for it."""
-    names = sorted({command.words[0] for command in tests if re.fullmatch(r"[\w.-]+", command.words[0])})
-    return [name + ":" * bool(re.search(rf"(which|type|command -v) +{re.escape(name)}\b", script)) for name in names]
-
-
-def _as_shards(body: dict[str, Any], planned: PlannedStep) -> dict[str, Any]:
-    field = "name" if "name" in body and "label" not in body else "label"
-    label = str(body.get(field) or planned.key)
-    if planned.jobs > 1:
-        body["parallelism"] = planned.jobs
-        body[field] = label if re.search("%[nN]", label) else f"{label} %N/%t"
-    elif "parallelism" not in body:
-        body[field] = label.replace("%N", "1").replace("%n", "0").replace("%t", "1")
-    body["artifact_paths"] = [*as_list(body.get("artifact_paths")), f"{RECORDS}/*.json"]
-    if body.get("plugins"):
-        body["plugins"] = through_containers(body["plugins"])
-    return body
+    def _number(self, step: Step, field: str) -> int | None:
+        """As it will be once the agent has filled in its variables."""
+        given: Any = step.body.get(field)
+        try:
+            text = (
+                interpolate(as_text(given), self._inputs.build.env).strip().partition(".")[0]
+                if given is not None
+                else ""
+            )
+        except InterpolationError:
+            return None
+        return int(text) if text.isdecimal() and len(text) < 10 else None

@@ -1,12 +1,13 @@
 """How long each test that a step selects is expected to take."""
 
-from collections.abc import Mapping, Sequence
+import posixpath
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
 
+from bk_dynamic.injob.ownership import may_cut
 from bk_dynamic.model.steps import Step
-from bk_dynamic.model.timings import Samples, Timings, timings_key, typical
-from bk_dynamic.shards.packing import split_id
+from bk_dynamic.model.timings import Samples, Timings, split_id, timings_key, typical
 from bk_dynamic.suite.cases import Case, Marks, Test, unsure
 from bk_dynamic.suite.selection import Selection
 from bk_dynamic.suite.suite import Suite
@@ -17,6 +18,37 @@ class Weights(NamedTuple):
     unknown_files: int
     unknown_seconds: float
     setup: float = 0.0  # Measured, for each job.
+    mismatch: str = ""  # Why the timings, though there are some, say nothing of this step.
+
+
+class Listing(NamedTuple):
+    """What a step without timings can be split into, going by the source."""
+
+    parts: list[tuple[str, str]]  # A file, and a function in it or empty text for all of it.
+    by_function: bool
+    complete: bool  # Whether there is surely nothing else.
+
+
+def listing_of(
+    selections: Sequence[Selection], suite: Suite, shards: int, cut_files: bool, is_tied: Callable[[str], bool]
+) -> Listing:
+    """With few files for so many shards, a hash of the file is too uneven, so functions are hashed."""
+    files = sorted({file for each in selections for file in each.files}) if shards > 1 else []
+    by_function = cut_files and 0 < len(files) < 4 * shards
+    complete = bool(files) and not any(
+        each.options.unreadable or each.missing or any(target.doubt for target in each.targets) for each in selections
+    )
+    parts: list[tuple[str, str]] = []
+    for file in files:
+        takers = [each for each in selections if file in each.files]
+        if not (by_function and may_cut(file)) or is_tied(file):
+            parts += [(file, "")] if any(_has_tests(each, file, suite) for each in takers) else []
+            continue
+        tests = suite.tests(file)
+        complete = complete and bool(tests) and not any(test.doubt for test in tests)
+        taken = (t for t in tests if any(each.takes(t, case) is not False for each in takers for case in t.cases))
+        parts += dict.fromkeys((file, "::".join(test.names)) for test in taken if test.names)
+    return Listing(parts, by_function, complete and bool(parts))
 
 
 def weigh(
@@ -26,7 +58,33 @@ def weigh(
     if own and own.tests:
         return _weigh(own.tests, True, selections, suite, default)._replace(setup=typical(own.setup))
     # A mirror runs on other hardware, so times that belong to no step say nothing about it.
-    return _weigh({} if step.mirror else timings.tests, False, selections, suite, default)
+    imported = {} if step.mirror else timings.tests
+    if mismatch := _mismatch(imported, selections, suite):
+        return Weights({}, 0, 0.0, mismatch=mismatch)
+    return _weigh(imported, False, selections, suite, default)
+
+
+def _mismatch(times: Mapping[str, Samples], selections: Sequence[Selection], suite: Suite) -> str:
+    """Timings that were recorded from another folder name none of the step's files."""
+    files = sorted({file for each in selections for file in each.files})
+    located = _located({test.partition("::")[0] for test in times}, selections, suite) if files else {}
+    if not located or not set(files).isdisjoint(located.values()):
+        return ""
+    by_name = {posixpath.basename(file): file for file in files}
+    strays = sorted(file for file, path in located.items() if path is None)
+    twin = next((file for file in strays if posixpath.basename(file) in by_name), None)
+    if twin is None and len(strays) < len(located):
+        return ""  # They are other steps' timings.
+    theirs, ours = (twin, by_name[posixpath.basename(twin)]) if twin else (strays[0], files[0])
+    return f"the timings match no test: they name {theirs} where the repository has {ours}; record them from its root"
+
+
+def _located(files: Iterable[str], selections: Sequence[Selection], suite: Suite) -> dict[str, str | None]:
+    """The repository's name for each: other tools write ids from pytest's rootdir."""
+    roots = list(
+        dict.fromkeys(["", *(f"{folder}/" for each in selections for folder in (each.root, each.start) if folder)])
+    )
+    return {file: next((root + file for root in roots if suite.tree.has(root + file)), None) for file in files}
 
 
 def _weigh(
@@ -39,7 +97,7 @@ def _weigh(
         takers = [selection for selection in selections if selection.reaches(file)]
         for rest, samples in tests.items():
             shares = [1 / each.workers for each in takers if _takes(each, file, rest, suite)]
-            if shares or (own and not suite.tree.has(file)):
+            if shares or (own and not (may_cut(file) and suite.tree.has(file))):  # Only Python files can be read.
                 seconds[f"{file}::{rest}"] = typical(samples) * (max(shares, default=1) if own else sum(shares))
     if not seconds:
         return Weights({}, 0, 0.0)
@@ -56,15 +114,12 @@ def _weigh(
 def _by_file(
     times: Mapping[str, Samples], selections: Sequence[Selection], suite: Suite
 ) -> dict[str, dict[str, Samples]]:
-    """Under the repository's names: other tools write ids from pytest's rootdir. Deleted files are dropped."""
+    """Under the repository's names. Deleted files are dropped."""
     written: dict[str, dict[str, Samples]] = {}
     for test, samples in times.items():
         file, _, rest = test.partition("::")
         written.setdefault(file, {})[rest] = samples
-    roots = list(
-        dict.fromkeys(["", *(f"{folder}/" for each in selections for folder in (each.root, each.start) if folder)])
-    )
-    located = {file: next((root + file for root in roots if suite.tree.has(root + file)), None) for file in written}
+    located = _located(written, selections, suite)
     if not any(located.values()):  # The tests live in the image alone, so the timings are all that is known.
         return written
     return {path: written[file] for file, path in located.items() if path}

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # Runs in a sharded job's own shell, before the step's commands. It installs nothing: the plugin and the plan go to a
-# temporary folder, which pytest is pointed at. prelude.py sets the bk_dynamic_ variables that are not set here.
+# temporary folder, which pytest is pointed at. shards/prelude.py sets the other bk_dynamic_ names.
 # shellcheck disable=SC2154,SC2016
 
 bk_dynamic_fail() {
@@ -15,20 +15,27 @@ if [ "$bk_dynamic_count" -gt 1 ]; then
     bk_dynamic_fail "this is one of $bk_dynamic_count shards, but BUILDKITE_PARALLEL_JOB and BUILDKITE_PARALLEL_JOB_COUNT do not say which; forward them to the container"
   fi
 fi
+unset BK_DYNAMIC_SHARD
+# Tests that are made from a set get the same names in every shard only if sets have the same order there.
+export PYTHONHASHSEED="${PYTHONHASHSEED:-0}"
 bk_dynamic_home=$(mktemp -d 2>/dev/null || mktemp -d "$PWD/.bk-dynamic-XXXXXX") ||
   bk_dynamic_fail "no folder is writable; set TMPDIR to one"
 bk_dynamic_home=$(cd "$bk_dynamic_home" && pwd)
 bk_dynamic_records=$PWD/.bk-dynamic-shards
 if [ -d /bk-dynamic-shards ]; then bk_dynamic_records=/bk-dynamic-shards; fi
-bk_dynamic_write_files
+# In a container this may be root, and the agent can remove root's files only from a folder that is open to all.
+{ mkdir -p "$bk_dynamic_records" && chmod 777 "$bk_dynamic_records"; } 2>/dev/null || true
+mkdir "$bk_dynamic_home/bk_dynamic_job"
+bk_dynamic_write_plan
+bk_dynamic_write_code
 printf '%s\n' "index=$bk_dynamic_index" "attempt=${BUILDKITE_RETRY_COUNT:-0}" "job=${BUILDKITE_JOB_ID:-}" \
   "build=${BUILDKITE_BUILD_ID:-}" "start=$PWD" "records=$bk_dynamic_records" >"$bk_dynamic_home/job"
 
 # The plugin is named in two variables, so that a command may overwrite either.
 cat >"$bk_dynamic_home/arm" <<'END'
 case ":${PYTHONPATH:-}:" in *":$bk_dynamic_home:"*) ;; *) PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}$bk_dynamic_home ;; esac
-case "${PYTEST_PLUGINS:-}" in *bk_dynamic_shard*) ;; *) PYTEST_PLUGINS=${PYTEST_PLUGINS:+$PYTEST_PLUGINS,}bk_dynamic_shard ;; esac
-case "${PYTEST_ADDOPTS:-}" in *bk_dynamic_shard*) ;; *) PYTEST_ADDOPTS="${PYTEST_ADDOPTS:+$PYTEST_ADDOPTS }-pbk_dynamic_shard" ;; esac
+case "${PYTEST_PLUGINS:-}" in *bk_dynamic_job.shard*) ;; *) PYTEST_PLUGINS=${PYTEST_PLUGINS:+$PYTEST_PLUGINS,}bk_dynamic_job.shard ;; esac
+case "${PYTEST_ADDOPTS:-}" in *bk_dynamic_job.shard*) ;; *) PYTEST_ADDOPTS="${PYTEST_ADDOPTS:+$PYTEST_ADDOPTS }-pbk_dynamic_job.shard" ;; esac
 export PYTHONPATH PYTEST_PLUGINS PYTEST_ADDOPTS
 END
 # shellcheck source=/dev/null

@@ -1,0 +1,52 @@
+"""Fetches what the shards recorded, and judges each sharded step by it."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from bk_dynamic.external import log
+from bk_dynamic.external.agent import Agent
+from bk_dynamic.external.files import read_file
+from bk_dynamic.external.processes import ProcessError
+from bk_dynamic.history.once import check_once
+from bk_dynamic.history.outcomes import final_outcomes, mishaps, suspect_skips
+from bk_dynamic.history.records import by_shard, read_record
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.closing import ClosedStep
+from bk_dynamic.model.findings import UserError
+from bk_dynamic.model.records import RECORDS, Record
+from bk_dynamic.model.stored_plan import StoredPlan
+
+
+def sharded_steps(agent: Agent, build: Build, stored: StoredPlan) -> list[ClosedStep]:
+    """Raises UserError if the records cannot be had."""
+    known_as = {step.key: step.sharding.timings_key for step in stored.steps if step.sharding}
+    sharded = [(step, name) for step in stored.steps if step.key in stored.closes and (name := known_as.get(step.key))]
+    records = _download(agent, build) if sharded else []
+    return [_judge(agent, step.key, name, step.shards, records) for step, name in sharded]
+
+
+def _download(agent: Agent, build: Build) -> list[Record]:
+    records = []
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            agent.download_from_every_attempt(f"{RECORDS}/*.json*", folder)
+        except ProcessError as error:
+            raise UserError(f"the shards' records could not be downloaded ({error}); retry this step") from None
+        for path in sorted(Path(folder).rglob("*.json*")):
+            try:
+                records.append(read_record(read_file(path), path.name))
+            except ValueError:
+                log.warning("a record is damaged, or from a newer bk-dynamic", file=path.name)
+    return [record for record in records if record.build in ("", build.get("BUILD_ID"))]
+
+
+def _judge(agent: Agent, key: str, timings_key: str, count: int, records: Sequence[Record]) -> ClosedStep:
+    shards = by_shard(record for record in records if record.step == key)
+    outcome = agent.step_attribute(key, "outcome")
+    if outcome is None:
+        passed = len(shards) == count and not any(attempts[-1].failed for attempts in shards.values())
+        outcome = "passed" if passed else "hard_failed"
+    faults = check_once(shards, outcome == "passed")
+    tests = final_outcomes(shards)
+    return ClosedStep(key, timings_key, count, outcome, shards, faults, tests, mishaps(shards), suspect_skips(shards))

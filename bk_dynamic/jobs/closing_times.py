@@ -1,0 +1,98 @@
+"""The closing job's work on time: timings for the next plan, and an account of this build. Neither fails the job."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from bk_dynamic.external import log
+from bk_dynamic.external.agent import Agent
+from bk_dynamic.external.rest import Rest, RestError
+from bk_dynamic.gather.project import load_project
+from bk_dynamic.gather.timings import committed_timings, published_timings
+from bk_dynamic.gather.workspace import Workspace
+from bk_dynamic.history.jobs import jobs_of_build, jobs_of_records, joined, moment, with_critical_path
+from bk_dynamic.history.records import absurd_tests, updated
+from bk_dynamic.history.timings import combined, write_timings
+from bk_dynamic.jobs import stored_plan
+from bk_dynamic.jobs.tracing import Trace
+from bk_dynamic.model import meta_data
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.closing import ClosedStep
+from bk_dynamic.model.findings import Findings, UserError
+from bk_dynamic.model.jobs import JobTimes
+from bk_dynamic.model.stored_plan import StoredPlan
+from bk_dynamic.model.text import some
+from bk_dynamic.model.timings import StepTimings, Timings
+from bk_dynamic.render.build_spans import build_span, job_spans
+from bk_dynamic.render.spans import build_attributes
+from bk_dynamic.render.time_spent import time_spent
+
+_NO_TOKEN = (
+    "timings were not published: the planning step had an API token and this step has none, so it cannot add to the "
+    "earlier ones; set the token in the agent's environment hook, or under `closing` in the config"
+)
+
+
+def publish_timings(
+    workspace: Workspace, build: Build, agent: Agent, rest: Rest, stored: StoredPlan, steps: Sequence[ClosedStep]
+) -> list[str]:
+    """Returns warnings. Without the earlier times nothing is published, since the next plan would lose them."""
+    if not (steps and build.on_default_branch):
+        return []
+    if stored.had_token and not rest.has_token:
+        return [_NO_TOKEN]
+    try:
+        project = load_project(workspace.tree, workspace.config) if workspace.tree.has(workspace.config) else None
+        committed = committed_timings(project, Findings()) if project else Timings()
+        published = published_timings(rest, agent, build.default_branch) if rest.has_token else None
+        timings = with_this_build(combined(committed, published or Timings()), steps)
+        stored_plan.attach(agent, meta_data.TIMINGS_ARTIFACT, write_timings(timings))
+        agent.set(meta_data.TIMINGS, build.get("JOB_ID") or "-")
+        log.info("timings published", steps=len(timings.steps))
+    except UserError as error:
+        log.warning("timings were not published", cause=str(error))
+    absurd = ((step.key, absurd_tests(step.shards)) for step in steps)
+    return [
+        f"{key}: absurd times are left out, as from a frozen clock: {some(tests)}" for key, tests in absurd if tests
+    ]
+
+
+def with_this_build(earlier: Timings, steps: Sequence[ClosedStep]) -> Timings:
+    """Only the times that belong to steps; imported ones stay in the committed files."""
+    timings = dict(earlier.steps)
+    for step in steps:
+        if step.shards:
+            complete = step.passed and not step.silent and not any(each[-1].failed for each in step.shards.values())
+            timings[step.timings_key] = updated(timings.get(step.timings_key, StepTimings()), step.shards, complete)
+    return Timings(timings)
+
+
+def account_for_time(build: Build, rest: Rest, stored: StoredPlan, steps: Sequence[ClosedStep], trace: Trace) -> None:
+    """Prints where the time went, and adds the build and its jobs to the trace."""
+    described, now, own = _described(build, rest), time.time(), build.get("JOB_ID")
+    planning = stored.planning_job  # A plan of an earlier release lacks it.
+    estimated = list(jobs_of_records((step.shards for step in steps), planning.ended if planning else now))
+    if planning:
+        began = planning.began
+        estimated.append(JobTimes(planning.id, "plan", began, began, planning.ended, "passed"))
+    ready = min(max((job.ended for job in estimated), default=now), trace.root.start)
+    estimated.append(JobTimes(own, "close", ready, trace.root.start, now, "running"))
+    jobs = with_critical_path(joined(jobs_of_build(described, now), estimated))
+    print(f"+++ {time_spent(jobs)}", flush=True)
+    if stored.traceparent and not trace.enabled:
+        log.warning("spans of shards and tests are not exported; set OTEL_* on the agent, or under `closing`")
+    if trace.enabled:
+        start = min(moment(described.get("created_at")) or now, jobs[0].ready)
+        about = {name: value for name, value in build_attributes(build).items() if ".task." not in name}
+        root = build_span(trace.root, build.get("BUILD_ID"), build.get("BUILD_NUMBER"), start, now, about)
+        root.error = "a sharded step failed" if any(step.holds_the_build for step in steps) else ""
+        trace.put_under_its_job([root, *job_spans(root, jobs)])
+
+
+def _described(build: Build, rest: Rest) -> dict[str, Any]:
+    """The API knows every job, and how long each was in its queue."""
+    try:
+        return rest.build(int(build.get("BUILD_NUMBER"))) if rest.has_token else {}
+    except (RestError, ValueError) as error:
+        log.warning("the times of jobs are estimated", cause=str(error))
+        return {}
