@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.repo import step
 
 TIMINGS = """{"format": "bk-dynamic-timings", "version": 1, "tests": {"a.py::t": [1.0, 9.0, 2.0]},
@@ -39,3 +41,35 @@ def test_a_stored_plan_is_resumed(repo, buildkite):
     build.meta_data["bk-dynamic:stored"] = first["BUILDKITE_JOB_ID"]
     assert repo.spawn("upload", env=buildkite.job(build, RETRY_COUNT=1)).status == 0
     assert (list(build.steps), build.meta_data["bk-dynamic:lane:merge"]) == (["stored"], "complete")
+
+
+RECORD_1 = """{"format": "bk-dynamic-shard", "version": 1, "build": "", "job": "j", "step": "t", "count": 1, "index": 0,
+"attempt": 0, "job_began": 100.0, "began": 103.0, "ended": 110.0, "status": 0, "collected": ["a.py::t", "a.py::u"],
+"ran": {"a.py::t": [104.0, 4.5, "passed"], "a.py::u": [108.5, 0.5, "skipped"]}}"""
+RECORD_2 = """\
+{"format": "bk-dynamic-shard", "version": 2, "build": "", "job": "j", "step": "t", "count": 1, "index": 0, "attempt": 0, "job_began": 100.0, "command": "c", "after": [], "began": 103.0}
+{"collected": {"a.py::t": 0, "a.py::u": 0}, "left_out": [], "broken": [], "at": 104.0}
+{"test": "a.py::t", "start": 104.0}
+{"test": "a.py::t", "seconds": 4.5, "outcome": "passed"}
+{"test": "a.py::u", "start": 108.5}
+{"test": "a.py::u", "seconds": 0.5, "outcome": "skipped", "why": "no GPU"}
+{"status": 0, "at": 110.0}
+"""
+SHARDED = {"steps": [{"key": "t", "shards": 1, "sharding": {"timings_key": "t"}}], "closes": ["t"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "record"), [("t-0-0-1.json", RECORD_1), ("t-0-0-100-1.jsonl", RECORD_2)], ids=["1", "2"]
+)
+def test_a_shards_record_is_checked_and_its_times_are_kept(repo, buildkite, name, record):
+    build = buildkite.new_build("HEAD")
+    job = buildkite.job(build)
+    repo.write({"bk-dynamic-plan.json": json.dumps(json.loads(PLAN) | SHARDED), f".bk-dynamic-shards/{name}": record})
+    for pattern in ("*.json", ".bk-dynamic-shards/*"):
+        repo.spawn("artifact", "upload", pattern, command=["buildkite-agent"], env=job)
+    build.meta_data["bk-dynamic:stored"] = job["BUILDKITE_JOB_ID"]
+    assert (
+        "t: 1 test ran, each in exactly one of 1 shard; 1 skipped" in repo.spawn("close", env=buildkite.job(build)).out
+    )
+    timings = json.loads(build.artifact("bk-dynamic-timings.json"))["steps"]
+    assert timings == {"t": {"setup": [5], "tests": {"a.py::t": [4.5], "a.py::u": [0.5]}}}
