@@ -56,6 +56,9 @@ class WorkTree(_WithLinks):
         return self._walk(folder) if folder else self._everything
 
     def link_target(self, path: str) -> str:
+        is_plain = posixpath.normpath(path) == path and not path.startswith(("/", ".."))
+        if is_plain and not any(os.path.islink(f"{self._root}/{above}") for above in folders_up(path)):
+            return path  # The usual case, at a fraction of the cost.
         return os.path.relpath(os.path.realpath(os.path.join(self._root, path)), os.path.realpath(self._root))
 
     @cached_property

@@ -39,14 +39,14 @@ class Seq(list[Any]):
 
 def place_of(node: Map | Seq, *path: str | int) -> Place:
     """Where the value at `path` stands, or the nearest thing above it that exists."""
-    place = Place(node.file, node.line)
+    file, line = node.file, node.line
     value: Any = node
     for part in path:
         if isinstance(value, Map) and isinstance(part, str) and part in value:
-            place, value = Place(value.file, value.lines.get(part, value.line)), value[part]
+            file, line, value = value.file, value.lines.get(part, value.line), value[part]
         elif isinstance(value, Seq) and isinstance(part, int) and part < len(value):
-            place, value = Place(value.file, value.lines[part]), value[part]
-    return place
+            file, line, value = value.file, value.lines[part], value[part]
+    return Place(file, line)
 
 
 def flatten(value: Any, place: Place) -> Iterator[tuple[Any, Place]]:

@@ -28,7 +28,7 @@ class GlobError(ValueError):
 
 
 def is_glob(text: str) -> bool:
-    return re.search(r"[*?{\[\\]", text) is not None
+    return "*" in text or "?" in text or "{" in text or "[" in text or "\\" in text
 
 
 def foreign_syntax(text: str) -> str | None:

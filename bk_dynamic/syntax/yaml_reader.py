@@ -94,7 +94,11 @@ class _Reader:
     def value(self, event: Any, depth: int) -> Any:
         kind = type(event)
         if kind is ScalarEvent and event.anchor is None:
-            return self.scalar(event)
+            if event.style or event.tag is not None:
+                return self.scalar(event)
+            self.values += 1  # Nearly all scalars are plain, and need none of the checks of `scalar`.
+            self.characters += len(event.value)
+            return self.plain(event.value)
         if kind is AliasEvent:
             return self.alias(event, depth)
         values, characters, deepest, self.deepest = self.values, self.characters, self.deepest, depth
@@ -151,6 +155,9 @@ class _Reader:
             key, value = self.value(event, depth), self.value(self.next(), depth)
             if key == "<<" and not getattr(event, "style", None):
                 self.merge(pairs, value, event)
+            elif type(key) is str and key not in written:
+                pairs[key] = value
+                pairs.lines[key] = written[key] = line
             elif key is None or isinstance(key, list | dict):
                 message = "a key must be plain text; quote a value that starts with { or ["
                 self.findings.error(self.place(event), "bad-yaml", message)

@@ -11,9 +11,10 @@ from bk_dynamic.syntax.interpolation import splice
 _NAMES = ("command", "preview", "number", "count")
 _PREVIEW_CHARACTERS = 80
 # Without these, a preview is plain text to the agent, to Buildkite's {{matrix}} and within either kind of quotes.
-_PLAIN = str.maketrans("\n\r\t", "   ", "'\"`$\\!{}")
-_CONTINUES = re.compile(r"(\\|&&|\|)\s*\Z")
-_OPENS_A_BLOCK = re.compile(r"(?:^|[;&|\n]) *(?:if|for|while|until|case) |<<|[{(]\s*\Z")
+_NOT_PLAIN = re.compile(r"['\"`$\\!{}]")
+_CONTINUATIONS = ("\\", "&&", "|")
+_OPENERS, _CLOSERS = frozenset(("if", "for", "while", "until", "case")), frozenset(("fi", "done", "esac"))
+_CODE = re.compile(r"^[ \t]*[^#\s]", re.MULTILINE)
 _LONGEST_STATEMENT = 200  # In items of a list.
 
 
@@ -26,6 +27,7 @@ class _Slot(NamedTuple):
 class _Line(NamedTuple):
     slots: list[_Slot]
     end: str
+    is_command: bool  # It is {{command}} and nothing else.
 
 
 class EachCommand:
@@ -39,8 +41,8 @@ class EachCommand:
     def around(self, lines: list[str], values: dict[str, str]) -> list[str]:
         """`lines` are one command, with what earlier rules have put around it."""
         result = []
-        for slots, end in self._lines:
-            if len(slots) == 1 and slots[0].name == "command" and not (slots[0].before + end).strip():
+        for slots, end, is_command in self._lines:
+            if is_command:
                 result += lines
                 continue
             parts = []
@@ -59,7 +61,7 @@ def with_each(commands: Sequence[str], templates: Sequence[EachCommand]) -> list
     """The first template is the innermost."""
     statements, result = list(_statements(commands)), []
     for number, statement in enumerate(statements, 1):
-        preview = statement[:_PREVIEW_CHARACTERS].translate(_PLAIN).strip()
+        preview = _NOT_PLAIN.sub("", statement[:_PREVIEW_CHARACTERS]).replace("\n", " ").strip()
         values = {"preview": preview, "number": str(number), "count": str(len(statements))}
         lines = [statement]
         for template in templates:
@@ -78,7 +80,11 @@ def _read_line(line: str) -> _Line:
             raise PlaceholderError(f"{match[0]} stands in a comment, a here-document or backticks; move it out")
         slots.append(_Slot(line[position : match.start()], match[1], quote))
         position = match.end()
-    return _Line(slots, line[position:])
+    return _Line(
+        slots,
+        line[position:],
+        [slot.name for slot in slots] == ["command"] and bool(PLACEHOLDER.fullmatch(line.strip())),
+    )
 
 
 def _statements(commands: Sequence[str]) -> Iterator[str]:
@@ -95,15 +101,24 @@ def _statements(commands: Sequence[str]) -> Iterator[str]:
             end = found
         statement = "\n".join(commands[start:end])
         # A comment alone is no command, and the shell refuses braces around one.
-        if any(line.strip() and not line.lstrip().startswith("#") for line in statement.split("\n")):
+        if _CODE.search(statement):
             yield statement
         start = end
 
 
 def _may_be_unfinished(text: str) -> bool:
     """A quick look, which spares most builds the shell reader."""
-    odd_quotes = text.count("'") % 2 or text.count('"') % 2
-    return bool(odd_quotes or _CONTINUES.search(text) or _OPENS_A_BLOCK.search(text))
+    if (
+        text.count("'") % 2
+        or text.count('"') % 2
+        or "<<" in text
+        or text.rstrip().endswith((*_CONTINUATIONS, "{", "("))
+    ):
+        return True
+    words = text.replace(";", " ").split()
+    if _OPENERS.isdisjoint(words):
+        return False
+    return sum(word in _OPENERS for word in words) != sum(word in _CLOSERS for word in words)
 
 
 def _is_finished(text: str) -> bool:
@@ -115,4 +130,4 @@ def _is_finished(text: str) -> bool:
     except ShellError:
         return False
     ends = re.findall(r"(?<!<)<<-?[ \t]*['\"\\]?([A-Za-z_]\w*)", text)
-    return not _CONTINUES.search(text) and set(ends) <= set(map(str.strip, text.split("\n")))
+    return not text.rstrip().endswith(_CONTINUATIONS) and set(ends) <= set(map(str.strip, text.split("\n")))

@@ -1,7 +1,7 @@
 """Picks a step's hardware preset and lays it under the step."""
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.documents import place_of
@@ -13,10 +13,20 @@ from bk_dynamic.model.step_files import Written
 from bk_dynamic.plan.matching import fields_match
 from bk_dynamic.plan.resolve.filling import DEVICES_IN_NAME, NO_HARDWARE, Filler, Fitted, field_lookup
 from bk_dynamic.plan.resolve.inference import Chips, InferenceError, NoHardwareError
-from bk_dynamic.plan.resolve.placeholders import PlaceholderError, fill
+from bk_dynamic.plan.resolve.placeholders import PLACEHOLDER, PlaceholderError, fill
 from bk_dynamic.plan.resolve.presets import ReadPreset, read_preset
 from bk_dynamic.plan.resolve.rule_index import RuleIndex, positions, rule_holds
 from bk_dynamic.syntax.globs import GlobError, glob_matches, is_glob, parse_glob
+
+_BY_DEMAND = {"device", "num_devices", "commands"}  # Placeholders that are the same for all steps with one demand.
+
+
+class _Demand(NamedTuple):
+    """For most steps, this alone decides the hardware."""
+
+    rules: int  # Those that match, as `RuleIndex` gives them.
+    device: str | None
+    num_devices: int | None
 
 
 class Presets:
@@ -41,6 +51,7 @@ class Presets:
                 self._rules.append(rule)
         self._index = RuleIndex([rule.match for rule in self._rules])
         self._filler = Filler(project.config.extra_fields)
+        self._settled: dict[_Demand, Fitted] = {}
 
     def fit(self, step: Written, context: dict[str, Any]) -> Fitted:
         """`context` holds what rules may match beside the step's fields: its group, file and mirror."""
@@ -60,7 +71,10 @@ class Presets:
     def _fit(self, step: Written, known: dict[str, Any], place: Place) -> Fitted:
         lookup = field_lookup(step, known)
         named, count = known["device"], step.fields.num_devices
-        rule = next((self._rules[index] for index in positions(self._index.matching(lookup))), None)
+        demand = _Demand(self._index.matching(lookup), named, count)
+        if demand in self._settled:
+            return self._settled[demand]
+        rule = next((self._rules[index] for index in positions(demand.rules)), None)
         if (
             named
             and not self._find(named, count)
@@ -74,7 +88,7 @@ class Presets:
                 message = "`num_devices` picks no preset, so the step goes to the default queue; add `device` or a rule"
                 self._findings.warn(place_of(step.raw, "num_devices"), "no-hardware", message)
             return NO_HARDWARE
-        found = []
+        found, is_plain = [], not named or bool(self._find(named, count))
         for name in names:
             if not (preset := self._find(name, count if name == named else None)):
                 self._report_unknown(name, place)
@@ -82,10 +96,14 @@ class Presets:
             if count and (size := DEVICES_IN_NAME.search(preset[0])) and int(size[1]) < count:
                 message = f"`num_devices` is {count}, but the preset is {preset[0]}; correct one of the two"
                 self._findings.warn(place_of(step.raw, "num_devices"), "no-hardware", message)
+                is_plain = False  # Each such step gets its own warning.
             found.append(preset)
-        return self._filler.fitted(
-            step, named if named and named not in names else found[0][0], [p for _, p in found], lookup
-        )
+        presets = [preset for _, preset in found]
+        fitted = self._filler.fitted(step, named if named and named not in names else found[0][0], presets, lookup)
+        read = {name for use in (rule.use if rule else ()) for name, _ in PLACEHOLDER.findall(use)}
+        if is_plain and read <= {"device"} and all(preset.placeholders <= _BY_DEMAND for preset in presets):
+            self._settled[demand] = fitted
+        return fitted
 
     def _look_for(self, name: str, count: int | None = None) -> tuple[str, ReadPreset] | None:
         names = [f"{name}_{count}", name] if count else [name, f"{name}_1"]

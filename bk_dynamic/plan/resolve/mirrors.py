@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from bk_dynamic.model.config import MirrorDefaults
@@ -33,7 +34,7 @@ def mirrors_of(parent: Written, has_preset: bool, project: Project, findings: Fi
     for name in parent.fields.mirror or {}:
         place = place_of(parent.raw, "mirror", name)
         if name not in config.mirrors:
-            hint = suggest(name, config.mirrors, "add it under `mirrors` in the config")
+            hint = _hint(name, tuple(config.mirrors))
             findings.warn(place, "unknown-mirror", f'the mirror "{name}" is not configured, so it does not run{hint}')
             continue
         defaults = config.mirrors[name]
@@ -55,6 +56,12 @@ def mirrors_of(parent: Written, has_preset: bool, project: Project, findings: Fi
         if step := read_step(raw, place, config, findings):
             keyed = parent.keyed or "key" in own
             yield Mirror(name, replace(step, keyed=keyed, values=parent.values, chosen=parent.chosen), group)
+
+
+@lru_cache(maxsize=64)
+def _hint(name: str, known: tuple[str, ...]) -> str:
+    """A retired mirror is often named by many steps, and looking for a near name is slow."""
+    return suggest(name, known, "add it under `mirrors` in the config")
 
 
 def check_defaults(project: Project, findings: Findings) -> None:

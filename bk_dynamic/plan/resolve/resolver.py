@@ -21,7 +21,7 @@ from bk_dynamic.plan.resolve.hardware import Presets
 from bk_dynamic.plan.resolve.overlay import overlay
 from bk_dynamic.plan.resolve.paths import Registry
 from bk_dynamic.plan.resolve.placeholders import PlaceholderError
-from bk_dynamic.plan.resolve.script import assemble
+from bk_dynamic.plan.resolve.script import SLOT, assemble
 from bk_dynamic.plan.resolve.step_conditions import conditions_of
 from bk_dynamic.plan.resolve.variables import Variables
 
@@ -116,7 +116,7 @@ class Resolver:
             passed_over=conditions.passed_over,
             starts=False if hardware.ruled_out else conditions.starts,
         )
-        if step.wrapped:
+        if step.wrapped and SLOT in "".join(map(as_text, as_list(step.body.get("commands")))):  # Quoting can fail.
             try:
                 assemble(step)
             except PlaceholderError as error:
@@ -148,9 +148,15 @@ class Resolver:
         if self.context.step_rules is None:
             return job
         named = written.fields.depends_on or (None if where["mirror"] else self.file.fields.depends_on) or ()
-        known = self._of_file | where
-        known |= {"device": hardware.device, "key": written.key, "label": written.label, "working_dir": job.working_dir}
-        known["depends_on"] = [*(each.step for each in named), *(need.key for need in job.needs)] or None
+        known = {
+            **self._of_file,
+            **where,
+            "device": hardware.device,
+            "key": written.key,
+            "label": written.label,
+            "working_dir": job.working_dir,
+            "depends_on": [each.step for each in named] + [need.key for need in job.needs] or None,
+        }
         changes = self.context.step_rules.of(written, known, self.variables)
         added = [need for need in self.needs(changes.depends_on, written.raw) if need.key != written.key]
         return _Job(
@@ -185,6 +191,8 @@ class Resolver:
         return key
 
     def needs(self, value: Any, raw: Map, field: str = "depends_on") -> list[Need]:
+        if value is None:
+            return []
         needs = []
         for index, item in enumerate(as_list(value)):
             place = place_of(raw, field, index)

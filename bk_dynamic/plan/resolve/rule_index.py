@@ -47,9 +47,10 @@ class RuleIndex:
         for field in self._fields:
             value = lookup(field.name)
             known_as = value if value is None or type(value) is str else (repr(value),)
-            if known_as not in field.verdicts:
-                field.verdicts[known_as] = field.judge(value)
-            rules &= field.verdicts[known_as]
+            satisfied = field.verdicts.get(known_as)
+            if satisfied is None:
+                satisfied = field.verdicts[known_as] = field.judge(value)
+            rules &= satisfied
         return rules
 
 

@@ -12,6 +12,7 @@ from bk_dynamic.plan.resolve.placeholders import leave_quotes, quoted
 from bk_dynamic.syntax.interpolation import splice
 
 SLOT = "\0commands\0"  # Where a preset said {{commands}}.
+_SLOT_SHOWN = repr(SLOT)[1:-1]
 _COMPOUND = re.compile(r"[\n;#]|\|\||[&|\\({]$|^$|^(if|for|while|case|then|do|else)\b")
 # After these, && would be a syntax error, or a comment or a here-document would swallow the commands that follow.
 _BREAKS_A_CHAIN = re.compile(
@@ -54,7 +55,12 @@ def _wrapped(template: dict[str, Any], script: list[str], forward: Sequence[str]
         commands += [f'export {name}="{exports}$${name}"' for name in holders]
     for command in map(as_text, as_list(template.get("commands"))):
         commands += script if command.strip() == SLOT else [_in_command(command, text, exports)]
-    body: dict[str, Any] = map_text(template, lambda value: splice(*_between(value.split(SLOT), text)))
+
+    def filled(value: str) -> str:
+        return splice(*_between(value.split(SLOT), text)) if SLOT in value else value
+
+    # Most of a wrapped step is its preset's long lists, which hold no slot and need no copy.
+    body = {name: map_text(value, filled) if _SLOT_SHOWN in repr(value) else value for name, value in template.items()}
     return body | {"commands": commands} if template.get("commands") else body
 
 

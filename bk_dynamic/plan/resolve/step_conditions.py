@@ -22,6 +22,8 @@ class Conditions(NamedTuple):
 
 
 def conditions_of(body: dict[str, Any], written: Written, build: Build, findings: Findings) -> Conditions:
+    if body.keys().isdisjoint(("if", "skip", "branches")):
+        return Conditions()
     filters = {name: body[name] for name in ("skip", "branches") if body.get(name)}
     # With a variable it counts as a step that runs, since one that is passed over loses its prerequisites and gates.
     plain = {name: value for name, value in filters.items() if "$" not in str(value)}

@@ -70,6 +70,8 @@ class Variables:
             return ""
 
     def within(self, value: Any, place: Place) -> Any:
+        if "$" not in repr(value):  # Much quicker than a walk, and true of most values.
+            return value
         return map_text(value, lambda text: self.text(text, place) if "$" in text else text)
 
 
