@@ -36,6 +36,7 @@ class Journal:
         self._encode = json.JSONEncoder().encode  # Taken now, since a test may mock json or open.
         self._file = None
         try:
+            path.parent.mkdir(exist_ok=True)  # The prelude made it, but a command may have cleaned the checkout.
             self._file = path.open("ab", buffering=0)
         except OSError as error:
             print(f"bk-dynamic: this shard's tests are not recorded: {error}", file=sys.stderr)

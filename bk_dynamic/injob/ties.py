@@ -86,8 +86,8 @@ def _needed_files(each: Collected, files: set[str], named: Mapping[str, set[str]
     """A mark names a test of another file by its id, from whatever folder, or by a name that its own mark gave it."""
     for mark in each.marks:
         for keyword in ("depends", "on", "after", "before") if mark.name in TYING_MARKS else ():
-            given = mark.kwargs.get(keyword) or ()
-            for name in map(str, [given] if isinstance(given, str) else given):
+            given = mark.kwargs.get(keyword, ())
+            for name in map(str, given if isinstance(given, (list, tuple, set)) else [given]):
                 if name in named and (mark.name != "dependency" or mark.kwargs.get("scope") in ("session", "package")):
                     yield from named[name]
                 written = "/" + name.partition("::")[0]

@@ -34,7 +34,7 @@ def close(workspace: Workspace, env: Mapping[str, str]) -> None:
         faults = [line for step in steps if step.outcome != "soft_failed" for line in words.faults(step)]
         doubts = [line for step in steps if step.outcome == "soft_failed" for line in words.faults(step)]
         doubts += [line for step in steps for line in words.doubts(step)]
-        faults += _check_again_after_retries(agent, stored, steps)
+        faults += _check_again_after_retries(agent, build, stored, steps)
         doubts += publish_timings(workspace, build, agent, rest, stored, steps)
         _annotate(agent, build, steps, faults, doubts)
         if steps:
@@ -44,12 +44,16 @@ def close(workspace: Workspace, env: Mapping[str, str]) -> None:
             raise UserError("\n".join(faults))
 
 
-def _check_again_after_retries(agent: Agent, stored: StoredPlan, steps: Sequence[ClosedStep]) -> list[str]:
+def _check_again_after_retries(
+    agent: Agent, build: Build, stored: StoredPlan, steps: Sequence[ClosedStep]
+) -> list[str]:
     """Retrying a failed shard does not run this step again. So a copy of it waits for the failed steps to pass.
 
     Returns a fault if there is no such copy, and a retry could therefore turn the build green unchecked.
     """
     failed = [step for step in steps if step.holds_the_build]
+    if build.get("STEP_KEY") == _AGAIN_KEY:  # They have passed, though Buildkite would not say so.
+        return [f"{step.key}: a shard left no full record" for step in failed if step.faults.unchecked]
     if not failed or agent.step_attribute(_AGAIN_KEY, "key"):
         return []
     own = next(step for upload in stored.uploads for step in upload["steps"] if step.get("key") == CLOSING_KEY)

@@ -16,7 +16,7 @@ class ClosedStep(NamedTuple):
     key: str
     timings_key: str
     planned: int  # The number of shards.
-    outcome: str  # Buildkite's: passed, soft_failed, hard_failed or errored.
+    outcome: str  # Buildkite's: passed, soft_failed, hard_failed, errored, or neutral if it was skipped.
     shards: Shards
     faults: Faults
     tests: Mapping[str, str]  # How each test ended.
@@ -30,7 +30,7 @@ class ClosedStep(NamedTuple):
     @property
     def holds_the_build(self) -> bool:
         """It keeps the build red, until someone retries it."""
-        return self.outcome not in ("passed", "soft_failed")
+        return self.outcome in ("hard_failed", "errored")
 
     @property
     def silent(self) -> list[int]:

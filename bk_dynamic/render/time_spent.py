@@ -1,6 +1,7 @@
 """Where a build's time went, for the closing step's log."""
 
 from collections.abc import Sequence
+from heapq import nlargest
 
 from bk_dynamic.history.jobs import phases
 from bk_dynamic.history.records import sound_results
@@ -23,11 +24,12 @@ def time_spent(jobs: Sequence[JobTimes]) -> str:
         page.line(f"  and {len(jobs) - len(shown):,} shorter jobs")
     if not any(job.about for job in jobs):
         page.line("Without the API, only shards are listed, and a wait includes prerequisites, checkout and image.")
-    runs = (run for job in jobs if job.critical and job.attempt for run in job.attempt.runs)
-    slowest = sorted(((result.seconds, test) for run in runs for test, result in sound_results(run)), reverse=True)
-    if slowest:
-        page.heading("The slowest tests of those jobs")
-        page.table([("took", "test"), *((duration(seconds), test) for seconds, test in slowest[:_MOST_TESTS])], [0])
+    tests: dict[str, float] = {}
+    for run in (run for job in jobs if job.critical and job.attempt for run in job.attempt.runs):
+        tests |= {test: tests.get(test, 0.0) + result.seconds for test, result in sound_results(run)}
+    if slowest := nlargest(_MOST_TESTS, tests, key=tests.__getitem__):
+        page.heading("The slowest tests of the marked jobs")
+        page.table([("took", "test"), *((duration(tests[test]), test) for test in slowest)], [0])
     return str(page)
 
 

@@ -88,6 +88,8 @@ def together(marks, tied=(), generated=(), files=None):
     ("marks", "groups"),
     [
         ({"t/a.py::f": [mark("slow", name="x", depends=["t/b.py::f"])]}, []),
+        ({"t/a.py::f": [mark("timeout", 5)], "t/b.py::f": [mark("slow")]}, []),
+        ({"t/a.py::f": [mark("run", on=True)]}, ["a.f a.g"]),
         ({"t/a.py::f": [mark("incremental")]}, ["a.f a.g"]),
         ({"t/a.py::g": [mark("dependency", depends=["f"])]}, ["a.f a.g"]),
         ({"t/a.py::g": [mark("dependency", depends=["t/b.py::f"], scope="session")]}, ["a.f a.g b.f b.g"]),
@@ -148,7 +150,7 @@ def test_a_whole_file_has_one_owner_whichever_of_its_tests_are_collected():
         "class TestA:\n  def test_a(self): type(self).model = 1",
         "def test_a(request): request.cls.model = 1",
         "class TestA:\n  seen = []\n  def test_a(self): self.seen.append(1)",
-        "@pytest.fixture(scope='module')\ndef box(): return {}\ndef test_a(box): box.update(a=1)",
+        "@pytest.fixture(scope='module', autouse=True)\ndef box(): return {}\ndef test_a(box): box.update(a=1)",
         "def test_a(:",
     ],
 )

@@ -50,6 +50,8 @@ def test_a_test_that_has_to_run_takes_its_companions():
     mine = [Bundle(0, [named(name, arguments=("x",)) for name in group]) for group in groups]
     passed = {name for group in groups for name in group} - {"b.py::g", "c.py::g", "d.py::f[x0-1]"}
     assert left_out(mine, passed, [], "c.py".__eq__) == {"a.py::f", "d.py::f[x1-2]"}
+    mine.append(Bundle(0, [named("c.py::h"), named("e.py::h")]))
+    assert left_out(mine, passed | {"c.py::h", "e.py::h"}, [], "c.py".__eq__) == {"a.py::f", "d.py::f[x1-2]"}
     assert left_out(mine, set(), [], "c.py".__eq__) == set()
 
 
@@ -140,6 +142,7 @@ def test_files_are_named_as_in_the_repository(job):
         ("skipped", {"keywords": ["skipif"]}, "passed", {"outcome": "skipped", "why": "no model"}),
         ("skipped", {"when": "setup"}, "passed", {"outcome": "skipped", "why": "no model"}),
         ("skipped", {"when": "setup", "keywords": ["skipif"]}, "passed", {"outcome": "skipped", "why": ""}),
+        ("skipped", {"when": "setup", "keywords": ["skip"]}, "passed", {"outcome": "skipped", "why": ""}),
         ("skipped", {"longrepr": "an expected failure"}, "passed", {"outcome": "skipped", "why": ""}),
         ("rerun", {}, "passed", {"outcome": "passed", "reran": True}),
     ],

@@ -93,6 +93,8 @@ def test_a_shard_that_died_early_is_checked_after_its_retry(buildkite, planned):
     buildkite.fail("/pipelines", 422)
     assert "retry it, and then this step" in build.close().err
     assert (build.close().status, "cannot be checked yet" in build.annotation("shards")["body"]) == (0, True)
+    buildkite.fail("/export", 403)
+    assert "left no full record" in build.close("bk-dynamic-close-again").err
     build.shard(1, 1)
     assert "ran in no shard" in build.close("bk-dynamic-close-again").err
 
