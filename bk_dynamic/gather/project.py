@@ -58,6 +58,7 @@ class _Loader:
             *self.documents.values(),
             *(defaults.model_extra for defaults in config.mirrors.values()),
             *(sweep.step for sweep in sweeps.values()),
+            *(variant.step for sweep in sweeps.values() for variant in sweep.variants.values()),
         ]
         return Project(
             config=config,

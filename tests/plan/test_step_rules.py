@@ -227,3 +227,17 @@ def test_a_priority_rule_may_have_a_condition(repo):
     repo.project([step("a")], priority={"base": 1, "rules": [{"if": 'build.env("HIGH") == "1"', "add": 9}]})
     assert [repo.plan(["x"], *more).uploaded["a"]["priority"] for more in ([], ["--env=HIGH=1"])] == [1, 10]
     assert "bad condition" in repo.project([step("a")], priority={"rules": [{"if": "a ==", "add": 1}]}).refusal()
+
+
+def test_lint_finds_a_commands_line_among_the_added_ones(repo):
+    repo.project([step("a", commands=["echo $$HOME", "true", "echo $HOME"])], step_rules=[GO_ON, HEADER])
+    assert [(each["rule"], each["line"]) for each in repo.lint()] == [("early-variable", 6)]
+
+
+def test_a_sharded_step_is_not_chained(repo):
+    hardware = {"presets": {"far": {"commands": "remote", "env": {"RUN": "{{commands}}"}}}}
+    steps = [step("t", commands=["(true || true)", "pytest tests"], device="far", automatic_shard={"initial": 2})]
+    repo.write({f"tests/test_{name}.py": "def test_one(): pass\n" for name in "ab"})
+    found = uploaded(repo, steps, {"chain_commands": True}, hardware=hardware)["t"]
+    assert found["parallelism"] == 2
+    assert found["env"]["RUN"].startswith("set -e\n")

@@ -242,3 +242,8 @@ def test_a_step_comes_after_a_whole_lane(change, repo):
     assert 'did you mean "sweep"' in repo.run("simulate", "--diff=HEAD^..").err
     repo.write({STEPS: [step("collect", after="ready"), step("unit"), step("other", ["src/"])]})
     assert repo.plan("HEAD^..").edges("collect") == {"unit": False}
+
+
+def test_a_catalog_that_cannot_be_read_is_the_only_mistake(change):
+    found = change([{"keys": ["a-1"]}], "a-1:\n\tgpu: l4\n").lint("--diff=HEAD^..")
+    assert [(each["file"], each["rule"]) for each in found] == [("catalog.yml", "bad-yaml")]

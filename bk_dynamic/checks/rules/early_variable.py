@@ -24,13 +24,13 @@ def check(survey: Survey) -> None:
             *step.body.get("env", ()),
             *(name for each in as_list(step.body.get("secrets")) for name in _names(each)),
         }
-        for index, command in enumerate(step.written.commands[: len(step.commands)]):
-            written = {piece.name for piece in pieces(step.commands[index]) if isinstance(piece, Reference)}
-            for name in sorted(
-                name
-                for name in written
-                if name in command and (name in own or _OF_THE_JOB.fullmatch(name) or SECRET_NAME.fullmatch(name))
-            ):
+        # Step rules may have added commands, so those that were written are not found by their position.
+        replaced = {piece.name for text in step.commands for piece in pieces(text) if isinstance(piece, Reference)}
+        early = sorted(
+            name for name in replaced if name in own or _OF_THE_JOB.fullmatch(name) or SECRET_NAME.fullmatch(name)
+        )
+        for index, command in enumerate(step.written.commands):
+            for name in (name for name in early if re.search(rf"\$\{{?{name}\b", re.sub(r"[$\\]\$", "", command))):
                 message = f"${name} is replaced at upload, before the job has its own value; write $${name}"
                 place = place_of(raw, "commands" if "commands" in raw else "command", index)
                 survey.findings.warn(place, "early-variable", message)

@@ -23,6 +23,7 @@ def fields_of(step: Step, uploaded: Uploaded, graph: LaneGraph) -> Fields:
         "setup": list(step.setup),
         "working_dir": step.working_dir,
         "commands": list(step.commands),
+        "chain_commands": step.chained or None,
         "depends_on": _keys(step.needs),
         "after": _keys(step.after),
         "optional": step.optional or None,

@@ -91,6 +91,8 @@ class SweepLane:
             return []
         before = self._at_base(changes)
         added = additions(form, changes.base_tree.read(before.changelog.file) or b"", after, self._findings)
+        if self._catalog.findings.errors:  # Without its keys, every entry would seem wrong too.
+            return []
         entries = list(map(self._entry, added.entries))
         breaches, new_points = list(added.breaches), None
         grows = any(wants_new_points(entry, self._sweep) for entry in entries)
