@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.buildkite import Buildkite
+from tests.support.builds import Pipeline
 from tests.support.repo import ROOT, Repo
 
 REAL_AGENT = shutil.which("buildkite-agent")
@@ -15,7 +16,9 @@ REAL_AGENT = shutil.which("buildkite-agent")
 def _own_environment(monkeypatch, tmp_path_factory):
     """Nothing of the build that runs these tests reaches them, and nothing reaches Buildkite."""
     for name in list(os.environ):
-        if name.startswith(("BUILDKITE", "OTEL_", "TRACEPARENT", "NIGHTLY", "WEEKLY", "GIT_", "PYTEST_", "PYTHON")):
+        if name.startswith(
+            ("BUILDKITE", "OTEL_", "TRACEPARENT", "AWS_", "NIGHTLY", "WEEKLY", "GIT_", "PYTEST_", "PYTHON")
+        ):
             if name != "GIT_SSL_CAINFO":
                 monkeypatch.delenv(name)
         elif name.startswith("BK_DYNAMIC_") and not name.startswith("BK_DYNAMIC_TEST_"):
@@ -86,3 +89,8 @@ def buildkite(server, program):
 def either_agent(request, server):
     request.getfixturevalue("real_agent" if request.param == "real agent" else "buildkite")
     return server
+
+
+@pytest.fixture
+def pipeline(repo, server, tmp_path):
+    return Pipeline(repo, server, tmp_path / "store")

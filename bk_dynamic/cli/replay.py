@@ -1,18 +1,23 @@
+import os
 from collections.abc import Mapping, Sequence
 
 import click
 
 from bk_dynamic.cli.options import in_scenario, in_workspace, output_format, use_colour, with_progress
-from bk_dynamic.cli.pipeline_options import in_pipeline
+from bk_dynamic.cli.pipeline_options import in_pipeline, with_pipeline
 from bk_dynamic.external.rest import Rest, RestError
+from bk_dynamic.gather.ledgers import open_store
 from bk_dynamic.gather.other_version import other_version
 from bk_dynamic.gather.project import load_project
+from bk_dynamic.gather.pushes import pushes_in
 from bk_dynamic.gather.simulated_build import Scenario, simulated_build
+from bk_dynamic.gather.simulated_memory import located
+from bk_dynamic.gather.stored_timings import with_stored_timings
 from bk_dynamic.gather.timings import committed_timings
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.history.job_times import minutes_by_step
 from bk_dynamic.model.findings import Findings, UserError
-from bk_dynamic.model.inputs import Inputs, Project, Request
+from bk_dynamic.model.inputs import Commit, Inputs, Project, Push, Request
 from bk_dynamic.model.replay import Replay
 from bk_dynamic.plan.replay import replay as run_replay
 from bk_dynamic.render.data import to_json
@@ -25,6 +30,8 @@ from bk_dynamic.render.replay_page import replay_page
 @click.option(
     "--against", metavar="CONFIG_OR_REF", help="Compare with another config file, or with the one at a commit."
 )
+@click.option("--reuse", is_flag=True, help="Take each commit as a push to a pull request, and price reusing steps.")
+@click.option("--store", metavar="URL_OR_FOLDER", help="Take timings from this store too.")
 @click.option("-n", "--max-count", "most", type=click.IntRange(1), help="Only the newest commits of the range.")
 @in_scenario
 @output_format("text", "json", "html")
@@ -36,6 +43,8 @@ def replay(
     scenario: Scenario,
     revisions: str,
     against: str | None,
+    reuse: bool,
+    store: str | None,
     most: int | None,
     lanes: Sequence[str],
     form: str,
@@ -44,28 +53,35 @@ def replay(
 
     With an API token and --pipeline, minutes come from the jobs of its last 100 builds.
     """
+    if reuse and against:
+        raise click.UsageError("--reuse compares with not reusing, so it takes no --against")
     workspace.git.stay_offline()
     project, build = load_project(workspace.tree, workspace.config), simulated_build(workspace.git, scenario)
-    commits = workspace.git.history(revisions, most)
+    pushes = pushes_in(workspace.git, revisions, most) if reuse else []
+    commits = [push.commit for push in pushes] if reuse else workspace.git.history(revisions, most)
     if not commits:
         raise UserError(f"{revisions} holds no commit; give a range such as main~100..main")
-    warnings = Findings(project.findings)
+    warnings, pipeline = Findings(project.findings), click.get_current_context().params["pipeline"]
     timings = committed_timings(project, warnings)  # The same for both configs, so that only the selection differs.
+    if store:
+        named = located(build, with_pipeline(os.environ, pipeline))
+        timings = with_stored_timings(timings, open_store(store, workspace.start, os.environ), named, warnings)
     for finding in warnings:
         if finding.severity == "warning":
             click.echo(str(finding), err=True)
 
-    job_minutes = _job_minutes(rest, asked=bool(click.get_current_context().params["pipeline"]))
+    job_minutes = _job_minutes(rest, asked=bool(pipeline) and (rest.has_token or not store))
 
-    def priced(name: str, config: Project) -> Replay:
+    def priced(name: str, config: Project, history: Sequence[Commit | Push] = commits) -> Replay:
         inputs = Inputs(config, build, {}, Request(lanes), timings)
-        return run_replay(name, inputs, with_progress(commits, f"Planning with {name}"), job_minutes)
+        return run_replay(name, inputs, with_progress(history, f"Planning with {name}"), job_minutes)
 
     other_project = other_version(workspace, against) if against else None
-    result = priced("today's config", project)
+    result = priced("reuse", project, pushes) if reuse else priced("today's config", project)
     if not result.lanes:
         raise UserError(f"{build.describe()} triggers no lane of step files; pick one with --lane, --label or --event")
     other = priced(against, other_project) if against and other_project else None
+    other = priced("running each push in full", project) if reuse else other
     if form == "json":
         print(to_json(replay_data(result, other)))
     else:

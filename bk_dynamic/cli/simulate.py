@@ -4,7 +4,7 @@ from collections.abc import Sequence
 import click
 
 from bk_dynamic.cli.options import in_scenario, in_workspace, output_format, use_colour
-from bk_dynamic.gather.local_changes import local_changes
+from bk_dynamic.gather.local_changes import local_changes, named_files
 from bk_dynamic.gather.simulated_build import Scenario, simulated_build, with_message
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.model.findings import Findings
@@ -34,6 +34,11 @@ from bk_dynamic.render.text import mirrors_text, plan_text, review_text
 @click.option(
     "--against", metavar="REF", help="Show how each step differs from that commit's, or another config file's, instead."
 )
+@click.option(
+    "--then", multiple=True, metavar="PATHS", help="Show a second push that edits these, after the first passed."
+)
+@click.option("--store", metavar="URL_OR_FOLDER", help="Read passes and timings from this store.")
+@click.option("--pipeline", metavar="ORG/SLUG", help="Whose part of the store to read.")
 @click.option("--mirrors", is_flag=True, help="Print the table of mirrors instead.")
 @click.option("--stage", type=click.Choice(STAGE_NAMES), help="Print what one stage of planning gives instead.")
 @output_format("text", "json", "yaml", "markdown", "html")
@@ -46,11 +51,16 @@ def simulate(
     lanes: Sequence[str],
     only: Sequence[str],
     against: str | None,
+    then: Sequence[str],
+    store: str | None,
+    pipeline: str | None,
     mirrors: bool,
     stage: str | None,
     form: str,
 ) -> None:
-    """Show what a build would run, and why. Never uses the network."""
+    """Show what a build would run, and why. Without --store, it never uses the network."""
+    if then and store:
+        raise click.UsageError("--then makes up its own first push, so it takes no --store")
     build, given = simulated_build(workspace.git, scenario), [*filter(None, spec), *paths]
     project, changes, commit = local_changes(workspace, given, scenario.target or build.default_branch)
     if not given and build.why_no_base:
@@ -64,6 +74,19 @@ def simulate(
     build = with_message(build, workspace.git, commit)
     of_lanes = dict.fromkeys(project.config.lanes, changes)
     inputs = Inputs(project, build, of_lanes, Request(lanes, asked), timings, warnings=tuple(warnings))
+    if store:
+        from bk_dynamic.cli.pipeline_options import with_pipeline
+        from bk_dynamic.gather.ledgers import open_store
+        from bk_dynamic.gather.simulated_memory import located, with_memory
+
+        inputs = inputs._replace(build=located(build, with_pipeline(os.environ, pipeline)))
+        inputs = with_memory(inputs, workspace, open_store(store, workspace.start, os.environ), commit)
+    if then:
+        from bk_dynamic.plan.pushes import second_push
+
+        inputs = second_push(
+            inputs, changes, named_files(workspace, [path for each in then for path in each.split(",")])
+        )
     if stage:
         from bk_dynamic.render.stages import stage_text
 

@@ -1,6 +1,7 @@
 """The `buildkite-agent` binary, which retries by itself."""
 
 import json
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -62,10 +63,10 @@ class Agent:
         scope = ["--step", job, "--include-retried-jobs"] if job else []
         self._run("artifact", "download", pattern, ".", *scope, cwd=folder, build=build)
 
-    def download_from_every_attempt(self, pattern: str, folder: str) -> None:
+    def download_from_every_attempt(self, pattern: str, folder: str, build: str | None = None) -> None:
         """Nothing is downloaded, and that is no fault, if no job has uploaded such an artifact."""
         try:
-            self._run("artifact", "download", pattern, ".", "--include-retried-jobs", cwd=folder)
+            self._run("artifact", "download", pattern, ".", "--include-retried-jobs", cwd=folder, build=build)
         except ProcessError as error:
             if "no artifacts" not in str(error).lower():
                 raise
@@ -78,6 +79,11 @@ class Agent:
             return None
         return done.output.decode(errors="replace").strip() or None
 
+    def outcome(self, key: str, build: str, seconds: float) -> str:
+        """Empty for a step that has none yet. Unlike `step_attribute`, it tells that from a refusal."""
+        done = self._run("step", "get", "outcome", "--step", key, build=build, seconds=seconds)
+        return done.output.decode(errors="replace").strip()
+
     def _run(
         self,
         *words: str,
@@ -85,10 +91,11 @@ class Agent:
         cwd: str | None = None,
         allow: tuple[int, ...] = (0,),
         build: str | None = None,
+        seconds: float = math.inf,
     ) -> Finished:
         name = " ".join(["buildkite-agent", *(word for word in words[:2] if not word.startswith("-"))])
         command = ["buildkite-agent", *words, *(["--build", build] if build else [])]
-        seconds = min(self._seconds, _OTHER_BUILD_SECONDS) if build else self._seconds
+        seconds = min(seconds, self._seconds, _OTHER_BUILD_SECONDS if build else math.inf)
         done = run(command, cwd or self._root, self._env, seconds, stdin.encode(errors="replace"), name)
         if done.status not in allow:
             lines = re.sub(r"\x1b\[[\d;]*m", "", done.errors).splitlines()

@@ -5,12 +5,22 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from bk_dynamic.external.processes import Finished, ProcessError, deadline, run
 from bk_dynamic.model.inputs import Commit, TreeEntry
 
 # Each option undoes a setting that could hide a change. Without renames, both names of a moved file are listed.
 _EXACT = ("-z", "--no-renames", "--no-ext-diff", "--ignore-submodules=dirty", "--relative")
+
+
+class Edit(NamedTuple):
+    """What one commit did to the files of its first parent. An absent file has a mode of zeros."""
+
+    commit: Commit
+    parents: list[str]
+    before: dict[str, TreeEntry]
+    after: dict[str, TreeEntry]
 
 
 class Git:
@@ -117,6 +127,23 @@ class Git:
             else:
                 commits[-1].files.append(item if commits[-1].files else item.removeprefix("\n"))
         return commits[::-1]
+
+    def edits(self, revisions: str, most: int | None = None) -> list[Edit]:
+        """Oldest first, along first parents."""
+        options = ["--first-parent", "-m", "--root", "--raw", "--no-abbrev", "--no-show-signature", *_EXACT]
+        options += ["--format=%x01%H %cs %P%x01%s", *([f"--max-count={most}"] if most else [])]
+        edits: list[Edit] = []
+        items = iter(_names(self._run("log", *options, "--end-of-options", revisions, "--").output))
+        for item in (item.removeprefix("\n") for item in items):
+            if item.startswith("\x01"):
+                names, _, subject = item[1:].partition("\x01")
+                sha, date, *parents = names.split()
+                edits.append(Edit(Commit(sha, date, subject, []), parents, {}, {}))
+            else:
+                old_mode, new_mode, old, new, _ = item[1:].split()
+                path = next(items)
+                edits[-1].before[path], edits[-1].after[path] = TreeEntry(old_mode, old), TreeEntry(new_mode, new)
+        return edits[::-1]
 
     def _run(self, *words: str, allow: tuple[int, ...] = (0,), stdin: bytes = b"") -> Finished:
         done = run(["git", *words], self.root, self._env, self._seconds, stdin, f"git {words[0]}")

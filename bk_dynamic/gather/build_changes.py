@@ -1,8 +1,9 @@
 """What a real build changed. Any fault makes the changes unknown, never empty."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from functools import cache
+from itertools import chain
 
 from bk_dynamic.external.git import Git
 from bk_dynamic.external.processes import ProcessError
@@ -15,17 +16,42 @@ from bk_dynamic.model.build import Build
 from bk_dynamic.model.inputs import Changes, Project
 from bk_dynamic.model.stages import Resolved, Triggered
 
+Planned = Callable[[str], Iterable[tuple[str, int]]]  # Lane -> the commit and number of each build that planned it.
+
 
 class BuildChanges:
     def __init__(self, git: Git, rest: Rest, project: Project, build: Build) -> None:
         self._rest, self._project, self._build = rest, project, build
         self._finder = cache(lambda: _Finder(git, project, build))
         self._from_target = cache(lambda: _guarded(lambda: self._finder().from_target()))
+        self._in_store: Planned | None = None
         self._found: dict[str, Changes] = {}
 
-    def of_sweeps(self, triggered: Triggered) -> dict[str, Changes]:
+    @property
+    def head(self) -> str:
+        """Empty if git cannot say."""
+        try:
+            return self._finder().head
+        except ProcessError:
+            return ""
+
+    def in_default_branch(self) -> bool:
+        """Whether this commit is in the default branch as the remote has it now."""
+        try:
+            return self._build.on_default_branch and self._finder().is_in(self._build.default_branch)
+        except ProcessError:
+            return False
+
+    def is_ancestor(self, commit: str) -> bool:
+        try:
+            return bool(re.fullmatch(r"[0-9a-f]{40,64}", commit)) and self._finder().is_ancestor(commit)
+        except ProcessError:
+            return False
+
+    def of_sweeps(self, triggered: Triggered, in_store: Planned | None = None) -> dict[str, Changes]:
         """A sweep's steps are made from its changes, so these come before any step is resolved."""
         lanes = self._project.sweeps if self._build.awaits_merge else _filtered(triggered)  # Gates need no trigger.
+        self._in_store = in_store
         return {lane: self.of_lane(lane, {}) for lane in lanes if lane in self._project.sweeps}
 
     def of_lanes(self, triggered: Triggered, resolved: Resolved) -> dict[str, Changes]:
@@ -46,7 +72,7 @@ class BuildChanges:
         if self._project.config.default_branch_base == "parent":
             return self._finder().from_parent()
         if lane in self._project.sweeps:
-            return self._finder().from_last_planned(self._rest, lane)
+            return self._finder().from_last_planned(self._rest, self._in_store, lane)
         return self._finder().from_last_green(self._rest, lane, reach)._replace(unproven=unproven)
 
 
@@ -110,10 +136,12 @@ class _Finder:
         base, how = last_green(rest, self.build, lane, reach, self.head, self.is_ancestor)
         return self.since(how, base) if base else Changes(None, how)
 
-    def from_last_planned(self, rest: Rest, lane: str) -> Changes:
+    def from_last_planned(self, rest: Rest, in_store: Planned | None, lane: str) -> Changes:
         """For a sweep, whose entries each run once: one push may hold several commits, and builds only its last."""
         try:
-            for commit, number in builds_that_planned(rest, self.build, lane):
+            for commit, number in chain(
+                in_store(lane) if in_store else (), builds_that_planned(rest, self.build, lane)
+            ):
                 if commit != self.head and self.is_ancestor(commit):
                     return self.since(f"the last build that planned {lane}, number {number}", commit)
             why = f"no earlier build planned {lane}"
@@ -126,6 +154,10 @@ class _Finder:
             return self.git.commit(commit) is not None and self.git.is_ancestor(commit, self.head)
 
         return self.history.deepen_until(reached, self.build.branch)
+
+    def is_in(self, branch: str) -> bool:
+        tip = self.history.fetch_branch(branch)
+        return self.history.deepen_until(lambda: self.git.is_ancestor(self.head, tip), branch)
 
     def local(self, target: str) -> str:
         if tip := self.git.commit(f"refs/remotes/origin/{target}") or self.git.commit(f"refs/heads/{target}"):

@@ -95,8 +95,12 @@ def _find(workspace: Workspace, spec: Sequence[str], target: str) -> Range | Cha
         if not (file and not file.is_dir()) and _is_range(workspace, text, file is not None):
             return _read_range(workspace.git, text)
         spec = [text] if file else text.split(",")
-    names = [_from_root(name, workspace) for name in spec]
-    return from_text("\n".join(names).encode(errors="replace"), "--diff", "given on the command line")
+    return listed(named_files(workspace, spec), "given on the command line")
+
+
+def named_files(workspace: Workspace, names: Sequence[str]) -> list[str]:
+    text = "\n".join(_from_root(name, workspace) for name in names)
+    return read_changed_files(text.encode(errors="replace"), "--diff", str(workspace.root), workspace.tree)
 
 
 def _from_root(name: str, workspace: Workspace) -> str:

@@ -14,6 +14,7 @@ from bk_dynamic.syntax.yaml_reader import read_documents, read_mapping
 
 if TYPE_CHECKING:
     from bk_dynamic.model.priority_config import Priority
+    from bk_dynamic.model.reuse_config import Reuse
     from bk_dynamic.model.sweep_config import Sweep
 
 PIPELINE_FILES = tuple(
@@ -54,6 +55,7 @@ class _Loader:
         self.not_steps.update(support_files)
         lane_files, sweeps = self.lanes()
         written, priority = (self.written, None) if config.priority is None else self.priority()
+        reuse = None if config.reuse is None else self.reuse()
         holders = [
             *self.documents.values(),
             *(defaults.model_extra for defaults in config.mirrors.values()),
@@ -72,6 +74,7 @@ class _Loader:
             support_files=support_files,
             sweeps=sweeps,
             priority=priority,
+            reuse=reuse,
             pipeline=self.pipeline(),
             shards=config.sharding.automatic_shard or _asks_for_shards(holders),
             sources=self.sources,
@@ -196,6 +199,16 @@ class _Loader:
             policy = (None if data is None else read_mapping(data, posixpath.normpath(path), self.findings)) or policy
         written = self.written.changed({**self.written, "priority": self.from_policy(self.config.priority, policy)})
         return written, validate_section(Priority, written, ("priority",), self.findings)
+
+    def reuse(self) -> "Reuse | None":
+        from bk_dynamic.model.reuse_config import Reuse
+
+        written = self.written["reuse"]
+        if not isinstance(written, Map):
+            by = written if not isinstance(written, bool) else "steps" if written else "off"
+            written = Map(*self.place("reuse")).changed({"by": by})
+        settings = validate(Reuse, written, self.findings)
+        return settings if settings and settings.by != "off" else None
 
     def from_policy(self, value: Any, policy: Map) -> Any:
         if isinstance(value, Seq):

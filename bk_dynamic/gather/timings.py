@@ -72,12 +72,14 @@ def _through_rest(rest: Rest, number: int, job: str) -> bytes | None:
     return None
 
 
-def timings_for_build(project: Project, rest: Rest, agent: Agent, branch: str, warnings: Findings) -> Timings:
+def timings_for_build(
+    project: Project, rest: Rest, agent: Agent, branch: str, warnings: Findings, has_store: bool
+) -> Timings:
     timings = committed_timings(project, warnings)
     try:
         return combined(timings, published_timings(rest, agent, branch) or Timings())
     except RestError as error:
-        if rest.has_token or not timings.source:
+        if rest.has_token or not (timings.source or has_store):
             message = f"no timings came from earlier builds: {error}"
             warnings.warn(project.place("sharding"), "no-timings", message)
         return timings

@@ -10,6 +10,7 @@ from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.jobs import annotations, stored_plan
 from bk_dynamic.jobs.closing_shards import sharded_steps
 from bk_dynamic.jobs.closing_times import account_for_time, publish_timings
+from bk_dynamic.jobs.noting import note_outcomes
 from bk_dynamic.jobs.tracing import Trace
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.closing import ClosedStep
@@ -35,6 +36,7 @@ def close(workspace: Workspace, env: Mapping[str, str]) -> None:
         doubts = [line for step in steps if step.outcome == "soft_failed" for line in words.faults(step)]
         doubts += [line for step in steps for line in words.doubts(step)]
         faults += _check_again_after_retries(agent, build, stored, steps)
+        note_outcomes(stored, steps, workspace.root, build, agent, rest)
         doubts += publish_timings(workspace, build, agent, rest, stored, steps)
         _annotate(agent, build, steps, faults, doubts)
         if steps:

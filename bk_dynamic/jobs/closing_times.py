@@ -8,12 +8,15 @@ from bk_dynamic.external import log
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.rest import Rest, RestError
 from bk_dynamic.gather.project import load_project
+from bk_dynamic.gather.stored_timings import store_timings, stored_timings
 from bk_dynamic.gather.timings import committed_timings, published_timings
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.history.jobs import jobs_of_build, jobs_of_records, joined, moment, with_critical_path
 from bk_dynamic.history.records import absurd_tests, updated
+from bk_dynamic.history.store_layout import default_part
 from bk_dynamic.history.timings import combined, write_timings
 from bk_dynamic.jobs import stored_plan
+from bk_dynamic.jobs.noting import store_of
 from bk_dynamic.jobs.tracing import Trace
 from bk_dynamic.model import meta_data
 from bk_dynamic.model.build import Build
@@ -39,15 +42,21 @@ def publish_timings(
     """Returns warnings. Without the earlier times nothing is published, since the next plan would lose them."""
     if not (steps and build.on_default_branch):
         return []
-    if stored.had_token and not rest.has_token:
+    memory = stored.memory if stored.memory and stored.memory.part == default_part(build) else None
+    lacks_token = stored.had_token and not rest.has_token
+    if lacks_token and not memory:
         return [_NO_TOKEN]
     try:
         project = load_project(workspace.tree, workspace.config) if workspace.tree.has(workspace.config) else None
-        committed = committed_timings(project, Findings()) if project else Timings()
-        published = published_timings(rest, agent, build.default_branch) if rest.has_token else None
-        timings = with_this_build(combined(committed, published or Timings()), steps)
+        earlier = committed_timings(project, Findings()) if project else Timings()
+        if rest.has_token:
+            earlier = combined(earlier, published_timings(rest, agent, build.default_branch) or Timings())
+        store = store_of(memory, workspace.root, build) if memory else None
+        timings = with_this_build(combined(earlier, stored_timings(store, build)) if store else earlier, steps)
         stored_plan.attach(agent, meta_data.TIMINGS_ARTIFACT, write_timings(timings))
         agent.set(meta_data.TIMINGS, build.get("JOB_ID") or "-")
+        if store:
+            store_timings(store, build, timings)
         log.info("timings published", steps=len(timings.steps))
     except UserError as error:
         log.warning("timings were not published", cause=str(error))

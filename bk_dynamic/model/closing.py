@@ -28,6 +28,10 @@ class ClosedStep(NamedTuple):
         return self.outcome == "passed"
 
     @property
+    def ran_each_test(self) -> bool:
+        return not (self.faults.lost or self.faults.unchecked or any(skip.needs for skip in self.skips))
+
+    @property
     def holds_the_build(self) -> bool:
         """It keeps the build red, until someone retries it."""
         return self.outcome in ("hard_failed", "errored")

@@ -3,9 +3,10 @@
 Sections that most builds never use are held as written and validated by their own models when they are present.
 """
 
+import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from bk_dynamic.model.documents import as_list
 from bk_dynamic.model.sections import Env, Paths, Section, Text, Words
@@ -122,6 +123,14 @@ def _lane(value: Any) -> Any:
     return {"files": value} if isinstance(value, str | list) else value
 
 
+def checked_store(location: str | None) -> str | None:
+    if location is not None and not location.strip():
+        raise ValueError("it is empty; name a bucket or a folder, or remove the line")
+    if location and re.match(r"\w+:", location) and not re.match(r"(s3|gs|az)://[^/]", location):
+        raise ValueError("expected s3://BUCKET/PREFIX, gs://BUCKET/PREFIX, az://CONTAINER/PREFIX or a folder")
+    return location
+
+
 class Config(Section):
     lanes: dict[str, Annotated[Lane, BeforeValidator(_lane)]] = Field(min_length=1)
     registry: FilesOrMap = Field(None, description="Files with a source_file_dependencies map, or the map itself.")
@@ -142,6 +151,10 @@ class Config(Section):
     sharding: Sharding = Field(default_factory=Sharding.model_construct)
     closing: Closing | None = None
     limits: Limits = Field(default_factory=Limits.model_construct)
+    store: Annotated[str | None, AfterValidator(checked_store)] = Field(
+        None, description="An s3://, gs:// or az:// URL, or a folder, for what builds remember."
+    )
+    reuse: Any = Field(None, description="Leave out what has passed on the same inputs.")
     priority: Any = Field(None, description="Rules that add up to each step's priority.")
     lint: Any = None
     audit: Any = None

@@ -11,7 +11,9 @@ from bk_dynamic.model.documents import Map, place_of
 from bk_dynamic.model.findings import Finding, Place
 
 if TYPE_CHECKING:
+    from bk_dynamic.model.history import History
     from bk_dynamic.model.priority_config import Priority
+    from bk_dynamic.model.reuse_config import Reuse
     from bk_dynamic.model.sweep_config import Sweep
     from bk_dynamic.model.timings import Timings
 
@@ -65,6 +67,7 @@ class Project:
     support_files: list[str]
     sweeps: "Mapping[str, Sweep]"
     priority: "Priority | None"
+    reuse: "Reuse | None"  # None if it is off.
     pipeline: Any  # .buildkite/pipeline.yml, whose keys are present in every build.
     shards: bool  # Whether any step may ask for timings.
     sources: Mapping[str, str]  # Each file read, and each link's target -> that file.
@@ -78,6 +81,14 @@ class Commit(NamedTuple):
     date: str
     subject: str
     files: list[str]
+
+
+class Push(NamedTuple):
+    """A commit, taken as a push to a pull request."""
+
+    commit: Commit  # Its files are all that the pull request has changed so far.
+    listing: Mapping[str, TreeEntry]  # Each file that differs from where the pull request began.
+    is_first: bool
 
 
 class Changes(NamedTuple):
@@ -121,6 +132,7 @@ class Inputs(NamedTuple):
     timings: "Timings | None" = None
     planner: Planner = Planner()
     warnings: Sequence[Finding] = ()  # What could not be gathered.
+    history: "History | None" = None  # None without a store.
 
     def changes_of(self, lane: str) -> Changes:
         return self.changes.get(lane, NOT_GATHERED)

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.config import Limits
 from bk_dynamic.model.findings import Finding, Place
 from bk_dynamic.model.inputs import Changes
 from bk_dynamic.model.review import Review
+
+if TYPE_CHECKING:
+    from bk_dynamic.model.history import Fingerprint
 
 RUN, BLOCKED, SKIPPED = "run", "blocked", "skipped"
 GATE_KINDS = ("block", "input")  # Steps that wait for a person.
@@ -18,10 +21,21 @@ JOIN_PREFIX = "bk-dynamic-wait-"
 NO_PRESET = "(no preset)"
 
 
+class Reused(NamedTuple):
+    """The pass that a step is left out for, and what that saves."""
+
+    build: int
+    url: str
+    minutes: float | None  # Of all its jobs together.
+    basis: str  # measured, timings, timeout (an upper bound), or none.
+
+
 class Reason(NamedTuple):
     code: str
     text: str
     trigger: str = ""  # The registry key or path entry behind it, if there is one.
+    reused: Reused | None = None
+    not_reused: str = ""  # Why a selected step runs again, in a build that reuses others.
 
 
 class Group(NamedTuple):
@@ -45,6 +59,12 @@ class Shards(NamedTuple):
     timings_key: str | None = None  # Set if the step's jobs split its tests and record them.
 
 
+class Noted(NamedTuple):
+    step: str  # Its key in its file.
+    fingerprint: "Fingerprint"
+    conditional: bool
+
+
 @dataclass(frozen=True, slots=True)
 class PlannedStep:
     key: str
@@ -65,6 +85,7 @@ class PlannedStep:
     priority: int = 0
     priority_sum: str = ""
     fields: Mapping[str, Any] = field(default_factory=dict)
+    noted: "Noted | None" = None  # Set if later builds are to remember how it fared.
     body: dict[str, Any] | None = None  # What is uploaded, less key and depends_on; None if nothing is.
     depends_on: Mapping[str, bool] = field(default_factory=dict)  # Key -> whether it may fail.
 
@@ -116,6 +137,15 @@ class Plan(NamedTuple):
         return [step for step in self.steps if step.verdict == verdict]
 
     @property
+    def reused(self) -> list[PlannedStep]:
+        return [step for step in self.steps if step.reason.reused]
+
+    @property
+    def minutes_saved(self) -> float:
+        """As far as they are known. A step with a timeout and no timings counts as its timeout."""
+        return sum(step.reason.reused.minutes or 0.0 for step in self.steps if step.reason.reused)
+
+    @property
     def changes(self) -> Changes:
         """Those of the first lane that looked for any."""
         return next((lane.changes for lane in self.triggered if lane.changes), self.given)
@@ -133,6 +163,8 @@ class Plan(NamedTuple):
     def why_nothing_runs(self) -> str:
         if not self.triggered:
             return "no lane is triggered"
+        if self.reused:
+            return "every selected step has passed on the same inputs"
         if any(step.reason.code == "skip-if-only" for step in self.steps):
             return "all changed files are in skip_if_only"
         return "no step is selected by these changes"

@@ -82,6 +82,11 @@ class Selected(NamedTuple):
     findings: Sequence[Finding]
 
 
+class Remaining(NamedTuple):
+    lanes: Mapping[str, SelectedLane]  # As selected, but with the reused steps skipped.
+    findings: Sequence[Finding] = ()
+
+
 class LinkedStep(NamedTuple):
     step: Step
     key: str  # The step's own, unless two lanes have different versions of it.
@@ -115,6 +120,7 @@ class Stages(NamedTuple):
     trigger: Triggered
     resolve: Resolved
     select: Selected
+    reuse: Remaining
     link: Linked
     shard: Sharded
     plan: Plan

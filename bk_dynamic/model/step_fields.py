@@ -10,7 +10,7 @@ from bk_dynamic.model.sections import Env, Paths, Section, Text, Words
 
 OUR_FIELDS = frozenset(
     "source_file_dependencies optional after working_dir device num_devices mirror_hardwares mirror "
-    "automatic_shard".split()
+    "reuse deploys automatic_shard".split()
 )
 BUILDKITE_FIELDS = frozenset(
     "agents allow_dependency_failure allowed_teams artifact_paths async block blocked_state branches build cache "
@@ -71,6 +71,8 @@ class StepFields(Section):
     if_changed: Annotated[IfChanged | None, BeforeValidator(_if_changed)] = None
     source_file_dependencies: Paths = None
     optional: bool = False
+    reuse: bool = True
+    deploys: bool = False
     after: Words | None = None
     working_dir: Text | None = None
     device: Text | None = None

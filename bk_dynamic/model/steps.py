@@ -40,6 +40,8 @@ class Step:
     parent: "Step | None" = None  # Of a mirror.
     machine: Machine | None = None
     optional: bool = False
+    deploys: bool = False
+    reusable: bool = True  # Neither it nor its group says `reuse: false`.
     setup: Sequence[str] = ()
     working_dir: str | None = None
     commands: Sequence[str] = ()
@@ -96,7 +98,7 @@ class Step:
             self.key if self.written.keyed else None,
             self.body,
             [self.setup, self.working_dir, self.commands, self.chained],
-            [self.optional, self.undeclared, self.mirror, self.group.body if self.group else {}],
+            [self.optional, self.deploys, self.undeclared, self.mirror, self.group.body if self.group else {}],
             [sorted((need.key, need.may_fail) for need in needs) for needs in (self.needs, self.after)],
         ]
         return Definition(

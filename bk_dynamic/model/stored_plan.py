@@ -30,6 +30,15 @@ class StoredJob(_Stored):
     ended: float
 
 
+class StoredMemory(_Stored):
+    """Where the planner noted this build, for the jobs that add to that."""
+
+    store: str
+    part: str
+    after: str | None  # The planner's object.
+    ledger: dict[str, Any]  # This build's runs and sweeps alone.
+
+
 class StoredPlan(_Stored):
     format: Literal["bk-dynamic-plan"]
     version: Literal[1]
@@ -41,3 +50,4 @@ class StoredPlan(_Stored):
     traceparent: str | None
     had_token: bool = False
     planning_job: StoredJob | None = None
+    memory: StoredMemory | None = None

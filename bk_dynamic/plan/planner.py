@@ -5,22 +5,32 @@ Each stage is a function from one frozen value to the next, in the folder of its
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
 
 from bk_dynamic.model.findings import Finding, MistakesError
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.plan import Plan
-from bk_dynamic.model.stages import Resolved, Stages, Triggered
+from bk_dynamic.model.stages import Resolved, Selected, Stages, Triggered
 from bk_dynamic.plan.link.stage import link
 from bk_dynamic.plan.resolve.stage import resolve
+from bk_dynamic.plan.reuse.stage import reuse
 from bk_dynamic.plan.select.stage import select
 from bk_dynamic.plan.shard.stage import shard
 from bk_dynamic.plan.summary import summarise
 from bk_dynamic.plan.trigger.stage import trigger
 
-# The planning job runs the first two stages by themselves, to learn what to gather for the rest.
-__all__ = ["decide", "plan", "raise_mistakes", "resolve", "stages", "trigger"]
+# The planning job runs the first stages one by one, since each tells it what to gather for the next.
+__all__ = ["Outline", "finish", "outline", "plan", "raise_mistakes", "resolve", "stages", "trigger"]
 
-Phase = Callable[[str], AbstractContextManager[object]]  # Entered around a stage, for a caller that times them.
+Phase = Callable[[str], AbstractContextManager[object]]  # Entered around some stages, for a caller that times them.
+
+
+class Outline(NamedTuple):
+    """The stages that do not depend on earlier builds."""
+
+    triggered: Triggered
+    resolved: Resolved
+    selected: Selected
 
 
 def plan(inputs: Inputs, phase: Phase = nullcontext) -> Plan:
@@ -29,23 +39,29 @@ def plan(inputs: Inputs, phase: Phase = nullcontext) -> Plan:
 
 
 def stages(inputs: Inputs, phase: Phase = nullcontext) -> Stages:
-    triggered = trigger(inputs.project, inputs.build, inputs.request.lanes)
-    resolved = resolve(inputs, triggered)
-    return decide(inputs, triggered, resolved, phase)
-
-
-def decide(inputs: Inputs, triggered: Triggered, resolved: Resolved, phase: Phase = nullcontext) -> Stages:
-    findings = [*inputs.project.findings, *inputs.warnings, *triggered.findings, *resolved.findings]
     with phase("select"):
-        raise_mistakes(findings, resolved)
-        selected = select(inputs, resolved)
-        linked = link(resolved, selected.lanes)
+        triggered = trigger(inputs.project, inputs.build, inputs.request.lanes)
+        resolved = resolve(inputs, triggered)
+        first = outline(inputs, triggered, resolved)
     with phase("shard"):
-        sharded = shard(inputs, linked)
-    findings += [*selected.findings, *linked.findings, *sharded.findings]
+        return finish(inputs, first)
+
+
+def outline(inputs: Inputs, triggered: Triggered, resolved: Resolved) -> Outline:
+    raise_mistakes([*inputs.project.findings, *triggered.findings, *resolved.findings], resolved)
+    selected = select(inputs, resolved)
+    return Outline(triggered, resolved, selected)
+
+
+def finish(inputs: Inputs, first: Outline) -> Stages:
+    triggered, resolved, selected = first
+    remaining = reuse(inputs, resolved, selected)
+    linked = link(resolved, remaining.lanes)
+    sharded = shard(inputs, linked)
+    values = triggered, resolved, selected, remaining, linked, sharded
+    findings = [*inputs.project.findings, *inputs.warnings, *(each for value in values for each in value.findings)]
     raise_mistakes(findings, resolved)
-    made = summarise(inputs, triggered, resolved, selected, linked, sharded, findings)
-    return Stages(triggered, resolved, selected, linked, sharded, made)
+    return Stages(*values, summarise(inputs, triggered, resolved, selected, linked, sharded, findings))
 
 
 def raise_mistakes(findings: Iterable[Finding], resolved: Resolved) -> None:

@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cache
 
-from bk_dynamic.model.inputs import Changes, Commit, Inputs
+from bk_dynamic.model.inputs import Changes, Commit, Inputs, Push
 from bk_dynamic.model.plan import NO_PRESET, Reason
 from bk_dynamic.model.replay import Cost, PricedStep, Replay, Replayed
-from bk_dynamic.model.stages import LinkedStep, SelectedLane
+from bk_dynamic.model.stages import LinkedStep, Selected, SelectedLane
 from bk_dynamic.plan.commands import commands_of
 from bk_dynamic.plan.link.stage import link, running
 from bk_dynamic.plan.planner import raise_mistakes, resolve, trigger
+from bk_dynamic.plan.pushes import Pushes, reusing
 from bk_dynamic.plan.replay_folders import by_folder
+from bk_dynamic.plan.reuse.stage import reuse
 from bk_dynamic.plan.select.stage import Selector
 from bk_dynamic.plan.shard.jobs import as_jobs
 from bk_dynamic.plan.shard.safety import own_split
@@ -22,8 +25,13 @@ from bk_dynamic.suite.selection import selections_of
 _CAUSES = {"needed": "(needed by another step)", "undeclared": "(no paths declared)", "all": "(run: all)"}
 
 
-def replay(name: str, inputs: Inputs, commits: Iterable[Commit], job_minutes: Mapping[str, float] = {}) -> Replay:
-    """`job_minutes` are real ones, by key or label. Sweeps are left out: they follow a changelog, not paths."""
+def replay(
+    name: str, inputs: Inputs, commits: Iterable[Commit | Push], job_minutes: Mapping[str, float] = {}
+) -> Replay:
+    """`job_minutes` are real ones, by key or label. Sweeps are left out: they follow a changelog, not paths.
+
+    A Push reuses what passed in the earlier pushes of its pull request.
+    """
     project = inputs.project
     triggered = trigger(project, inputs.build, inputs.request.lanes)
     by_paths = {lane: each for lane, each in triggered.lanes.items() if lane not in project.sweeps}
@@ -36,7 +44,7 @@ def replay(name: str, inputs: Inputs, commits: Iterable[Commit], job_minutes: Ma
         index = changed_index(changes, project.tree)
         return selector.lanes(dict.fromkeys(resolved.lanes, changes), dict.fromkeys(resolved.lanes, index))
 
-    def jobs(lanes: dict[str, SelectedLane]) -> list[LinkedStep]:
+    def jobs(lanes: Mapping[str, SelectedLane]) -> list[LinkedStep]:
         return [item for item in running(resolved, lanes) if item.step.kind == "command" and not item.step.passed_over]
 
     unfiltered = selected(Changes(None, "nothing is filtered"))
@@ -45,8 +53,21 @@ def replay(name: str, inputs: Inputs, commits: Iterable[Commit], job_minutes: Ma
     result = Replay(name, list(resolved.lanes), dict(everything), list(everything))
     runs: Counter[tuple[str, str]] = Counter()  # By step and by what selected it.
     causes = []
-    for commit in commits:
-        items = jobs(selected(Changes(commit.files, "from its parent")))
+    pushes = cache(lambda: Pushes(reusing(inputs), resolved))
+
+    def jobs_of_push(push: Push) -> list[LinkedStep]:
+        if push.is_first:
+            pushes().start_another_pull_request()
+        history, lanes = pushes().history(push.listing), selected(Changes(push.commit.files, "of the pull request"))
+        items = jobs(reuse(reusing(inputs)._replace(history=history), resolved, Selected(lanes, [], ())).lanes)
+        pushes().pass_all(history, items)
+        return items
+
+    for each in commits:
+        commit = each.commit if isinstance(each, Push) else each
+        items = (
+            jobs_of_push(each) if isinstance(each, Push) else jobs(selected(Changes(commit.files, "from its parent")))
+        )
         result.steps |= {item.key: prices.of(item) for item in items if item.key not in result.steps}
         keys = [item.key for item in items]
         causes.append([_cause(item.decision.reason) for item in items])

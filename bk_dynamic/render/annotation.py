@@ -9,18 +9,19 @@ from bk_dynamic.model.text import count
 from bk_dynamic.render.annotation_parts import code, folded, row, table, text
 from bk_dynamic.render.review import REVIEW_HEADER, review_cells, review_phrase
 from bk_dynamic.render.wording import (
-    HEADINGS,
     changes_phrase,
     details,
     file_lists,
     grouped_warnings,
     lane_phrase,
+    linked_reason,
     places_by_file,
+    sections,
     totals_phrase,
 )
 
-# With six other sections, under Buildkite's 1 MiB.
-_RUNNING_BYTES = 380_000
+# With seven other sections, under Buildkite's 1 MiB.
+_RUNNING_BYTES = 300_000
 _OTHER_BYTES = 100_000
 _OPEN_UP_TO = 25
 _MOST_FILES = 300
@@ -49,11 +50,10 @@ def plan_annotation(plan: Plan, page: str | None = None) -> str:
         )
     if plan.review:
         parts.append(review_annotation(plan.review))
-    for verdict, heading in HEADINGS.items():
-        if steps := plan.having(verdict):
-            room = _RUNNING_BYTES if verdict == RUN else _OTHER_BYTES
-            body = table(("Step", "Hardware", "Why"), list(map(_step, steps)), room)
-            parts.append(folded(f"{heading} ({len(steps):,})", body, verdict == RUN and len(steps) <= _OPEN_UP_TO))
+    for heading, steps in sections(plan).items():
+        running = steps[0].verdict == RUN
+        body = table(("Step", "Hardware", "Why"), list(map(_step, steps)), _RUNNING_BYTES if running else _OTHER_BYTES)
+        parts.append(folded(f"{heading} ({len(steps):,})", body, running and len(steps) <= _OPEN_UP_TO))
     lists = file_lists(plan)
     for title, files in lists.items():
         rows = [row(code(file)) for file in files[:_MOST_FILES]]
@@ -79,7 +79,7 @@ def report_annotation(title: str, lines: Sequence[str]) -> str:
 
 
 def _step(step: PlannedStep) -> str:
-    why = "<br>".join(map(text, (step.reason.text, *details(step))))
+    why = "<br>".join([linked_reason(step, text), *map(text, details(step))])
     return row(f"{text(step.label)}<br>{code(step.key)}", text(step.machine.name if step.machine else ""), why)
 
 

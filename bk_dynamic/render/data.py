@@ -51,6 +51,7 @@ def plan_data(plan: Plan, pipelines: list[Pipeline]) -> dict[str, Any]:
         "unwatched": plan.unwatched,
         "hardware": {name: {"jobs": jobs, "devices": devices} for name, (jobs, devices) in plan.hardware_use().items()},
         "warnings": [finding.as_data() for finding in plan.warnings],
+        **({"minutes_saved": plan.minutes_saved} if plan.reused else {}),
         **({"against": review_data(plan.review)} if plan.review else {}),
         "uploads": pipelines,
     }
@@ -72,6 +73,8 @@ def _step(step: PlannedStep) -> dict[str, Any]:
         "mirror": step.mirror,
         "verdict": step.verdict,
         "reason": {"code": step.reason.code, "text": step.reason.text},
+        **({"reused": step.reason.reused._asdict()} if step.reason.reused else {}),
+        **({"not_reused": step.reason.not_reused} if step.reason.not_reused else {}),
         "hardware": step.machine and step.machine.name,
         "gating": step.gating,
         "shards": step.jobs,

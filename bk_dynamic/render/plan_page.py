@@ -9,7 +9,17 @@ from bk_dynamic.model.text import count
 from bk_dynamic.render.page import bar, chart, figures, page, row, section, table, text
 from bk_dynamic.render.review import REVIEW_HEADER, review_cells, review_phrase
 from bk_dynamic.render.timeline import UNMEASURED_MINUTES, Slot, timeline
-from bk_dynamic.render.wording import changes_phrase, details, file_lists, grouped_warnings, lane_phrase, places_by_file
+from bk_dynamic.render.wording import (
+    changes_phrase,
+    details,
+    file_lists,
+    grouped_warnings,
+    lane_phrase,
+    linked_reason,
+    places_by_file,
+    saved_phrase,
+    sections,
+)
 
 _VERDICTS = {RUN: "runs", BLOCKED: "offered", SKIPPED: "skipped"}
 _MOST_LINES = 500
@@ -23,6 +33,12 @@ def plan_page(plan: Plan) -> str:
         (f"{sum(step.jobs for step in running):,}", "jobs"),
         (f"{sum(devices for _, devices in plan.hardware_use().values()):,}", "devices"),
         (f"{len(plan.having(BLOCKED)):,}", "offered"),
+        *([(f"{len(plan.reused):,}", "reused")] if plan.reused else []),
+        *(
+            [(saved, "saved by reuse")]
+            if (saved := saved_phrase([s for s in plan.reused if s.reason.reused and s.reason.reused.minutes]))
+            else []
+        ),
         *([_critical_path(slots)] if slots else []),
     ]
     lanes = [
@@ -98,17 +114,17 @@ def _steps(plan: Plan) -> str:
     search = (
         '<input id="search" type="search" placeholder="Filter by step, lane, hardware or reason" aria-label="Filter">'
     )
-    rows = [_step(step) for verdict in _VERDICTS for step in plan.having(verdict)]
+    rows = [_step(step) for steps in sections(plan).values() for step in steps]
     filters = f'<div class="filters">{search}{boxes}<span id="shown" class="soft"></span></div>'
     return section("Steps", filters, table(("Verdict", "Step", "Lanes", "Hardware", "Why"), rows))
 
 
 def _step(step: PlannedStep) -> str:
     return row(
-        f'<span class="{step.verdict}">{_VERDICTS[step.verdict]}</span>',
+        f'<span class="{step.verdict}">{"reused" if step.reason.reused else _VERDICTS[step.verdict]}</span>',
         f'{text(step.label)} <code class="soft">{text(step.key)}</code>',
         f'<span class="word">{text(", ".join(step.lanes) or "support")}</span>',
         f'<span class="word">{text(step.machine.name if step.machine else "")}</span>',
-        text(step.reason.text) + "".join(f'<br><span class="soft">{text(line)}</span>' for line in details(step)),
+        linked_reason(step, text) + "".join(f'<br><span class="soft">{text(line)}</span>' for line in details(step)),
         attributes=f' data-verdict="{step.verdict}"',
     )

@@ -7,17 +7,21 @@ from pydantic.json_schema import models_json_schema
 from bk_dynamic.model.checks_config import Audit, Lint
 from bk_dynamic.model.config import Config
 from bk_dynamic.model.priority_config import Priority
+from bk_dynamic.model.reuse_config import Reuse
 from bk_dynamic.model.step_rule_config import StepRule
 from bk_dynamic.model.sweep_config import Sweep
 
 
 def config_schema() -> dict[str, Any]:
-    _, found = models_json_schema([(model, "validation") for model in (Config, Sweep, Priority, StepRule, Lint, Audit)])
+    _, found = models_json_schema(
+        [(model, "validation") for model in (Config, Reuse, Sweep, Priority, StepRule, Lint, Audit)]
+    )
     models = found["$defs"]
     config, lane = models.pop("Config"), models["Lane"]["properties"]
     fields = config["properties"]
     fields |= {name.lower(): _reference(name) for name in ("Priority", "Lint", "Audit")}
     fields["step_rules"] |= {"type": "array", "items": _reference("StepRule")}
+    fields["reuse"] = {"anyOf": [models["Reuse"]["properties"]["by"], {"type": "boolean"}, _reference("Reuse")]}
     fields["lanes"]["additionalProperties"] = {"anyOf": [{"type": ["string", "array"]}, _reference("Lane")]}
     fields["mirrors"]["additionalProperties"] = {"anyOf": [{"type": "null"}, _reference("MirrorDefaults")]}
     rule = {"anyOf": [{"type": ["string", "boolean"]}, _reference("Rule")]}

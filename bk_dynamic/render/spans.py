@@ -78,6 +78,7 @@ def web_address(repository: str) -> str:
 def verdict_spans(select: Span, steps: Sequence[PlannedStep]) -> Iterator[Span]:
     """Spans rather than events, of which the SDK keeps only 128."""
     for step in steps:
+        reused = step.reason.reused._asdict() if step.reason.reused else {}
         attributes = {
             "cicd.pipeline.task.name": step.label,
             "bk_dynamic.step.key": step.key,
@@ -87,5 +88,7 @@ def verdict_spans(select: Span, steps: Sequence[PlannedStep]) -> Iterator[Span]:
             "bk_dynamic.step.reason.text": step.reason.text,
             "bk_dynamic.step.hardware": step.machine and step.machine.name,
             "bk_dynamic.step.shards": step.jobs,
+            "bk_dynamic.step.not_reused": step.reason.not_reused,
+            **{f"bk_dynamic.step.reused.{name}": value for name, value in reused.items()},
         }
         yield child(select, f"step {step.key}", step.key, select.end, select.end, attributes)

@@ -1,12 +1,22 @@
 """The value of one stage of planning, for whoever wants to see where a decision was made. The form may change."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from bk_dynamic.model.config import Rule
 from bk_dynamic.model.graph import LaneGraph
 from bk_dynamic.model.paths import Entries
-from bk_dynamic.model.stages import Decision, Linked, Resolved, Selected, Sharded, Stages, Triggered
+from bk_dynamic.model.stages import (
+    Decision,
+    Linked,
+    Remaining,
+    Resolved,
+    Selected,
+    SelectedLane,
+    Sharded,
+    Stages,
+    Triggered,
+)
 from bk_dynamic.model.steps import Step
 from bk_dynamic.render.data import to_json, to_yaml
 
@@ -30,11 +40,15 @@ def _resolved(value: Resolved) -> dict[str, Any]:
 
 
 def _selected(value: Selected) -> dict[str, Any]:
-    lanes = {
-        name: {step.key: _decision(decision) for step, decision in lane.decisions.items()}
-        for name, lane in value.lanes.items()
-    }
-    return {"lanes": lanes, "unwatched": value.unwatched}
+    return {"lanes": _decisions(value.lanes), "unwatched": value.unwatched}
+
+
+def _remaining(value: Remaining) -> dict[str, Any]:
+    return {"lanes": _decisions(value.lanes)}
+
+
+def _decisions(lanes: Mapping[str, SelectedLane]) -> dict[str, Any]:
+    return {name: {step.key: _decision(each) for step, each in lane.decisions.items()} for name, lane in lanes.items()}
 
 
 def _linked(value: Linked) -> dict[str, Any]:
@@ -77,7 +91,9 @@ def _rule(rule: Rule) -> dict[str, Any]:
 
 
 def _decision(decision: Decision) -> dict[str, str]:
-    return {"verdict": decision.verdict, "code": decision.reason.code, "why": decision.reason.text}
+    verdict, reason = decision
+    not_reused = {"not_reused": reason.not_reused} if reason.not_reused else {}
+    return {"verdict": verdict, "code": reason.code, "why": reason.text, **not_reused}
 
 
 def _paths(entries: Entries) -> list[str]:
@@ -88,6 +104,7 @@ _VIEWS: dict[str, Callable[[Any], dict[str, Any]]] = {
     "trigger": _triggered,
     "resolve": _resolved,
     "select": _selected,
+    "reuse": _remaining,
     "link": _linked,
     "shard": _sharded,
 }

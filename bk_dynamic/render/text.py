@@ -10,7 +10,6 @@ from bk_dynamic.model.text import count
 from bk_dynamic.render.review import add_review
 from bk_dynamic.render.terminal import Page, printable
 from bk_dynamic.render.wording import (
-    HEADINGS,
     UNWATCHED,
     changes_phrase,
     details,
@@ -18,6 +17,7 @@ from bk_dynamic.render.wording import (
     grouped_warnings,
     lane_phrase,
     places_by_file,
+    sections,
     totals_phrase,
 )
 
@@ -49,11 +49,10 @@ def review_text(review: Review, colour: bool) -> str:
 
 
 def add_steps(page: Page, plan: Plan) -> None:
-    for verdict, heading in HEADINGS.items():
-        if steps := plan.having(verdict):
-            page.heading(f"{heading} ({len(steps):,})")
-            for step in steps:
-                _step(page, step, len(plan.triggered) > 1)
+    for heading, steps in sections(plan).items():
+        page.heading(f"{heading} ({len(steps):,})")
+        for step in steps:
+            _step(page, step, len(plan.triggered) > 1)
 
 
 def add_files(page: Page, title: str, files: Sequence[str], most: int, where_else: str) -> None:
@@ -94,7 +93,8 @@ def add_lanes(page: Page, plan: Plan) -> None:
 def _step(page: Page, step: PlannedStep, name_lanes: bool) -> None:
     where = [step.key, *([step.machine.name] if step.machine else []), *(step.lanes if name_lanes else [])]
     page.line(f"  {step.label}", _STYLES.get(step.verdict), f"  [{', '.join(where)}]", "dim")
-    for text in (step.reason.text, *details(step)):
+    link = step.reason.reused.url if step.reason.reused else ""
+    for text in (step.reason.text, *filter(None, [link]), *details(step)):
         page.line(f"      {text}", None if step.verdict in _STYLES else "dim")
 
 

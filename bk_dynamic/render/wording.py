@@ -1,6 +1,7 @@
 """Phrases that the text, the annotation and the page share."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from bk_dynamic.model.findings import Finding, Place
@@ -61,11 +62,39 @@ def lane_phrase(lane: PlannedLane) -> str:
 
 def totals_phrase(plan: Plan) -> str:
     running = plan.having(RUN)
-    offered, skipped = len(plan.having(BLOCKED)), len(plan.having(SKIPPED))
-    rest = f"{offered:,} offered, {skipped:,} skipped"
+    offered, reused = len(plan.having(BLOCKED)), len(plan.reused)
+    rest = f"{offered:,} offered, {len(plan.having(SKIPPED)) - reused:,} skipped"
+    if reused:
+        saved = saved_phrase(plan.reused)
+        rest = f"{reused:,} reused{f', which saves {saved}' if saved else ''}; {rest}"
     if not running:
         return f"Nothing runs: {plan.why_nothing_runs()} ({rest})"
     return f"{count(len(running), 'step')} to run as {count(sum(step.jobs for step in running), 'job')}; {rest}"
+
+
+def sections(plan: Plan) -> dict[str, list[PlannedStep]]:
+    """The steps under each heading that has any."""
+    skipped = [step for step in plan.having(SKIPPED) if not step.reason.reused]
+    found = {
+        HEADINGS[RUN]: plan.having(RUN),
+        "Reused from earlier builds": plan.reused,
+        HEADINGS[BLOCKED]: plan.having(BLOCKED),
+        HEADINGS[SKIPPED]: skipped,
+    }
+    return {heading: steps for heading, steps in found.items() if steps}
+
+
+def saved_phrase(steps: Sequence[PlannedStep]) -> str:
+    """The minutes of the reused steps' jobs. Empty if none is known."""
+    savings = [step.reason.reused for step in steps if step.reason.reused]
+    known = [each.minutes for each in savings if each.minutes is not None]
+    if not known:
+        return ""
+    bound = "up to " if any(each.basis == "timeout" for each in savings) else ""
+    untimed = (
+        f" and the time of {count(len(savings) - len(known), 'untimed step')}" if len(known) < len(savings) else ""
+    )
+    return f"{bound}{sum(known):,.{0 if sum(known) >= 10 else 1}f} min{untimed}"
 
 
 def shards_phrase(step: PlannedStep) -> str:
@@ -78,10 +107,21 @@ def shards_phrase(step: PlannedStep) -> str:
 
 
 def details(step: PlannedStep) -> list[str]:
-    """What there is to say of an uploaded step beyond its reason."""
+    """What there is to say of a step beyond its reason."""
     priority = f"priority {step.priority} = {step.priority_sum}" if step.priority_sum else ""
-    return list(filter(None, (shards_phrase(step), priority))) if step.verdict != SKIPPED else []
+    if step.verdict == SKIPPED:
+        return [f"saves {saved}"] if (saved := saved_phrase([step])) else []
+    again = f"not reused: {step.reason.not_reused}" if step.reason.not_reused else ""
+    return list(filter(None, (again, shards_phrase(step), priority)))
 
 
 def gating_phrase(step: PlannedStep) -> str:
     return "no (soft fail)" if step.soft_fail else "no (optional)" if step.optional else "yes"
+
+
+def linked_reason(step: PlannedStep, text: Callable[[str], str]) -> str:
+    """As HTML, which `text` makes of text. A reused step's leads to the build that it passed in."""
+    url = step.reason.reused.url if step.reason.reused else ""
+    if not re.fullmatch(r"https?://[\w./:%-]+", url):  # It comes from the store.
+        return text(step.reason.text)
+    return f'<a href="{url}">{text(step.reason.text)}</a>'

@@ -9,6 +9,7 @@ from bk_dynamic.model import limits
 _SPECIAL = re.compile(r"\\\\|\\\$|\$\$|\$\{|\$[^\W\d_]\w*|\$|\}")
 _OPENING = re.compile(r"([^\W\d_]\w*)(:-|-|\?|:\s*[-+]?\d{1,9}\s*(?::\s*[-+]?\d{1,9}\s*)?(?=\})|(?=\}))")
 _OPEN_NAME = re.compile(r"\$[^\W\d_]\w*")
+_ONE_NAME = re.compile(r"\$([^\W\d_]\w*)|\$\{([^\W\d_]\w*)\}")
 # The agent reads `\$` as an escape, so a backslash before `$` is spelt as the default of a variable that is never set.
 _BACKSLASH = "${BK_DYNAMIC_UNSET-\\}"
 
@@ -103,6 +104,8 @@ def _expanded(reference: Reference, ours: Mapping[str, str], env: Mapping[str, s
         return f"${{{name}}}" if env.get(name) or (operator != ":-" and name in env) else argument
     if operator == ":-":
         return ours[name] if interpolate(ours[name], env) else expand(reference.argument, ours, env)
+    if operator.startswith(":") and (copied := _ONE_NAME.fullmatch(ours[name])):
+        return f"${{{copied[1] or copied[2]}{operator}}}"  # Left to the agent, so that the value stays out of the plan.
     if operator.startswith(":"):
         return escape(_value(reference, {name: interpolate(ours[name], env)}))
     return ours[name]
@@ -136,3 +139,9 @@ def escape(text: str) -> str:
     if "$" not in text:
         return text
     return re.sub(r"\\\\|\\(?=\$)|\$", lambda match: {"\\": _BACKSLASH, "$": "$$"}.get(match[0], match[0]), text)
+
+
+def names_in(text: str) -> set[str]:
+    """The variables that the agent reads for `text`, those within defaults included."""
+    references = [piece for piece in pieces(text) if isinstance(piece, Reference)] if "$" in text else []
+    return {name for reference in references for name in (reference.name, *names_in(reference.argument))}

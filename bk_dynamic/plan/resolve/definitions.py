@@ -1,6 +1,6 @@
 """A project's step files, read once and resolved for each lane on demand."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -33,7 +33,9 @@ class Owner(NamedTuple):
 class Definitions:
     """The stage's workings: it keeps what it has resolved, and notes mistakes in the findings that it is given."""
 
-    def __init__(self, project: Project, build: Build, findings: Findings) -> None:
+    def __init__(self, project: Project, build: Build, findings: Findings, unexpanded: Collection[str] = ()) -> None:
+        """The `unexpanded` variables stay as written, as if no file defined them."""
+        self._unexpanded = unexpanded
         self.project, self.build, self.findings = project, build, findings
         config = project.config
         self.registry = Registry(project, findings)
@@ -111,7 +113,9 @@ class Definitions:
         env = repr(dict(overrides))
         known_as = file, env
         if env not in self._variables:
-            self._variables[env] = Variables.of_lane(self.project, overrides, self.build, self.findings)
+            self._variables[env] = Variables.of_lane(
+                self.project, overrides, self.build, self.findings, self._unexpanded
+            )
         if known_as not in self._flat:
             self.drawn_on.add(file.path)
             self._flat[known_as] = FlatFile(Resolver(file, self._context, self._variables[env], self.findings))

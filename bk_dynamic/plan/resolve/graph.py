@@ -103,7 +103,7 @@ class _StepLinker:
         for other in target.steps:
             if target.is_group and other.mirror and other.soft_fail:
                 continue
-            only_waits = target.is_group and bool(other.optional or other.mirror)
+            only_waits = other.deploys or (target.is_group and bool(other.optional or other.mirror))
             edges = self.follows if only_waits else self.requires
             edges[other] = need.may_fail and edges.get(other, True)  # Named twice, the strict one holds.
 

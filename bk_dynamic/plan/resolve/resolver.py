@@ -10,7 +10,7 @@ from bk_dynamic.model.findings import Findings, Place
 from bk_dynamic.model.inputs import Project
 from bk_dynamic.model.keys import is_valid_key
 from bk_dynamic.model.paths import Entries
-from bk_dynamic.model.plan import Group
+from bk_dynamic.model.plan import GATE_KINDS, Group
 from bk_dynamic.model.scalars import as_text
 from bk_dynamic.model.step_fields import FILE_DEFAULTS, OUR_FIELDS
 from bk_dynamic.model.step_files import StepFile, Written
@@ -101,6 +101,8 @@ class Resolver:
             mirror,
             machine=hardware.machine,
             optional=written.fields.optional,
+            deploys=written.fields.deploys and written.kind not in GATE_KINDS,
+            reusable=written.fields.reuse,
             setup=job.setup,
             working_dir=job.working_dir,
             commands=job.commands,

@@ -25,6 +25,8 @@ class _Inherited(NamedTuple):
     paths: Entries | None = None
     optional: bool = False
     conditions: Conditions = Conditions()
+    deploys: bool = False
+    reusable: bool = True
 
 
 class FlatFile:
@@ -86,6 +88,8 @@ class FlatFile:
             resolver.paths(item),
             item.fields.optional,
             conditions_of(group.body, item, resolver.context.build, resolver.findings),
+            item.fields.deploys,
+            item.fields.reuse,
         )
         steps = self._sequence(item.children, inherited)
         if item.keyed:
@@ -120,6 +124,8 @@ class FlatFile:
             behind=inherited.behind,
             after=[*step.after, *inherited.after],
             optional=step.optional or inherited.optional,
+            deploys=step.deploys or (inherited.deploys and not step.is_gate),
+            reusable=step.reusable and inherited.reusable,
             ruled_out=inherited.conditions.ruled_out or step.ruled_out,
             passed_over=inherited.conditions.passed_over or step.passed_over,
             starts=both_start(inherited.conditions.starts, step.starts),

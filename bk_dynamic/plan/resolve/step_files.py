@@ -20,11 +20,11 @@ _KINDS = {
     "trigger": "trigger",
     "group": "group",
 }
-_COMMAND_ONLY = OUR_FIELDS - {"source_file_dependencies", "optional", "after"}
+_COMMAND_ONLY = OUR_FIELDS - {"source_file_dependencies", "optional", "after", "reuse", "deploys"}
 _FILE_FIELDS = frozenset((*FILE_DEFAULTS, "env", "notify", "depends_on"))
 _GROUP_FIELDS = frozenset(
     "group label name key id identifier if if_changed skip allow_dependency_failure source_file_dependencies "
-    "optional after steps".split()
+    "optional after reuse deploys steps".split()
 )
 _GATE_LABEL = "Continue"
 

@@ -22,24 +22,39 @@ class Variables:
     """Values are still text for the agent: names that we do not own, and `$$`, stay as written."""
 
     def __init__(
-        self, build: Build, findings: Findings, values: Mapping[str, str], hidden: Collection[str] = ()
+        self,
+        build: Build,
+        findings: Findings,
+        values: Mapping[str, str],
+        hidden: Collection[str] = (),
+        unexpanded: Collection[str] = (),
     ) -> None:
         self._build, self._findings, self._hidden = build, findings, hidden
+        self._unexpanded = unexpanded  # Names that no layer defines, whatever it says.
         self._values = dict(values)
         self._expanded: dict[str, str] = {}
 
     @classmethod
-    def of_lane(cls, project: Project, overrides: Mapping[str, Any], build: Build, findings: Findings) -> "Variables":
+    def of_lane(
+        cls,
+        project: Project,
+        overrides: Mapping[str, Any],
+        build: Build,
+        findings: Findings,
+        unexpanded: Collection[str] = (),
+    ) -> "Variables":
         """The config's variables see the rule's, so an image name built from $REPO follows it."""
         config = project.config
         layers = [*_holding(project, build, findings), _Layer(config.env, project.place("env"))]
         pinned: dict[str, str] = {}
         if overrides:
-            overridden = cls(build, findings, {})._with([*layers, _Layer(overrides, project.place("lanes"))])
+            overridden = cls(build, findings, {}, (), unexpanded)._with(
+                [*layers, _Layer(overrides, project.place("lanes"))]
+            )
             pinned = {name: overridden[name] for name in overrides if name in overridden}
         rest = [_Layer({name: value for name, value in env.items() if name not in overrides}, at) for env, at in layers]
         hidden = {name for layer in config.variables for name in layer} - config.env.keys()
-        return cls(build, findings, cls(build, findings, pinned)._with(rest), hidden)
+        return cls(build, findings, cls(build, findings, pinned, (), unexpanded)._with(rest), hidden, unexpanded)
 
     @cached_property
     def env(self) -> dict[str, str]:
@@ -49,13 +64,21 @@ class Variables:
     def plus(self, env: Mapping[str, Any], place: Place) -> "Variables":
         if not env:
             return self  # So that files share what has been expanded.
-        return Variables(self._build, self._findings, self._with([_Layer(env, place)]), set(self._hidden) - env.keys())
+        return Variables(
+            self._build,
+            self._findings,
+            self._with([_Layer(env, place)]),
+            set(self._hidden) - env.keys(),
+            self._unexpanded,
+        )
 
     def _with(self, layers: Iterable[_Layer]) -> dict[str, str]:
         """Each value sees those before it."""
         more = Variables(self._build, self._findings, self._values)
         for env, place in layers:
             for name, value in env.items():
+                if name in self._unexpanded:
+                    continue
                 more._values[more.text(name, place)] = more.text(as_text(value), place)
                 more._expanded.clear()
         return more._values

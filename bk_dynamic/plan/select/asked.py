@@ -5,6 +5,7 @@ from bk_dynamic.model.graph import Target
 from bk_dynamic.model.plan import RUN, SKIPPED, Reason
 from bk_dynamic.model.stages import Decision, Decisions, ResolvedLane
 from bk_dynamic.model.steps import Step
+from bk_dynamic.plan.select.deploys import offered_deploy
 
 _NOT_ASKED = Decision(SKIPPED, Reason("not-asked", "other steps were asked for by key"))
 
@@ -13,12 +14,15 @@ def asked_for(lane: ResolvedLane, findings: Findings) -> Decisions:
     decisions = dict.fromkeys(lane.graph.own, _NOT_ASKED)
     for key in lane.asked:
         target = lane.graph.targets[key]
-        decisions |= dict.fromkeys(_meant(target), Decision(RUN, Reason("only", f"{key} was asked for by key")))
+        reason = Reason("only", f"{key} was asked for by key")
+        for step in _meant(target):
+            by_its_group = step.deploys and step.key not in lane.asked
+            decisions[step] = offered_deploy(reason) if by_its_group else Decision(RUN, reason)
         for step in target.steps:
             if step.ruled_out:
                 decisions[step] = Decision(SKIPPED, step.ruled_out)
-            if reason := step.ruled_out or step.passed_over:
-                findings.warn(step.place, "not-run", f"{step.key} was asked for, but {reason.text}")
+            if absent := step.ruled_out or step.passed_over:
+                findings.warn(step.place, "not-run", f"{step.key} was asked for, but {absent.text}")
     return decisions
 
 

@@ -11,6 +11,7 @@ from bk_dynamic.model.stages import ConfigPaths, Decision, ResolvedLane, Selecte
 from bk_dynamic.model.steps import Step
 from bk_dynamic.model.text import some
 from bk_dynamic.plan.file_index import FileIndex, Hit, lies_within
+from bk_dynamic.plan.select.deploys import offered_deploy
 from bk_dynamic.plan.select.watchers import Watchers
 from bk_dynamic.syntax.globs import any_name_matches
 
@@ -51,7 +52,7 @@ class LaneSelector:
             decisions = self._without_changes | {step: self._decide(step, change) for step in reached}
         if fallback := self._fallback(change, decisions):
             decisions |= {
-                step: Decision(RUN, fallback)
+                step: offered_deploy(fallback) if step.deploys and not step.undeclared else Decision(RUN, fallback)
                 for step, decision in decisions.items()
                 if decision.reason.code in ("unmatched", "undeclared") and decision.verdict != RUN
             }
@@ -112,6 +113,14 @@ class LaneSelector:
         return None
 
     def _decide(self, step: Step, change: _Change) -> Decision:
+        decision = self._as_a_test(step, change)
+        if not step.deploys or step.undeclared or decision.verdict != RUN:
+            return decision
+        within = self._paths.skip_if_only if change.only_ignorable else None
+        hit = _hit(step, change.changed, within) if self._rule.run != "all" else None
+        return _matched(hit) if hit else offered_deploy(decision.reason)
+
+    def _as_a_test(self, step: Step, change: _Change) -> Decision:
         if step in self._left_out:
             return Decision(SKIPPED, self._left_out[step])
         if self._rule.run == "none":

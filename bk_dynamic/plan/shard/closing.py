@@ -1,12 +1,12 @@
-"""The one step that follows all sharded steps of a build."""
+"""The one step that follows all steps of a build that are sharded, or whose outcomes are remembered."""
 
 from collections.abc import Sequence
 
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.plan import CLOSING_KEY, GATE_KINDS, RUN, PlannedStep, Reason
-from bk_dynamic.plan.placement import own_step
 
 _LABEL = ":abacus: Check shards and save timings"
+_NOTING_LABEL = ":memo: Note what passed"
 
 
 def closing_step(steps: Sequence[PlannedStep], inputs: Inputs) -> PlannedStep | None:
@@ -15,11 +15,18 @@ def closing_step(steps: Sequence[PlannedStep], inputs: Inputs) -> PlannedStep | 
     for step in steps:
         if step.body is not None and (step.kind in GATE_KINDS or not held.isdisjoint(step.depends_on)):
             held.add(step.key)
-    sharded = [s.key for s in steps if s.verdict == RUN and s.shards and s.shards.timings_key and s.key not in held]
-    if not sharded:
+    free = [step for step in steps if step.verdict == RUN and step.key not in held]
+    sharded = [step.key for step in free if step.shards and step.shards.timings_key]
+    noted = [step.key for step in free if step.noted]
+    if not (sharded or noted):
         return None
+    from bk_dynamic.plan.placement import own_step
+
+    label = _LABEL if sharded else _NOTING_LABEL
     retry = {"automatic": [{"exit_status": -1, "limit": 2}]}
-    body = {"label": _LABEL, "retry": retry, **own_step(inputs, {"closing": True}, "bk-dynamic close")}
-    reason, waits = Reason("closing", "steps are sharded"), dict.fromkeys(sharded, True)
+    body = {"label": label, "retry": retry, **own_step(inputs, {"closing": True}, "bk-dynamic close")}
+    body |= {} if sharded else {"soft_fail": True}  # With nothing to check, it has no reason to fail a build.
+    reason = Reason("closing", "steps are sharded" if sharded else "their outcomes are remembered")
+    waits = dict.fromkeys([*sharded, *noted], True)
     place = inputs.project.place("sharding")
-    return PlannedStep(CLOSING_KEY, _LABEL, "command", place, [], RUN, reason, body=body, depends_on=waits)
+    return PlannedStep(CLOSING_KEY, label, "command", place, [], RUN, reason, body=body, depends_on=waits)

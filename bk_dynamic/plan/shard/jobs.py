@@ -3,7 +3,7 @@
 from typing import Any
 
 from bk_dynamic.model.inputs import Inputs
-from bk_dynamic.model.plan import RUN, SKIPPED, PlannedStep, Reason
+from bk_dynamic.model.plan import RUN, SKIPPED, Noted, PlannedStep, Reason
 from bk_dynamic.model.stages import Join, LinkedStep
 from bk_dynamic.model.steps import count_jobs
 from bk_dynamic.model.text import count
@@ -37,6 +37,7 @@ def as_jobs(item: LinkedStep, inputs: Inputs) -> PlannedStep:
         priority=score.priority if score else int(_number(step.body.get("priority")) or 0),
         priority_sum=score.sum if score else "",
         fields=step.written.values,
+        noted=_noted(item, inputs),
         body=assemble(step) | ({"priority": score.priority} if score else {}) if item.uploaded else None,
         depends_on=item.depends_on,
     )
@@ -50,6 +51,11 @@ def join_step(join: Join, inputs: Inputs) -> PlannedStep:
     reason = Reason("wait", "it stands for a wait between many steps")
     place = inputs.project.place("lanes")
     return PlannedStep(join.key, label, "command", place, [], RUN, reason, body=body, depends_on=join.depends_on)
+
+
+def _noted(item: LinkedStep, inputs: Inputs) -> Noted | None:
+    fingerprint = inputs.history.fingerprint_of(item.lanes, item.step.key) if inputs.history else None
+    return Noted(item.step.key, fingerprint, item.step.starts is None) if fingerprint and item.uploaded else None
 
 
 def _number(value: Any) -> float | None:

@@ -2,28 +2,24 @@
 
 from dataclasses import replace
 
+from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.plan import PlannedStep
 from bk_dynamic.model.stages import Linked, Sharded
+from bk_dynamic.plan.shard.closing import closing_step
 from bk_dynamic.plan.shard.jobs import as_jobs, join_step
 
 
 def shard(inputs: Inputs, linked: Linked) -> Sharded:
     joins = [join_step(join, inputs) for join in linked.joins]
-    sharded = Sharded([as_jobs(item, inputs) for item in linked.steps], joins, None, ())
+    steps, findings = [as_jobs(item, inputs) for item in linked.steps], Findings()
     if any(item.step.sharding for item in linked.steps):
-        sharded = _split(inputs, linked, sharded)
-    return sharded._replace(steps=[_traced(step, inputs) for step in sharded.steps])
+        from bk_dynamic.plan.shard.steps import Sharder
 
-
-def _split(inputs: Inputs, linked: Linked, whole: Sharded) -> Sharded:
-    from bk_dynamic.plan.shard.closing import closing_step
-    from bk_dynamic.plan.shard.steps import Sharder
-
-    sharder = Sharder(inputs)
-    steps = [sharder.split(item.step, planned) for item, planned in zip(linked.steps, whole.steps, strict=True)]
-    closing = closing_step(steps, inputs)
-    return whole._replace(steps=steps, closing=closing, findings=tuple(sharder.findings))
+        sharder = Sharder(inputs)
+        steps = [sharder.split(item.step, planned) for item, planned in zip(linked.steps, steps, strict=True)]
+        findings = sharder.findings
+    return Sharded([_traced(step, inputs) for step in steps], joins, closing_step(steps, inputs), tuple(findings))
 
 
 def _traced(step: PlannedStep, inputs: Inputs) -> PlannedStep:

@@ -1,0 +1,13 @@
+"""The config's `reuse:` section."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from bk_dynamic.model.sections import Section, Words
+
+
+class Reuse(Section):
+    by: Literal["off", "steps"] = "steps"
+    max_age_days: float = Field(7, ge=0, le=90, description="How long a pass serves, from when the step really ran.")
+    ignore_variables: Words = Field([], description="Variables whose values make no difference to any result.")

@@ -1,0 +1,1 @@
+"""Fewer steps: those that have passed on the same inputs are left out."""
