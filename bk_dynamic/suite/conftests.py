@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 from bk_dynamic.suite.cases import Marks, unsure
+from bk_dynamic.suite.folding import unfolded
 from bk_dynamic.suite.modules import Imported, Scope
 from bk_dynamic.suite.parameters import total
 from bk_dynamic.suite.value_kinds import Defined, Param
@@ -48,6 +49,8 @@ def effects_of(scope: Scope, evaluator: Evaluator) -> Effects:
 
 def _of_function(name: str, function: Defined, evaluator: Evaluator) -> Effects:
     where = f"{name} in {function.scope.path}"
+    if name.startswith("pytest_"):
+        function = function._replace(node=unfolded(function.node))
     if name in _COLLECTING_HOOKS:
         return Effects(doubt=f"{where} changes what is collected")
     if name in _MARKING_HOOKS:

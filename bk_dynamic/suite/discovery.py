@@ -6,6 +6,7 @@ from typing import Any
 
 from bk_dynamic.suite.cases import Case, Marks, Test, unsure
 from bk_dynamic.suite.conftests import Effects, effects_of
+from bk_dynamic.suite.folding import unfolded
 from bk_dynamic.suite.ini import Ini, matches_name
 from bk_dynamic.suite.modules import Imported, Modules, Scope
 from bk_dynamic.suite.parameters import cases_of, parameter_names, without_ids
@@ -123,6 +124,7 @@ class _Finder:
         return lineage, foreign
 
     def _function(self, defined: Defined, names: tuple[str, ...], outer: list[Mark], doubt: str) -> Iterator[Test]:
+        defined = defined._replace(node=unfolded(defined.node))
         node = defined.node
         assert isinstance(node, _Function)
         if _decorated(node, "fixture"):

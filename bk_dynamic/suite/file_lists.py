@@ -76,7 +76,7 @@ def _output(command: Command, suite: Suite) -> list[str] | None:
 def _find(command: Command, suite: Suite) -> Found | None:
     def list_files(path: str) -> list[str] | None:
         top = suite.locate(command.folder, path)
-        if top is None or not suite.tree.has(top or "."):
+        if top is None or (top and not suite.tree.has(top)):
             return None
         return [file[len(top) :].lstrip("/") for file in suite.tree.files(top)] or [""]
 

@@ -1,30 +1,44 @@
-"""Keeps the bodies of functions as text until they are needed. A syntax tree is some thirty times its source."""
+"""Keeps functions as text until they are looked into. A syntax tree is some thirty times the size of its source."""
 
 import ast
 import warnings
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+_Node = TypeVar("_Node", bound=ast.AST)
+_NO_ARGUMENTS = ast.arguments([], [], None, [], [], None, [])
 
 
 class _Folded(ast.Pass):
-    source = b""
+    source = ""
 
 
-def fold_bodies(body: Sequence[ast.stmt], lines: Sequence[bytes]) -> None:
+def fold_functions(body: Sequence[ast.stmt], lines: Sequence[str]) -> None:
+    """Each keeps its name and its decorators."""
     for node in body:
         if isinstance(node, ast.ClassDef):
-            fold_bodies(node.body, lines)
+            fold_functions(node.body, lines)
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             folded = _Folded()
-            folded.source = b"if 1:\n" * bool(node.col_offset) + b"\n".join(lines[node.lineno - 1 : node.end_lineno])
-            node.body = [folded]
+            folded.source = "\n".join(lines[node.lineno - 1 : node.end_lineno])
+            node.body, node.args, node.returns = [folded], _NO_ARGUMENTS, None
+
+
+def unfolded(node: _Node) -> _Node:
+    if not (isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and isinstance(node.body[0], _Folded)):
+        return node
+    source = node.body[0].source
+    module = parse_quietly(f"if 1:\n{source}" if node.col_offset else source)
+    whole = next(each for each in ast.walk(module) if isinstance(each, type(node)))
+    whole.decorator_list = node.decorator_list
+    return whole
 
 
 def walk_unfolded(top: ast.AST) -> Iterator[ast.AST]:
-    for node in ast.walk(top):
-        if isinstance(node, _Folded):
-            yield from ast.walk(parse_quietly(node.source.decode(errors="replace")))
-        else:
-            yield node
+    waiting = [top]
+    for node in map(unfolded, waiting):
+        waiting += ast.iter_child_nodes(node)
+        yield node
 
 
 def parse_quietly(source: str | bytes, path: str = "") -> ast.Module:

@@ -2,16 +2,16 @@
 
 import ast
 import posixpath
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from importlib.util import decode_source
 from typing import NamedTuple
 
 from bk_dynamic.model import limits
 from bk_dynamic.model.folders import folders_up
 from bk_dynamic.model.inputs import Tree
-from bk_dynamic.suite.folding import fold_bodies, parse_quietly
+from bk_dynamic.suite.folding import fold_functions, parse_quietly
 from bk_dynamic.suite.ini import IniFiles
 
 
@@ -127,11 +127,10 @@ class Modules:
         """Kept, unlike the trees of test files, which are large and needed once."""
         if path not in self._scopes:
             try:
-                body, data = self.parse(path).body, self._tree.read(path) or b""
-                if not re.search(rb"pytest|[sS]kipTest", data):  # It holds no hook, fixture or skip to look into.
-                    fold_bodies(body, data.splitlines())
+                body = self.parse(path).body
+                fold_functions(body, decode_source(self._tree.read(path) or b"").split("\n"))
                 self._scopes[path] = Scope(path, body)
-            except SyntaxError:
+            except (SyntaxError, UnicodeError):
                 self._scopes[path] = None
         return self._scopes[path]
 

@@ -31,6 +31,7 @@ TRIGGER, BLOCK = {"trigger": "deploy"}, {"block": "Go?"}
         ({"group": "g", "skip": "y" * 71, "steps": [step("a")]}, "70 characters"),
         (TRIGGER | {"async": "later"}, "`async`"),
         (TRIGGER | {"build": {"env": ["A=1"]}}, "`build.env` is a list"),
+        ({"block": ["Go?"]}, "`block` is a list"),
         (BLOCK | {"blocked_state": "waiting"}, "passed or failed or running"),
         (BLOCK | {"fields": [{"text": "Name"}]}, "`fields[0]` has no `key`"),
         (BLOCK | {"fields": [{"select": "S", "key": "s", "options": ["a"]}]}, "`fields[0].options[0]`"),

@@ -87,6 +87,10 @@ class TestOldWarnings:
         assert advised(old, *options) == [("dead-path", None), ("uncovered-import", ["src/b.py"])]
         assert len(old.lint("--all")) == 3
 
+    def test_a_commit_is_read_as_the_files_on_disk_are(self, old):
+        old.project([step("a", commands=["pytest gone.py", "find . -name test_a.py | xargs pytest -m gpu"])]).commit()
+        assert (len(old.lint()), old.lint("--diff=HEAD")) == (2, [])
+
     def test_deleting_a_file_adds_a_warning(self, old):
         old.project([step("a", ["src/a.py", "src/b.py"])]).commit()
         (old.path / "src/b.py").unlink()

@@ -8,7 +8,7 @@ from bk_dynamic.suite.selection import Selection
 def check(survey: Survey) -> None:
     for step in survey.steps:
         for selection in survey.selections(step):
-            elsewhere = selection.start is None or not survey.project.tree.has(selection.start or ".")
+            elsewhere = selection.start is None or (selection.start and not survey.project.tree.has(selection.start))
             doctests = any(option.startswith("--doctest") for option in selection.options.values)
             if (
                 selection.options.runs_nothing

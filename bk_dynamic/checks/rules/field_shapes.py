@@ -95,19 +95,20 @@ _INPUT_FIELD: Mapping[str, Shape] = {
 }
 _NOTIFICATION = Record(
     dict.fromkeys(("email", "basecamp_campfire", "webhook", "pagerduty_change_event", "if"), _TEXT)
-    | {"slack": _either(_TEXT, Record({"channels": _TEXTS, "message": _TEXT}))}
-    | dict.fromkeys(("github_commit_status", "github_check"), Record({}, others=ANYTHING))
+    | {"slack": _either(_TEXT, Record({"channels": ListOf(_TEXT), "message": _TEXT}))}
+    | {"github_commit_status": Record({"context": _TEXT}), "github_check": Record({}, others=ANYTHING)}
 )
 _BUILD = dict.fromkeys(("branch", "commit", "message"), _TEXT) | dict.fromkeys(("env", "meta_data"), _TEXT_BY_NAME)
 
 STEP: Mapping[str, Shape] = {
     **dict.fromkeys(("async", "cancel_on_build_failing"), _FLAG),
-    **dict.fromkeys(("concurrency_group", "image", "prompt", "submit", "trigger"), _TEXT),
+    **dict.fromkeys(("concurrency_group", "image", "prompt", "submit", "trigger", "type", "group"), _TEXT),
+    **dict.fromkeys(("block", "input", "wait"), _either(_TEXT, Record({}, others=ANYTHING))),
     **dict.fromkeys(("allowed_teams", "artifact_paths"), _TEXTS),
     "agents": _either(_TEXT_BY_NAME, ListOf(Scalar("text such as queue=gpu", lambda text: "=" in text))),
     "blocked_state": _word("passed", "failed", "running"),
     "build": Record(_BUILD),
-    "cache": _either(_TEXTS, Record({"paths": _TEXTS, "name": _TEXT, "size": _TEXT}, others=ANYTHING)),
+    "cache": _either(_TEXTS, Record({"paths": _TEXTS, "name": _TEXT, "size": _TEXT})),
     "checkout": Record(_CHECKOUT),
     "concurrency": _number(1),
     "concurrency_method": _word("ordered", "eager"),
@@ -119,7 +120,7 @@ STEP: Mapping[str, Shape] = {
     "priority": _number(),
     "retry": _RETRY,
     "secrets": _either(ListOf(_either(_TEXT, _TEXT_BY_NAME)), _TEXT_BY_NAME),
-    "signature": Record({}, others=ANYTHING),
+    "signature": Record({"algorithm": _TEXT, "value": _TEXT, "signed_fields": ListOf(_TEXT)}, others=ANYTHING),
     "skip": _SKIP,
     "soft_fail": _SOFT_FAIL,
     "timeout_in_minutes": _number(0),
