@@ -3,6 +3,7 @@
 Only lint and the audit look this far. Sharding must not, as its plugin may not reach a pytest that is started so.
 """
 
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -64,7 +65,17 @@ def _handed(command: Command, suite: Suite) -> list[Command] | None:
         if (is_shell or _STARTS_A_COMMAND.fullmatch(word)) and " " not in word and not is_value:
             return walk_within(as_script(command.arguments[index:]), command, suite.read_script)
     texts = [word for word in words[1:] if _HOLDS_A_COMMAND.search(word) and not word.startswith("-")]
-    return [each for text in texts for each in walk_within(text, command, suite.read_script)] or None
+    inner = (walk_within(text, _in_folder_for(text, command, suite), suite.read_script) for text in texts)
+    return [each for commands in inner for each in commands] or None
+
+
+def _in_folder_for(text: str, wrapper: Command, suite: Suite) -> Command:
+    """A wrapper may be told where to run the text. That argument is known by the files that lie below it."""
+    files = re.findall(r"[\w./-]+\.py\b", text)
+    for folder in (posixpath.join(wrapper.folder, word) for word in (".", *wrapper.words[1:]) if " " not in word):
+        if any(path and suite.tree.has(path) for path in (suite.locate(folder, file) for file in files)):
+            return wrapper._replace(folder=posixpath.normpath(folder))
+    return wrapper
 
 
 def _in_container(command: Command) -> Command:

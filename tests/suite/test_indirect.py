@@ -57,6 +57,7 @@ def test_the_audit_agrees_with_bash(repo, program, tmp_path, command):
     [
         ('bash in-docker.sh "pytest tests/test_a.py\npytest tests/test_b.py"', "ab"),
         ('./absent.sh 30m "cd tests && pytest deep"', "cd"),
+        ('./absent.sh tests 2 "pytest test_a.py" "pytest deep/test_c.py"', "ac"),
         ("docker run -v $$PWD:/src -w /src/tests --name pytest image pytest test_a.py", "a"),
         ("docker run -e PYTEST_ADDOPTS='-k test_b' image python -m pytest tests", "b"),
         ("srun -n 1 pytest tests/test_a.py", "a"),
