@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from bk_dynamic.model.records import FAILED, PASSED, SKIPPED, UNFINISHED, Attempt, Mishap, Record, Shards, Skip
 from bk_dynamic.model.timings import split_id
 
+# What may be the name of a test in a sentence: not a plain word, and not a file.
+_NAME = re.compile(r"\b(?:\w+_\w+|test[A-Z]\w*)\b(?!\.py)")
+
 
 def final_outcomes(shards: Shards) -> dict[str, str]:
     """Of each test that ran in any attempt. If its commands disagree, the worst counts."""
@@ -63,13 +66,12 @@ def _skips(run: Record, passed: set[str]) -> Iterator[Skip]:
         elif split_id(test)[0] in parted:
             follows_a_gap.add(test)
     for test, why in skipped.items():
-        # A name without _ could be a plain word, and one with a dot after it a file.
-        named = [
-            word for word in re.findall(r"\b\w+_\w+\b(?!\.py)", why) if word in elsewhere and word not in own_names
-        ]
-        if named:
+        words = set(_NAME.findall(why))
+        # As pytest-dependency puts it. A test of this shard that it names has failed or was skipped itself.
+        lacks_dependency = " depends on " in why and words.isdisjoint(own_names - {_name(test)})
+        if named := sorted((words & elsewhere.keys()) - own_names):
             yield Skip(test, why, elsewhere[named[0]])
-        elif test in follows_a_gap and split_id(test)[:2] not in works_here:
+        elif (elsewhere and lacks_dependency) or (test in follows_a_gap and split_id(test)[:2] not in works_here):
             yield Skip(test, why)
 
 

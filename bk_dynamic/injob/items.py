@@ -20,7 +20,10 @@ class Items:
     def __init__(self, job: Job, items: Sequence[Any]) -> None:
         self._job = job
         self._files: dict[Path, Test] = {}
-        self.found = {item: Collected(self._test(item), list(item.iter_markers()), _generated(item)) for item in items}
+        self.found = {
+            item: Collected(self._test(item), list(item.iter_markers()), _generated(item), list(_params(item).values()))
+            for item in items
+        }
         self._paths = {test.file: path for path, test in self._files.items()}
 
     def source_ties(self, file: str) -> bool:
@@ -35,12 +38,15 @@ class Items:
             self._files[item.path] = Test(path, file_name(self._job, item), "")
         nodes = list(itertools.dropwhile(lambda node: not isinstance(node, pytest.File), item.listchain()))[1:]
         function, bracket, case = "::".join(node.name for node in nodes or [item]).partition("[")
-        arguments = tuple(item.callspec.params) if hasattr(item, "callspec") else ()
-        return self._files[item.path]._replace(function=function, case=bracket + case, arguments=arguments)
+        return self._files[item.path]._replace(function=function, case=bracket + case, arguments=tuple(_params(item)))
 
 
 def file_name(job: Job, node: Any) -> str:
     return job.in_repository(node.path) or str(node.nodeid.partition("::")[0] or node.path.name)
+
+
+def _params(item: Any) -> dict[str, Any]:
+    return dict(item.callspec.params) if hasattr(item, "callspec") else {}
 
 
 def _generated(item: Any) -> bool:

@@ -14,6 +14,7 @@ class Collected(NamedTuple):
     test: Test
     marks: Sequence[Any] = ()  # pytest's, each with a name, args and kwargs.
     generated: bool = False  # A library such as parameterized made its function, and named it.
+    values: Sequence[object] = ()  # Of its parameters.
 
 
 class Bundle(NamedTuple):
@@ -33,10 +34,12 @@ def bundles(plan: Mapping[str, Any], found: Sequence[Collected], source_ties: Ca
                 named.setdefault(mark.kwargs["name"], set()).add(each.test.file)
     needs = [set(_needed_files(each, files, named)) for each in found]
     whole = _tied_files(plan, found, source_ties).union(*needs)
+    counted = _counted_functions(found)
     links = _Links()
     for each, needed in zip(found, needs):
-        for key in (*({each.test.file} & whole), *needed, *_groups(each)):
-            links.join(key, each.test.id)
+        test = each.test
+        for key in (*({test.file} & whole), *({(test.file, test.function)} & counted), *needed, *_groups(each)):
+            links.join(key, test.id)
     grouped: dict[Hashable, list[Test]] = {}
     for each in found:
         grouped.setdefault(links.leader(each.test.id), []).append(each.test)
@@ -68,6 +71,16 @@ def _tied_files(plan: Mapping[str, Any], found: Sequence[Collected], source_ties
         owners.setdefault(each.test.file, set()).add(owner(plan, each.test))
     marked = {each.test.file for each in found if any(mark.name in TYING_MARKS for mark in each.marks)}
     return marked | {file for file in owners if not may_cut(file) or (len(owners[file]) > 1 and source_ties(file))}
+
+
+def _counted_functions(found: Sequence[Collected]) -> set[tuple[str, str]]:
+    """Those whose ids count 0, 1, 2 and are not their values, as with `ids=range(3)`. These too are positions."""
+    numbers: dict[tuple[str, str], set[str]] = {}
+    for each in found:
+        plain = {str(value) for value in each.values if type(value) in (int, str)}
+        parts = (part for part in each.test.case[1:-1].split("-") if part.isdecimal() and part not in plain)
+        numbers.setdefault((each.test.file, each.test.function), set()).update(parts)
+    return {function for function, seen in numbers.items() if seen and seen == set(map(str, range(len(seen))))}
 
 
 def _groups(each: Collected) -> Iterator[Hashable]:

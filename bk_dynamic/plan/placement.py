@@ -18,7 +18,7 @@ def own_step(inputs: Inputs, options: Mapping[str, Any] | None = None, command: 
     Without `options` the step runs no code of ours, and gets only what decides where it runs.
     """
     planner, written = inputs.planner, _planning_step(inputs)
-    top = inputs.project.pipeline if isinstance(inputs.project.pipeline, dict) else {}
+    top = inputs.project.pipeline if written and isinstance(inputs.project.pipeline, dict) else {}
     body = {name: top[name] for name in _FROM_THE_TOP if name in top}
     body |= {name: written[name] for name in _FROM_THE_STEP if name in written}
     queue = {"queue": escape(planner.queue)} if planner.queue else {}
@@ -27,7 +27,7 @@ def own_step(inputs: Inputs, options: Mapping[str, Any] | None = None, command: 
     body |= given | {"env": {**(body.get("env") or {}), **given.get("env", {})}}
     plugins = _plugins(planner, written, given, options or {})
     if options is None:
-        plugins = [plugin for plugin in plugins if plugin_name(plugin) == "kubernetes"]
+        plugins = list(filter(_is_kubernetes, plugins))
         body = {name: body[name] for name in ("agents", "image", "priority") if name in body}
     body |= {"plugins": plugins, "command": "true" if planner.plugins else body.get("command") or command}
     return {name: map_text(value, str) for name, value in body.items() if value not in (None, [], {})}
@@ -43,25 +43,32 @@ def _sources(planner: Planner) -> list[str]:
 
 
 def _is_ours(plugin: Any) -> bool:
+    """It may have any name, but `planning_job` has set it to close."""
     return isinstance(plugin, dict) and dig(next(iter(plugin.values()), None), "closing") is True
 
 
 def _plugins(
     planner: Planner, written: Mapping[str, Any], given: Mapping[str, Any], options: Mapping[str, Any]
 ) -> list[Any]:
-    running = []
-    for plugin in map_text(list(planner.plugins), escape):
-        if _is_ours(plugin):
-            ((source, own),) = plugin.items()
-            running.append({source: {name: own[name] for name in own if name != "closing"} | dict(options)})
-        elif "plugins" not in given and plugin_name(plugin) != "kubernetes":
-            running.append(plugin)
+    running = map_text(list(planner.plugins), escape)
     if "plugins" in given:
-        return [*plugin_list(given["plugins"]), *running]
+        return [*plugin_list(given["plugins"]), *(_with_options(ours, options) for ours in filter(_is_ours, running))]
+    running = [_with_options(plugin, options) if _is_ours(plugin) else plugin for plugin in running]
+    in_file = plugin_list(written.get("plugins"))
+    if not running:
+        return list(map(_without_commands, in_file))
     # The Kubernetes stack takes its own plugin out of the job's list, so that comes from the step as it is written.
-    in_file = [p for p in plugin_list(written.get("plugins")) if not planner.plugins or plugin_name(p) == "kubernetes"]
-    in_job = [plugin for plugin in map_text(list(planner.plugins), escape) if plugin_name(plugin) == "kubernetes"]
-    return [*map(_without_commands, in_file or in_job), *running]
+    pods = list(filter(_is_kubernetes, in_file)) or list(filter(_is_kubernetes, running))
+    return [*map(_without_commands, pods), *(plugin for plugin in running if not _is_kubernetes(plugin))]
+
+
+def _with_options(ours: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    ((source, kept),) = ours.items()
+    return {source: {name: value for name, value in kept.items() if name != "closing"} | dict(options)}
+
+
+def _is_kubernetes(plugin: Any) -> bool:
+    return plugin_name(plugin) == "kubernetes"
 
 
 def _without_commands(value: Any, key: str = "") -> Any:

@@ -60,7 +60,7 @@ def doubts(step: ClosedStep) -> list[str]:
         lines.append(f"{count(len(unchecked), 'test')} cannot be checked yet, since a shard stopped before collecting")
     if skips := [f"{skip.test} ({skip.why})" for skip in step.skips if not skip.needs]:
         lines.append(
-            f"{count(len(skips), 'test')} skipped while an earlier test of the same file ran in another shard: "
+            f"{count(len(skips), 'test')} skipped, perhaps for want of one that ran in another shard: "
             f"{some(skips, 10)}. If they need it, {_KEEP_WHOLE}"
         )
     return [f"{step.key}: {line}" for line in lines]

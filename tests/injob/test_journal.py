@@ -1,6 +1,7 @@
 """What a shard records under real pytest, and what a retry makes of it."""
 
 import shutil
+import time
 
 import pytest
 
@@ -51,6 +52,10 @@ def test_each_outcome_and_then_a_retry(repo, job):
     rest = {"fails": "failed", "leaks": "failed", "skips": "skipped", "stops": "unfinished"}
     assert (status, first.status, outcomes(first)) == (7, 7, {"passes": "passed", **rest})
     assert (len(first.kept), first.broken, first.ran["test_a.py::test_skips"].why) == (6, ["test_broken.py"], "no GPU")
+    assert all(
+        first.collected_at <= each.start <= each.start + each.seconds <= first.ended < time.time()
+        for each in first.ran.values()
+    )
     _, said, (second,) = job(command, attempt=1)
     assert (outcomes(second), second.left_out, len(second.kept)) == (rest, ["test_a.py::test_passes"], 6)
     assert "runs 5 of 6 tests; 1 passed in an earlier attempt. On a laptop" in said

@@ -127,6 +127,20 @@ def test_the_source_and_generated_names_tie_tests():
     assert together({"t/a.py::x_9": []}, generated=made) == ["a.x_0 a.x_1"]
 
 
+@pytest.mark.parametrize(
+    ("cases", "tied"),
+    [
+        ({"[0-8]": [object(), 8], "[1-8]": [object(), 8]}, True),
+        ({"[0]": [0], "[1]": ["1"]}, False),
+        ({"[0]": [object()], "[16]": [object()]}, False),
+        ({"[a]": [object()], "[b]": [object()]}, False),
+    ],
+)
+def test_cases_that_are_merely_counted_stay_together(cases, tied):
+    found = [Collected(named(f"a.py::f{case}"), values=values) for case, values in cases.items()]
+    assert len(bundles(plan(), found, lambda _: False)) == 2 - tied
+
+
 def test_a_whole_file_has_one_owner_whichever_of_its_tests_are_collected():
     def shard(*names):
         found = [Collected(named(f"t/cut.py::{name}"), [mark("incremental")]) for name in names]

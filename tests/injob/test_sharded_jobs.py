@@ -284,6 +284,8 @@ def test_positions_and_sets_mean_the_same_in_every_shard(repo):
         @pytest.mark.parametrize("size", [8, 16, 32])
         @pytest.mark.parametrize("kind", KINDS[turn:] + KINDS[:turn])
         def test_gemm(kind, size): note(kind.name, size)
+        @pytest.mark.parametrize("kind", KINDS[turn:] + KINDS[:turn], ids=range(3))
+        def test_counted(kind): note("counted", kind.name)
         for n, kind in enumerate(KINDS[turn:] + KINDS[:turn]):
             globals()[f"test_made_{n}"] = lambda kind=kind: note("made", kind.name)
         for n, hue in enumerate({"red", "green", "blue", "teal"}):
@@ -291,6 +293,7 @@ def test_positions_and_sets_mean_the_same_in_every_shard(repo):
     """
     times = {f"tests/test_k.py::test_gemm[kind{n}-{size}]": 200 for n in range(3) for size in (8, 16, 32)}
     times |= {f"tests/test_k.py::test_made_{n}": 50 for n in range(3)}
+    times |= {f"tests/test_k.py::test_counted[{n}]": 700 for n in range(3)}
     job = assert_same_as_unsharded(repo.write({"tests/test_k.py": source}), ["pytest tests"], times=times)
     assert all(any(name[0] == "a" for name in ran) for _, ran in shard_by_shard(repo, job))  # It is still cut, by size.
 

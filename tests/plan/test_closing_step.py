@@ -57,6 +57,11 @@ def test_it_runs_where_the_planning_step_does(inputs):
     }
 
 
+def test_a_pipeline_file_without_the_planning_step_says_nothing_of_it(inputs):
+    made = closing(inputs({"command": "make"}))
+    assert (sorted(made), made["agents"]) == (["agents", "command", "plugins"], {"queue": "small"})
+
+
 def test_the_config_has_the_last_word(inputs):
     given = {"agents": {"queue": "tiny"}, "image": None, "secrets": None, "env": {"A": "1"}, "plugins": ["login#v1"]}
     assert closing(inputs(closing=given)) == {

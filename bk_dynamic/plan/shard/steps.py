@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 from bk_dynamic.injob.sources import ties_its_tests
 from bk_dynamic.model.config import ShardSettings
@@ -67,7 +66,8 @@ class Sharder:
         weights = weigh(step, without_retries(selections), self._timings, self.suite, settings.unknown_file_seconds)
         if weights.mismatch:
             self.findings.warn(self._inputs.project.place("sharding", "timings"), "no-timings", weights.mismatch)
-        budget = Budget(settings, self._number(step, "timeout_in_minutes"), weights.setup, self._fixed_count(step))
+        timeout = planned.timeout_minutes or self._number(step, "timeout_in_minutes")
+        budget = Budget(settings, timeout, weights.setup, self._fixed_count(step))
         body = ShardedBody(step, planned, tests, job_script(step, self._inputs.build), self._inputs)
         if weights.seconds:
             split, source = by_time(weights, budget, self._is_tied, body.fits), f"timings from {self._timings.source}"
@@ -93,13 +93,10 @@ class Sharder:
 
     def _number(self, step: Step, field: str) -> int | None:
         """As it will be once the agent has filled in its variables."""
-        given: Any = step.body.get(field)
+        if step.body.get(field) is None:
+            return None
         try:
-            text = (
-                interpolate(as_text(given), self._inputs.build.env).strip().partition(".")[0]
-                if given is not None
-                else ""
-            )
+            text = interpolate(as_text(step.body[field]), self._inputs.build.env).strip()
         except InterpolationError:
             return None
         return int(text) if text.isdecimal() and len(text) < 10 else None
