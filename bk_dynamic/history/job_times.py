@@ -1,12 +1,11 @@
 """How long each step's jobs really took, from builds as Buildkite's REST API describes them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import datetime
 from statistics import median
 from typing import Any
 
+from bk_dynamic.history.jobs import moment
 from bk_dynamic.model.documents import as_list
 
 
@@ -27,15 +26,7 @@ def minutes_by_step(builds: Iterable[dict[str, Any]]) -> dict[str, float]:
     return {name: median(minutes) for name, minutes in samples.items()}
 
 
-def read_time(text: Any) -> float | None:
-    """Seconds since 1970, from a time as the API writes it."""
-    try:
-        return datetime.fromisoformat(re.sub(" ?(Z|UTC)$", "+00:00", text)).timestamp()
-    except (TypeError, ValueError):
-        return None
-
-
 def _minutes(job: dict[str, Any]) -> float | None:
     """None unless it passed, since a job that failed or was cancelled stopped early."""
-    start, end = read_time(job.get("started_at")), read_time(job.get("finished_at"))
+    start, end = moment(job.get("started_at")), moment(job.get("finished_at"))
     return (end - start) / 60 if job.get("state") == "passed" and start and end and end >= start else None

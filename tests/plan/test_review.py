@@ -111,6 +111,24 @@ def test_edits_of_several_files_are_each_traced_to_their_own(repo, edit):
     assert found["b", "env.SHARED"] == ("one", "two", f"{STEPS}:1")
 
 
+@pytest.mark.parametrize(
+    ("made", "reason"),
+    [
+        ([EDITS["a", "agents.queue"][0]], f"its definition changed: agents.queue ({PRESETS}:6)"),
+        ([EDITS["image", "commands"][0]], f"its prerequisite image changed: commands ({SUPPORT}:3)"),
+        (
+            [EDITS["a", "agents.queue"][0], EDITS["a", "commands"][0]],
+            f"its definition changed: agents.queue, commands ({PRESETS}:6, {STEPS}:9)",
+        ),
+    ],
+)
+def test_the_reason_names_the_fields_and_their_files(repo, edit, made, reason):
+    for each in made:
+        edit(*each)
+    plan = repo.plan("")
+    assert (plan.step("a")["reason"], plan.running) == ({"code": "definition", "text": reason}, {"a", "image"})
+
+
 def test_a_step_that_moves_to_another_preset_is_its_own_cause(repo, edit):
     edit(STEPS, "device: cpu", "device: new")
     edit(PRESETS, "  gpu:", "  new: {agents: {queue: fresh}}\n  gpu:")
