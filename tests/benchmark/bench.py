@@ -9,10 +9,10 @@ import tempfile
 from functools import cached_property
 from pathlib import Path
 
-from tests.benchmark import projects
+from tests.benchmark import projects, stores
 from tests.benchmark.measuring import Run, measure
 from tests.support.buildkite import Buildkite
-from tests.support.repo import ROOT, Repo
+from tests.support.repo import COMMAND, CONFIG, ROOT, Repo
 
 RELEASE = "cad96f1"  # 0.1.0
 
@@ -20,6 +20,7 @@ RELEASE = "cad96f1"  # 0.1.0
 class Bench:
     def __init__(self, folder, checkout):
         self.folder, self._checkout = folder, checkout
+        self._stores = {}
 
     @cached_property
     def one(self):
@@ -61,6 +62,39 @@ class Bench:
         if not (self._warm_agent / "cache").exists():
             measure(self._hook(self._warm_agent, project))
         return self._hook(self._warm_agent, project)
+
+    def planning(self, earlier_builds=None):
+        """The planning job of a new pull request, for which every step is selected and none has passed."""
+        repo = self._with_files
+        build = self._server.new_build(repo.git("rev-parse", "HEAD"), branch="change")
+        request = {"PULL_REQUEST": build.number, "PULL_REQUEST_BASE_BRANCH": "main"}
+        return self._planning(repo, build, earlier_builds and self._store(earlier_builds), **request)
+
+    def _planning(self, repo, build, store, **variables):
+        env = self._server.job(build, ENV_JSON_FILE=self.folder / "env.json", **variables)
+        env |= {"PATH": str(self._programs), "BK_DYNAMIC_STORE": str(store or "")}
+        return Run(repo, [*COMMAND, "upload"], env=env)
+
+    def _store(self, builds):
+        if builds not in self._stores:
+            folder = self._stores[builds] = self.folder / f"store-{builds}"
+            main = Repo(self.folder / "with-files", new=False)
+            measure(self._planning(main, self._server.new_build(main.git("rev-parse", "HEAD")), folder))
+            stores.add_builds(folder, builds)
+        return self._stores[builds]
+
+    @cached_property
+    def _with_files(self):
+        """A pull request's checkout. Its config asks for reuse, which does nothing without a store."""
+        main = self.one.repo.clone(self.folder / "with-files")
+        main.git("remote", "set-url", "origin", main.path)
+        config = (main.path / CONFIG).read_text()
+        main.write({CONFIG: f"{config}reuse: steps\n".encode()})
+        projects.add_files(main, self.one.folders, 5339)
+        (self.folder / "env.json").write_text("{}")
+        checkout = main.clone(self.folder / "pull-request").branch()
+        checkout.commit({f"{folder}/edited.py": "" for folder in self.one.folders if "." not in folder})
+        return checkout
 
     def _project(self, name, copies, source):
         repo = Repo(self.folder / name)

@@ -38,6 +38,7 @@ class Row(NamedTuple):
     most_times: float | None = None
     most_memory: int | None = None
     rounds: int = 7
+    beyond: Callable[..., Run] | None = None  # If given, the figures are what `work` takes more than this.
 
 
 def measure(run):
@@ -48,9 +49,12 @@ def measure(run):
 
 
 def report(name, row, bench, rounds=None):
-    """Prints the medians, and returns whether a bound is missed. The two take turns, so that a busy moment slows both."""
-    pairs = [(measure(row.baseline(bench)), measure(row.work(bench))) for _ in range(rounds or row.rounds)]
-    base, own = (Usage(*map(statistics.median, zip(*side, strict=True))) for side in zip(*pairs, strict=True))
+    """Prints the medians, and returns whether a bound is missed. Runs take turns, so that a busy moment slows all."""
+    sides = [row.baseline, row.work, *([row.beyond] if row.beyond else [])]
+    turns = [[measure(side(bench)) for side in sides] for _ in range(rounds or row.rounds)]
+    base, own, *without = (Usage(*map(statistics.median, zip(*side, strict=True))) for side in zip(*turns, strict=True))
+    if without:
+        own = Usage(*(whole - part for whole, part in zip(own, *without, strict=True)))
     times = own.seconds / base.seconds
     missed = times > (row.most_times or times) or own.memory > (row.most_memory or own.memory)
     bounds = [f"{row.most_times} x"] * bool(row.most_times) + [f"{row.most_memory} MiB"] * bool(row.most_memory)

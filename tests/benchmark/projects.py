@@ -44,6 +44,12 @@ def invented(repo, copies):
     return folders
 
 
+def add_files(repo, folders, total):
+    """Until the repository tracks that many."""
+    missing = total - len(repo.git("ls-files").splitlines())
+    repo.commit({path: path for path in changed([each for each in folders if "." not in each], missing).split()})
+
+
 def changed(folders, number):
     return "".join(f"{folders[n % len(folders)]}/file{n}.py\n" for n in range(number))
 

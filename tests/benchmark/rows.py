@@ -31,6 +31,11 @@ def simulate(project, files):
     return Run(project.repo, [*COMMAND, "simulate", "--diff", "-", "--format", "json"], changed(project.folders, files))
 
 
+def what_reuse_adds(builds):
+    about = f"what a folder store with {builds:,} builds adds to the planning job, with 5,339 files"
+    return Row(about, lambda bench: bench.planning(builds), the_floor, 1, 20, beyond=lambda bench: bench.planning())
+
+
 ROWS = {
     "simulate-small": Row("1 x steps, 1 changed file", lambda bench: simulate(bench.one, 1), the_floor, 1.5, 40),
     "simulate-files": Row("1 x steps, 100,000 changed files", lambda bench: simulate(bench.one, 100_000), the_floor),
@@ -47,6 +52,8 @@ ROWS = {
     "audit": Row(
         "1,000 files, 200 steps", lambda bench: Run(bench.suite, [*COMMAND, "audit"]), parsing_the_tests, 3, 300
     ),
+    "reuse-steps-1000": what_reuse_adds(1000),
+    "reuse-steps-10000": what_reuse_adds(10_000),
     "hook-warm": Row("with its calls to git and the agent", lambda bench: bench.warm_hook(bench.one), the_floor),
     "hook-cold": Row(
         "the same with an empty cache and pip alone",

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from bk_dynamic.history.ledger import read_ledger, write_ledger
+from bk_dynamic.model.history import Fingerprint, Ledger, PastBuild, Planned, Run
 from tests.support.repo import step
 
 TIMINGS = """{"format": "bk-dynamic-timings", "version": 1, "tests": {"a.py::t": [1.0, 9.0, 2.0]},
@@ -73,3 +75,47 @@ def test_a_shards_record_is_checked_and_its_times_are_kept(repo, buildkite, name
     )
     timings = json.loads(build.artifact("bk-dynamic-timings.json"))["steps"]
     assert timings == {"t": {"setup": [5], "tests": {"a.py::t": [4.5], "a.py::u": [0.5]}}}
+
+
+LEDGER = """{"format": "bk-dynamic-ledger", "version": 1, "checksum": 1068992784,
+"builds": [["b-1", 7, "https://ci.example/7", "c0ffee", 1000.5]],
+"runs": [["a", "a-nightly", ["d1", "f1", "v1"], 0, 2, false, "passed", 1900.0, 12.5], ["b", "b", ["d2", "f2", "v1"], 0, 0, true, "open", 0.0, null]],
+"planned": [["sweep", 0]], "void_before": 900.0, "covers": ["9999998999499-aa.json"]}"""
+
+
+def test_a_ledger_opens_whole():
+    build = PastBuild(id="b-1", number=7, url="https://ci.example/7", commit="c0ffee", planned=1000.5)
+    first, second = (Fingerprint(definition=f"d{n}", files=f"f{n}", variables="v1") for n in (1, 2))
+    runs = [
+        Run(
+            "a",
+            key="a-nightly",
+            fingerprint=first,
+            build=build,
+            shards=2,
+            outcome="passed",
+            settled=1900.0,
+            minutes=12.5,
+        ),
+        Run("b", key="b", fingerprint=second, build=build, conditional=True),
+    ]
+    ledger = Ledger(runs, [Planned("sweep", build)], void_before=900.0, covers=["9999998999499-aa.json"])
+    assert read_ledger(LEDGER.encode()) == ledger
+    assert json.loads(write_ledger(ledger)) == json.loads(LEDGER)
+
+
+def test_a_stored_plan_still_says_where_to_note_outcomes(repo, buildkite, tmp_path):
+    build = buildkite.new_build("HEAD")
+    job = buildkite.job(build)
+    memory = {
+        "store": str(tmp_path / "store"),
+        "part": "acme/ci/default-branch",
+        "after": None,
+        "ledger": json.loads(LEDGER),
+    }
+    repo.write({"bk-dynamic-plan.json": json.dumps(json.loads(PLAN) | {"memory": memory})})
+    repo.spawn("artifact", "upload", "*.json", command=["buildkite-agent"], env=job)
+    build.meta_data["bk-dynamic:stored"] = job["BUILDKITE_JOB_ID"]
+    assert repo.spawn("upload", env=buildkite.job(build, RETRY_COUNT=1)).status == 0
+    (noted,) = tmp_path.glob("store/acme/ci/default-branch/ledgers/*.json")
+    assert [each.lane for each in read_ledger(noted.read_bytes()).planned] == ["sweep"]

@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager
 
 from obstore.store import S3Store
 
-
 BUCKET = "acme-ci"
 SECRET = "made-up-secret"
 RIGHTS = {
