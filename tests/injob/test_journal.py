@@ -96,3 +96,31 @@ def test_a_folder_that_is_gone_or_cannot_be_made_fails_no_test(repo, job):
     assert len(job("rm -r .bk-dynamic-shards; pytest")[2]) == 1
     status, said, _ = job("rm -r .bk-dynamic-shards; touch .bk-dynamic-shards; pytest")
     assert (status, "are not recorded" in said) == (0, True)
+
+
+def test_the_job_finds_ties_that_the_planner_could_not(repo):
+    """The files change after planning, as when the tests live in the image alone."""
+    steps = [step("t", command="pytest", automatic_shard={"initial": 8})]
+    planned = repo.write({"test_a.py": ""}).project(steps).plan(["x"]).uploaded["t"]
+    written = "".join(f"def test_written_{n}(): pass\n" for n in range(5))
+    made = "for n in range(5): globals()[f'test_made_{n}'] = lambda: None"
+    tied = "SEEN = []\n" + "".join(f"def test_tied_{n}(): SEEN.append(1)\n" for n in range(5))
+    repo.write({"test_a.py": written + made, "test_b.py": tied})
+    assert run_job(planned, repo.path, 0, {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}).returncode == 0
+    (record,) = (read_record(path.read_bytes(), path.name) for path in repo.path.glob(".bk-dynamic-shards/*.jsonl"))
+    owners = [
+        {shard for test, shard in record.collected.items() if kind in test} for kind in ("made", "tied", "written")
+    ]
+    assert [len(each) == 1 for each in owners] == [True, True, False]
+    assert record.ran.keys() == {test for test, shard in record.collected.items() if shard == 0}
+
+
+def test_workers_record_the_tests_and_the_controller_the_status(repo, job):
+    repo.write({"test_a.py": "def test_a(): pass"})
+    command = "pytest -p xdist.plugin -n1"
+    status, _, (record,) = job(command)
+    assert (status, record.status, outcomes(record)) == (0, 0, {"a": "passed"})
+    hook = "import pytest\n@pytest.hookimpl(trylast=True)\ndef pytest_configure_node(node): del node.workerinput['bk_dynamic_session']"
+    repo.write({"conftest.py": hook})
+    status, said, _ = job(command)
+    assert (status, "the workers ran without the sharding plugin" in said) == (4, True)
