@@ -1,4 +1,4 @@
-"""What the changes, the lane's rule and the config say of each step. docs/steps.md has these rules as a table."""
+"""What the changes, the lane's rule and the config say of each step. docs/troubleshooting.md lists the rules."""
 
 from collections.abc import Mapping
 from functools import cached_property
