@@ -62,8 +62,10 @@ def simulate(
     if then and store:
         raise click.UsageError("--then makes up its own first push, so it takes no --store")
     build, given = simulated_build(workspace.git, scenario), [*filter(None, spec), *paths]
+    if not given and (named := build.get("CHANGED_FILES_PATH") or build.get("GIT_DIFF_BASE")):
+        given = [named]
     project, changes, commit = local_changes(workspace, given, scenario.target or build.default_branch)
-    if not given and build.why_no_base:
+    if not given and build.why_no_base and project.config.tag_and_schedule_base == "none":
         changes = Changes(None, build.why_no_base)
     timings, warnings = None, Findings()
     if project.shards:

@@ -22,6 +22,7 @@ Planned = Callable[[str], Iterable[tuple[str, int]]]  # Lane -> the commit and n
 class BuildChanges:
     def __init__(self, git: Git, rest: Rest, project: Project, build: Build) -> None:
         self._rest, self._project, self._build = rest, project, build
+        self._given = cache(lambda: _given(git, project, build, self._finder))
         self._finder = cache(lambda: _Finder(git, project, build))
         self._from_target = cache(lambda: _guarded(lambda: self._finder().from_target()))
         self._in_store: Planned | None = None
@@ -65,7 +66,10 @@ class BuildChanges:
 
     def _find(self, lane: str, reach: Reach, unproven: Collection[str]) -> Changes:
         build = self._build
-        if build.why_no_base:
+        # A sweep's entries each run once, so it needs its own base whatever the variables say.
+        if lane not in self._project.sweeps and (given := self._given()):
+            return given
+        if build.why_no_base and (self._project.config.tag_and_schedule_base == "none" or lane in self._project.sweeps):
             return Changes(None, build.why_no_base)
         if not build.on_default_branch or build.in_merge_queue:
             return self._from_target()
@@ -78,6 +82,18 @@ class BuildChanges:
 
 def _filtered(triggered: Triggered) -> list[str]:
     return [lane for lane, rule in triggered.rules.items() if rule.run != "all"]
+
+
+def _given(git: Git, project: Project, build: Build, finder: "Callable[[], _Finder]") -> Changes | None:
+    """By the variables that steer the agent's own `if_changed`."""
+    base = build.get("GIT_DIFF_BASE")
+    if not build.get("CHANGED_FILES_PATH") and base in ("", build.get("MERGE_QUEUE_BASE_COMMIT")):
+        return None
+    from bk_dynamic.gather.given_changes import from_base, from_list
+
+    if path := build.get("CHANGED_FILES_PATH"):
+        return from_list(path, git, project)._replace(given=True)
+    return from_base(base, finder().history, git, project)._replace(given=True)
 
 
 def _guarded(find: Callable[[], Changes]) -> Changes:
@@ -112,6 +128,8 @@ class _Finder:
             within = f" within {BOUND:,} commits" if self.git.is_shallow() else ""
             return Changes(None, f"no merge base with {target} was found{within}")
         found = self.merge_bases(tip)
+        if self.head in found and build.why_no_base:  # A tag, say, under `tag_and_schedule_base: branch`.
+            return self.from_parent()
         if self.head in found:
             return Changes(None, f"this commit is already in {target}, so what it changed cannot be told")
         return self.since(f"the merge base with {target}", *found)

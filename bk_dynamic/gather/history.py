@@ -20,6 +20,10 @@ class History:
         self._git.fetch(_refspec(branch), option=f"--depth={FIRST_DEPTH}" if self._git.is_shallow() else None)
         return self.require(f"refs/remotes/origin/{branch}")
 
+    def fetch_tag(self, tag: str) -> str:
+        self._git.fetch(f"refs/tags/{tag}:refs/tags/{tag}", option="--depth=1" if self._git.is_shallow() else None)
+        return self.require(f"refs/tags/{tag}")
+
     def require(self, name: str) -> str:
         if not (commit := self._git.commit(name)):
             self._git.fetch(name, option="--depth=1" if self._git.is_shallow() else None)
@@ -28,15 +32,16 @@ class History:
             raise ProcessError(f"{name} is not in the repository")
         return commit
 
-    def deepen_until(self, enough: Callable[[], bool], branch: str) -> bool:
+    def deepen_until(self, enough: Callable[[], bool], branch: str | None) -> bool:
+        refspecs = [_refspec(branch)] if branch else []
         while not enough():
             if not self._more or not self._git.is_shallow():
                 return False
             option = f"--deepen={self._more.pop(0)}"
             try:
-                self._git.fetch(_refspec(branch), self._head, option=option)
+                self._git.fetch(*refspecs, self._head, option=option)
             except ProcessError:  # Not every server lets a commit be asked for by its hash.
-                self._git.fetch(_refspec(branch), option=option)
+                self._git.fetch(*refspecs, option=option)
         return True
 
 

@@ -117,6 +117,7 @@ class Limits(Section):
     jobs_per_upload: int = Field(500, ge=2)
     jobs_per_build: int = Field(4000, ge=1)
     uploads_per_build: int = Field(500, ge=1)
+    jobs_per_matrix: int = Field(50, ge=1)
 
 
 def _lane(value: Any) -> Any:
@@ -136,11 +137,18 @@ class Config(Section):
     registry: FilesOrMap = Field(None, description="Files with a source_file_dependencies map, or the map itself.")
     support: Words = Field([], description="Files of steps that run only when a running step needs them.")
     aliases: dict[str, Text] = Field({}, description="Rewrites keys in depends_on.")
+    outside_keys: Words = Field([], description="Keys of steps that other jobs upload; * is any text.")
     always: Words = Field([], description="Keys of steps that always run; * is any text.")
     run_all: Paths = Field(None, description="Paths that run the whole lane.")
     fallback: Paths = Field(None, description="Paths that run the whole lane if no other file selects a step.")
     skip_if_only: Paths = Field(None, description="A change of these paths alone runs nothing.")
     default_branch_base: Literal["last_green", "parent"] = "last_green"
+    tag_and_schedule_base: Literal["none", "branch"] = Field(
+        "none", description="none runs the whole lane; branch compares as a push to the build's branch would."
+    )
+    if_changed_as: Literal["paths", "buildkite"] = Field(
+        "paths", description="buildkite matches whole paths only, and lets a skipped step satisfy depends_on."
+    )
     env: Env = {}
     variables: Variables = Field([], description="Replaced in steps as `env` is, but not added to their env.")
     step_rules: Any = Field(None, description="Rules that change the command steps which they match.")

@@ -99,6 +99,7 @@ class Changes(NamedTuple):
     base_project: Project | None = None  # Read only when one of the project's sources changed.
     former_links: Collection[str] = ()  # Changed paths that were a symbolic link or a submodule at the base.
     unproven: Collection[str] = ()  # Keys of steps that Buildkite may have skipped in the base's green build.
+    given: bool = False  # A variable named them or their base, so they may leave out what no build has tested.
 
 
 NOT_GATHERED = Changes(None, "they were not looked for")

@@ -49,7 +49,7 @@ def _lane(name: str, trigger: Trigger, inputs: Inputs, resolved: Resolved) -> Pl
     lane = resolved.lanes.get(name)
     if lane is None:
         return PlannedLane(name, False, trigger.why)
-    whole = lane.rule.groups is None and not inputs.request.only
+    whole = lane.rule.groups is None and not inputs.request.only and not inputs.changes_of(name).given
     proof = proof_of({} if name in inputs.project.sweeps else reach_of(lane)) if whole else None
     return PlannedLane(name, True, lane.why, inputs.changes.get(name), proof)
 
