@@ -10,6 +10,7 @@ from bk_dynamic.gather.ledgers import open_store
 from bk_dynamic.gather.other_version import other_version
 from bk_dynamic.gather.project import load_project
 from bk_dynamic.gather.pushes import pushes_in
+from bk_dynamic.gather.ranges import check_range
 from bk_dynamic.gather.simulated_build import Scenario, simulated_build
 from bk_dynamic.gather.simulated_memory import located
 from bk_dynamic.gather.stored_timings import with_stored_timings
@@ -57,6 +58,7 @@ def replay(
         raise click.UsageError("--reuse compares with not reusing, so it takes no --against")
     workspace.git.stay_offline()
     project, build = load_project(workspace.tree, workspace.config), simulated_build(workspace.git, scenario)
+    check_range(workspace.git, revisions)
     pushes = pushes_in(workspace.git, revisions, most) if reuse else []
     commits = [push.commit for push in pushes] if reuse else workspace.git.history(revisions, most)
     if not commits:

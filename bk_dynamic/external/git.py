@@ -50,6 +50,10 @@ class Git:
     def is_ancestor(self, old: str, new: str) -> bool:
         return self._run("merge-base", "--is-ancestor", old, new, allow=(0, 1)).status == 0
 
+    def depth(self, name: str) -> int:
+        """The number of commits along first parents."""
+        return int(self._run("rev-list", "--count", "--first-parent", "--end-of-options", name, "--").output)
+
     def is_shallow(self) -> bool:
         return self._run("rev-parse", "--is-shallow-repository").output.strip() == b"true"
 

@@ -107,6 +107,8 @@ class _Parser:
 
     def comparison(self) -> Node:
         outer, node = self.depth, self.operand()
+        if self.tokens[-2:] in (["includes", "!"], ["includes", "not"]):
+            raise ConditionError("`includes` has no negative form; write !(a includes b)")
         while self.peek() in _COMPARISONS:
             self.deeper()
             node = _compared(self.tokens.pop(), node, self.operand())

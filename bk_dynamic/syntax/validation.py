@@ -19,6 +19,10 @@ _WANTED = {
     "dict": "a mapping",
     "model": "a mapping",
 }
+_NO_DEFAULT_BRANCH = (
+    "remove it, as a build takes the default branch from the pipeline's settings, and simulate from origin/HEAD "
+    "or --env BUILDKITE_PIPELINE_DEFAULT_BRANCH=NAME"
+)
 
 
 def validate(model: type[_Model], raw: Map, findings: Findings) -> _Model | None:
@@ -48,6 +52,13 @@ def _describe(model: type[BaseModel], problem: Any) -> tuple[str, str]:
     kind, value = problem["type"], problem["input"]
     names = [part for part in problem["loc"] if isinstance(part, str)]
     name = f"`{'.'.join(names)}`" if names else "this"
+    if kind == "extra_forbidden" and names == ["default_branch"]:
+        return "bad-field", f'unknown field "default_branch"; {_NO_DEFAULT_BRANCH}'
+    if names[-1:] == ["automatic_shard"] and type(value) is int:
+        fix = (
+            f"for exactly {value} jobs write `parallelism: {value}`, or for at most {value}, `{{max_shards: {value}}}`"
+        )
+        return "bad-value", f"{name} picks the number of shards itself; {fix}"
     if kind == "extra_forbidden":
         return "bad-field", f'unknown field "{names[-1]}"{suggest(names[-1], _fields_at(model, names[:-1]))}'
     if kind == "missing":
