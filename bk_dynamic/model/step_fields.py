@@ -10,17 +10,19 @@ from bk_dynamic.model.sections import Env, Paths, Section, Text, Words
 
 OUR_FIELDS = frozenset(
     "source_file_dependencies optional after working_dir device num_devices mirror_hardwares mirror "
-    "reuse deploys automatic_shard".split()
+    "reuse deploys automatic_shard unless_changed unless_matched".split()
 )
-BUILDKITE_FIELDS = frozenset(
+# Buildkite's other names for fields that a file, a preset, a rule or sharding may set too.
+FIELD_ALIASES = {"agent_query_rules": "agents", "artifacts": "artifact_paths", "timeout": "timeout_in_minutes"}
+BUILDKITE_FIELDS = frozenset(FIELD_ALIASES) | frozenset(
     "agents allow_dependency_failure allowed_teams artifact_paths async block blocked_state branches build cache "
     "cancel_on_build_failing checkout command commands concurrency concurrency_group concurrency_method "
     "continue_on_failure depends_on env fields group id identifier if if_changed image input key label manual "
     "matrix name notify parallelism plugins priority prompt retry script secrets signature skip soft_fail steps "
-    "timeout_in_minutes trigger type wait waiter".split()
+    "submit timeout_in_minutes trigger type wait waiter".split()
 )
 # Set at the top of a file, these are defaults for its command steps.
-FILE_DEFAULTS = ("agents", "image", "secrets", "priority", "checkout")
+FILE_DEFAULTS = ("agents", "image", "secrets", "priority", "checkout", "cache")
 
 
 class Dependency(Section):
@@ -70,6 +72,8 @@ class StepFields(Section):
     env: Env | None = None
     if_changed: Annotated[IfChanged | None, BeforeValidator(_if_changed)] = None
     source_file_dependencies: Paths = None
+    unless_changed: Paths = None
+    unless_matched: Words | None = None
     optional: bool = False
     reuse: bool = True
     deploys: bool = False

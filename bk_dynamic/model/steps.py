@@ -20,6 +20,13 @@ class Need(NamedTuple):
     place: Place
 
 
+class Unless(NamedTuple):
+    """A step's `unless_changed` or `unless_matched`, or its group's."""
+
+    paths: Entries
+    keys: Sequence[Need]
+
+
 class Definition(NamedTuple):
     """Equal for steps that do the same, wherever they are written."""
 
@@ -52,6 +59,10 @@ class Step:
     paths: Entries = ()
     undeclared: bool = True
     group_paths: Entries | None = None  # These must match as well.
+    unless: tuple[Unless, ...] = ()
+    skippable: bool = (
+        False  # Buildkite's meaning of if_changed holds for it: if it is not selected, nothing pulls it in.
+    )
     needs: Sequence[Need] = ()
     after: Sequence[Need] = ()
     behind: "tuple[Barrier, ...]" = ()
@@ -94,12 +105,16 @@ class Step:
 
     @cached_property
     def definition(self) -> Definition:
-        parts = [
+        parts: list[Any] = [
             self.key if self.written.keyed else None,
             self.body,
             [self.setup, self.working_dir, self.commands, self.chained],
             [self.optional, self.deploys, self.undeclared, self.mirror, self.group.body if self.group else {}],
             [sorted((need.key, need.may_fail) for need in needs) for needs in (self.needs, self.after)],
+        ]
+        parts += [
+            [sorted(entry.written for entry in each.paths), sorted(need.key for need in each.keys)]
+            for each in self.unless
         ]
         return Definition(
             json.dumps(parts, sort_keys=True),

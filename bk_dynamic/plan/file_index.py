@@ -60,6 +60,11 @@ class FileIndex:
                 )
         return None
 
+    @property
+    def certain(self) -> "FileIndex":
+        """Without what only may have changed, below a submodule or a link."""
+        return self._plain
+
     def union(self, entries: Iterable[Entry]) -> set[str]:
         distinct = {id(files): files for files in map(self.matching, entries)}
         return set().union(*distinct.values())

@@ -23,7 +23,7 @@ def check(survey: Survey, outline: Outline) -> None:
     for step in survey.steps:
         for field, message in _pairs(step.body):
             survey.findings.error(place_of(step.written.raw, field), "refused", message)
-        for field, message in _sizes(step):
+        for field, message in _sizes(step, survey.project.config.limits.jobs_per_matrix):
             survey.findings.error(place_of(step.written.raw, field), "limit", message)
 
 
@@ -36,7 +36,7 @@ def _pairs(body: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "concurrency", "`concurrency` and `concurrency_group` go together; add the other"
 
 
-def _sizes(step: Step) -> Iterator[tuple[str, str]]:
+def _sizes(step: Step, jobs_per_matrix: int) -> Iterator[tuple[str, str]]:
     body = step.body
     if any(
         isinstance(limit := dig(rule, "limit"), int) and limit > 10 for rule in as_list(dig(body, "retry.automatic"))
@@ -54,8 +54,10 @@ def _sizes(step: Step) -> Iterator[tuple[str, str]]:
             "dimensions": (len(dimensions), 6),
             "values in one dimension": (max(map(len, dimensions.values()), default=0), 25),
             "adjustments": (len(as_list(dig(matrix, "adjustments"))), 12),
-            "jobs": (count_jobs(body), 50),
         }
         for what, (size, most) in sizes.items():
             if size > most:
                 yield "matrix", f"the matrix has {size} {what}, and Buildkite allows {most}; split the step"
+        if (jobs := count_jobs(body)) > jobs_per_matrix:
+            fix = "split the step, or raise `limits.jobs_per_matrix` if Buildkite has raised yours"
+            yield "matrix", f"the matrix has {jobs} jobs, and Buildkite allows {jobs_per_matrix}; {fix}"

@@ -64,7 +64,8 @@ def connect(lanes: Mapping[str, DecidedLane], merged: Merged, outside_keys: set[
             add_edges(own, reach.of_key(key).items())
         for other, may_fail in links.requires.items():
             needed = merged.of_lane[lane].get(other)
-            if needed and needed.uploaded and not (step.passed_over or other.passed_over):
+            left_out = other.skippable and shared.runs and not (needed and needed.runs)  # It may still be offered.
+            if needed and needed.uploaded and not (step.passed_over or other.passed_over or left_out):
                 add_edges(own, [(needed, may_fail)])
             else:
                 add_edges(own, reach.of_steps(lane, {other: may_fail}).items())

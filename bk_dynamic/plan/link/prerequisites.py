@@ -7,6 +7,7 @@ from bk_dynamic.model.stages import Decision, Decisions, SelectedLane
 from bk_dynamic.model.steps import Step
 
 _UNNEEDED = Decision(SKIPPED, Reason("unneeded", "no running step needs it"))
+_UNSELECTED = ("unmatched", "unless", "skip-if-only")
 
 
 def with_prerequisites(graph: LaneGraph, selected: SelectedLane) -> tuple[Decisions, list[Finding]]:
@@ -26,6 +27,8 @@ def with_prerequisites(graph: LaneGraph, selected: SelectedLane) -> tuple[Decisi
                 if other.lacks_hardware and other.ruled_out.code != "condition" and verdict == RUN:
                     message = f'"{step.label}" needs "{other.label}", which has no hardware in this build; give it some'
                     findings.append(Finding(step.place, "unknown-device", message))
+            elif other.skippable and decisions.get(other, _UNNEEDED).reason.code in _UNSELECTED:
+                continue
             elif current == SKIPPED or (current == BLOCKED and verdict == RUN):
                 decisions[other] = _needed(other, step, verdict)
     return decisions, findings

@@ -27,7 +27,9 @@ def with_approvals(nodes: Sequence[Node], links: Mapping[Step, Links]) -> dict[S
             continue
         own = links[node]
         # A required step that can run is pulled in, and brings its own gates. Any other may be absent.
-        cannot_run = dict.fromkeys(other for other in own.requires if other.ruled_out or other.passed_over)
+        cannot_run = dict.fromkeys(
+            other for other in own.requires if other.ruled_out or other.passed_over or other.skippable
+        )
         brought = at_or_ahead_of(other for other in own.requires if other not in cannot_run)
         followed = {gate: False for gate in at_or_ahead_of(own.follows) if gate not in brought}
         inherited = at_or_ahead_of([*own.behind, *cannot_run]) | followed

@@ -85,7 +85,9 @@ class Definitions:
         return lane_graph(
             [self._flatten(sweep, own)] if sweep else self._flatten_all(paths, own),
             self._flatten_all(support, own),
-            Elsewhere(self.pipeline_keys, self.owners, find, self.project.config.lanes),
+            Elsewhere(
+                self.pipeline_keys, self.owners, find, self.project.config.lanes, self.project.config.outside_keys
+            ),
             self.findings,
         )
 

@@ -10,6 +10,7 @@ from bk_dynamic.model.ordering import in_order
 from bk_dynamic.model.steps import Barrier, Need, Step
 from bk_dynamic.plan.resolve.approvals import with_approvals
 from bk_dynamic.plan.resolve.sequence import FlatFile
+from bk_dynamic.syntax.globs import any_name_matches
 
 
 class Elsewhere(NamedTuple):
@@ -19,6 +20,7 @@ class Elsewhere(NamedTuple):
     other_lanes: Callable[[], Collection[str]]
     find: Callable[[str], FlatFile | None]
     lanes: Collection[str]  # `after` may name one, for all of its steps.
+    outside_keys: Sequence[str]  # Wildcards for those that other jobs upload.
 
 
 def lane_graph(
@@ -84,11 +86,14 @@ class _StepLinker:
             self._require(need)
         for need in step.after:
             self._follow(need)
+        for need in (need for each in step.unless for need in each.keys if need.key not in self.targets):
+            hint = suggest(need.key, self.targets, "give one that key")
+            self.findings.error(need.place, "dangling-key", f'no step of this lane has the key "{need.key}"{hint}')
         return Links(self.requires, self.follows, self.behind, self.outside, self.after_elsewhere)
 
     def _require(self, need: Need) -> None:
         target = self.targets.get(need.key)
-        if target is None and need.key in self.elsewhere.pipeline:
+        if target is None and self._is_outside(need.key):
             self.outside[need.key] = need.may_fail and self.outside.get(need.key, True)
             return
         if target is None and (file := self.elsewhere.find(need.key)):
@@ -112,14 +117,23 @@ class _StepLinker:
             for other in target.steps:  # To come after a gate is to stand behind it.
                 (self.requires if other.is_gate else self.follows)[other] = False
             self.behind.extend(filter(None, [target.barrier]))
-        elif need.key in self.elsewhere.pipeline:
+        elif self._is_outside(need.key):
             self.outside[need.key] = False
         elif need.key in self.elsewhere.lanes or need.key in self.elsewhere.other_lanes():
             self.after_elsewhere.append(need.key)
         else:
             self._report_dangling(need, self.elsewhere.lanes)
 
+    def _is_outside(self, key: str) -> bool:
+        """A wildcard never hides a step of another lane, which must still be pulled in."""
+        elsewhere = self.elsewhere
+        if key in elsewhere.pipeline:
+            return True
+        return any_name_matches(elsewhere.outside_keys, key) and not (
+            key in elsewhere.other_lanes() or key in elsewhere.lanes
+        )
+
     def _report_dangling(self, need: Need, lanes: Collection[str] = ()) -> None:
         known = {*lanes, *self.targets, *self.elsewhere.pipeline, *self.elsewhere.other_lanes()}
-        hint = suggest(need.key, known, "give a step that key, or map it under `aliases`")
+        hint = suggest(need.key, known, "give a step that key, map it under `aliases`, or list it in `outside_keys`")
         self.findings.error(need.place, "dangling-key", f'no step has the key "{need.key}"{hint}')

@@ -26,6 +26,17 @@ def overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
+def joined_caches(of_file: Any, own: Any) -> Any:
+    """As Buildkite does: a step adds paths to the file's volume, unless it names another."""
+    if of_file == own:
+        return own
+    low, high = (cache if isinstance(cache, dict) else {"paths": cache} for cache in (of_file, own))
+    if high.get("name", low.get("name")) != low.get("name"):
+        return own
+    shared = as_list(low.get("paths"))
+    return {**low, **high, "paths": [*shared, *(path for path in as_list(high.get("paths")) if path not in shared)]}
+
+
 def _as_mapping(value: Any, field: str) -> dict[str, Any]:
     if isinstance(value, dict):
         return value

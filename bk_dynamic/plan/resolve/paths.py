@@ -40,8 +40,10 @@ class Registry:
         """Its exclusions match whole paths, as they do for the agent; to widen them would skip steps."""
         included = [self._path(as_text(text), at) for text, at in flatten(field.include, place)]
         excluded = [self._path(as_text(text), at) for text, at in flatten(field.exclude, place)]
-        exact = tuple(entry._replace(pattern=entry.written, glob=True) for entry in excluded if entry)
-        return without(tuple(filter(None, included)), exact)
+        as_buildkite = self._project.config.if_changed_as == "buildkite"
+        return without(
+            _whole_paths(included) if as_buildkite else tuple(filter(None, included)), _whole_paths(excluded)
+        )
 
     def split(self, value: Any, place: Place) -> tuple[Entries, Entries]:
         """What a list includes, and what it excludes."""
@@ -112,6 +114,10 @@ class Registry:
         if any(after.isalnum() for part in text.split("\\")[1:] for after in part[:1]):
             self._findings.error(place, "bad-path", f'in "{text}" a backslash is an escape; separate folders with /')
         return Entry(pattern, True, text, place)
+
+
+def _whole_paths(entries: list[Entry | None]) -> Entries:
+    return tuple(entry._replace(pattern=entry.written, glob=True) for entry in entries if entry)
 
 
 def _weight(entries: Entries) -> int:

@@ -12,13 +12,13 @@ from bk_dynamic.model.keys import is_valid_key
 from bk_dynamic.model.paths import Entries
 from bk_dynamic.model.plan import GATE_KINDS, Group
 from bk_dynamic.model.scalars import as_text
-from bk_dynamic.model.step_fields import FILE_DEFAULTS, OUR_FIELDS
+from bk_dynamic.model.step_fields import FIELD_ALIASES, FILE_DEFAULTS, OUR_FIELDS
 from bk_dynamic.model.step_files import StepFile, Written
-from bk_dynamic.model.steps import Need, Step
+from bk_dynamic.model.steps import Need, Step, Unless
 from bk_dynamic.plan.conditions import inline_env
 from bk_dynamic.plan.resolve.filling import NO_HARDWARE, Fitted
 from bk_dynamic.plan.resolve.hardware import Presets
-from bk_dynamic.plan.resolve.overlay import overlay
+from bk_dynamic.plan.resolve.overlay import joined_caches, overlay
 from bk_dynamic.plan.resolve.paths import Registry
 from bk_dynamic.plan.resolve.placeholders import PlaceholderError
 from bk_dynamic.plan.resolve.script import SLOT, assemble
@@ -112,6 +112,8 @@ class Resolver:
             sharding=_shard_settings(written, job.body, project.config),
             paths=paths or (),
             undeclared=paths is None,
+            unless=self.unless(written),
+            skippable=self.is_skippable(written),
             needs=[*self.needs(raw.get("depends_on"), raw), *job.needs],
             after=self.needs(raw.get("after"), raw, "after"),
             ruled_out=conditions.ruled_out or hardware.ruled_out,
@@ -129,13 +131,24 @@ class Resolver:
         place, variables = written.commands_place, self.variables
         preset = self._preset(hardware, place)
         under = overlay(self._defaults, preset.body) if self._defaults else preset.body
+        if not own.keys().isdisjoint(FIELD_ALIASES):
+            own = self._without_aliases(own, under, written)
         body = overlay({name: value for name, value in under.items() if value is not None}, self.body(own, written.raw))
+        if "cache" in self._defaults and body.get("cache"):
+            body["cache"] = joined_caches(self._defaults["cache"], body["cache"])
         env = body.pop("env", None)
         if env := variables.env | (env if isinstance(env, dict) else {}):
             body["env"] = env
         folder = variables.text(written.fields.working_dir, place) if written.fields.working_dir else preset.working_dir
         needs = self.needs(hardware.fields.get("depends_on"), written.raw)
         return _Job(body, preset.setup, folder or None, variables.within(written.commands, place), needs)
+
+    def _without_aliases(self, own: dict[str, Any], under: dict[str, Any], written: Written) -> dict[str, Any]:
+        """Only where we may set the field too, since Buildkite would then get it under both names."""
+        config = self.context.project.config
+        adjusted = config.step_rules is not None or _shard_settings(written, own, config) is not None
+        usual = {old: new for old, new in FIELD_ALIASES.items() if new not in own and (adjusted or new in under)}
+        return {usual.get(name, name): value for name, value in own.items()}
 
     def _preset(self, hardware: Fitted, place: Place) -> _Preset:
         known_as = hardware, self.variables
@@ -203,6 +216,16 @@ class Resolver:
                 key = self.variables.text(as_text(name), place)
                 needs.append(Need(self.context.project.config.aliases.get(key, key), may_fail in (True, "true"), place))
         return needs
+
+    def is_skippable(self, written: Written) -> bool:
+        return written.fields.if_changed is not None and self.context.project.config.if_changed_as == "buildkite"
+
+    def unless(self, written: Written) -> tuple[Unless, ...]:
+        raw, fields = written.raw, written.fields
+        if not (fields.unless_changed or fields.unless_matched):
+            return ()
+        paths = self.context.registry.entries(fields.unless_changed, place_of(raw, "unless_changed"))
+        return (Unless(paths, self.needs(raw.get("unless_matched"), raw, "unless_matched")),)
 
     def paths(self, written: Written) -> Entries | None:
         """None if the step declares none."""

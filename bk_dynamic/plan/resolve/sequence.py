@@ -10,7 +10,7 @@ from bk_dynamic.model.graph import Target
 from bk_dynamic.model.paths import Entries, without
 from bk_dynamic.model.plan import Group
 from bk_dynamic.model.step_files import Written
-from bk_dynamic.model.steps import Barrier, Need, Step
+from bk_dynamic.model.steps import Barrier, Need, Step, Unless
 from bk_dynamic.plan.conditions import both
 from bk_dynamic.plan.resolve.mirrors import Mirror, mirrors_of
 from bk_dynamic.plan.resolve.resolver import Resolver
@@ -27,6 +27,8 @@ class _Inherited(NamedTuple):
     conditions: Conditions = Conditions()
     deploys: bool = False
     reusable: bool = True
+    unless: tuple[Unless, ...] = ()
+    skippable: bool = False
 
 
 class FlatFile:
@@ -90,6 +92,8 @@ class FlatFile:
             conditions_of(group.body, item, resolver.context.build, resolver.findings),
             item.fields.deploys,
             item.fields.reuse,
+            resolver.unless(item),
+            resolver.is_skippable(item),
         )
         steps = self._sequence(item.children, inherited)
         if item.keyed:
@@ -121,6 +125,8 @@ class FlatFile:
             paths=paths,
             group_paths=group_paths,
             undeclared=step.undeclared and inherited.paths is None,
+            unless=step.unless + inherited.unless,
+            skippable=(step.skippable or inherited.skippable) and not step.is_gate,
             behind=inherited.behind,
             after=[*step.after, *inherited.after],
             optional=step.optional or inherited.optional,

@@ -20,12 +20,13 @@ _KINDS = {
     "trigger": "trigger",
     "group": "group",
 }
-_COMMAND_ONLY = OUR_FIELDS - {"source_file_dependencies", "optional", "after", "reuse", "deploys"}
+_ON_ANY_STEP = frozenset("source_file_dependencies unless_changed unless_matched optional after reuse deploys".split())
+_COMMAND_ONLY = OUR_FIELDS - _ON_ANY_STEP
 _FILE_FIELDS = frozenset((*FILE_DEFAULTS, "env", "notify", "depends_on"))
-_GROUP_FIELDS = frozenset(
-    "group label name key id identifier if if_changed skip allow_dependency_failure source_file_dependencies "
-    "optional after reuse deploys steps".split()
+_GROUP_FIELDS = _ON_ANY_STEP | frozenset(
+    "group label name key id identifier if if_changed skip allow_dependency_failure steps".split()
 )
+_OTHER_TOOLS_PATHS = ("path", "paths", "watch", "changes")
 _GATE_LABEL = "Continue"
 
 
@@ -137,7 +138,10 @@ def _report_unknown(raw: Map, name: str, known: frozenset[str], config: Config, 
     if name in config.extra_fields:
         return
     close = nearest(name, known, 0.8)
-    if close in OUR_FIELDS or close == "if_changed":
+    if name in _OTHER_TOOLS_PATHS and "source_file_dependencies" in known:
+        fix = 'to select the step by its files, write "source_file_dependencies"'
+        findings.warn(place_of(raw, name), "unknown-field", f'unknown field "{name}" is {fate}; {fix}')
+    elif close in OUR_FIELDS or close == "if_changed":
         findings.error(place_of(raw, name), "bad-field", f'unknown field "{name}"; did you mean "{close}"?')
     else:
         fix = f'did you mean "{close}"?' if close else "if it is the project's own, list it in `extra_fields`"

@@ -10,7 +10,7 @@ from bk_dynamic.model.stages import Decision
 from bk_dynamic.model.steps import Step
 from bk_dynamic.plan.select.deploys import offered_deploy
 
-_NOT_BY_CHANGES = ("groups", "optional", "only", "not-asked")
+_NOT_BY_CHANGES = ("groups", "optional", "only", "not-asked", "unless")
 
 
 def follows_its_last_pass(step: Step, selected: Decision, history: History) -> bool:

@@ -26,6 +26,8 @@ def fields_of(step: Step, uploaded: Uploaded, graph: LaneGraph) -> Fields:
         "chain_commands": step.chained or None,
         "depends_on": _keys(step.needs),
         "after": _keys(step.after),
+        "unless_changed": [path for each in step.unless for path in _paths(each.paths)],
+        "unless_matched": [key for each in step.unless for key in _keys(each.keys)],
         "optional": step.optional or None,
         "group": step.group and {"label": step.group.label, "key": step.group.key or None, **step.group.body},
         "automatic_shard": sharding and sharding.model_dump(mode="json", include=set(ShardSettings.model_fields)),

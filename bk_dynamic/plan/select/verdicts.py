@@ -38,6 +38,7 @@ class LaneSelector:
         config, self._tree = project.config, project.tree
         self._settings, self._rule, self._graph, self._paths = config.lanes[name], lane.rule, lane.graph, paths
         self._always = {step for step in lane.graph.own if any_name_matches(config.always, step.key)}
+        self._with_unless = [step for step in lane.graph.own if step.unless]
         # What no change can alter.
         self._left_out = {step: reason for step in lane.graph.own if (reason := self._why_left_out(step))}
 
@@ -48,7 +49,7 @@ class LaneSelector:
         if change.reaches_beyond_paths:
             decisions = {step: self._decide(step, change) for step in self._graph.own}
         else:
-            reached = self._watchers.of(index).union(edited)
+            reached = self._watchers.of(index).union(edited, self._with_unless)
             decisions = self._without_changes | {step: self._decide(step, change) for step in reached}
         if fallback := self._fallback(change, decisions):
             decisions |= {
@@ -138,6 +139,8 @@ class LaneSelector:
             return self._unselected(step, "skip-if-only", "all changed files are in skip_if_only")
         if step in self._always:
             return Decision(RUN, Reason("always", "its key is in always"))
+        if step.unless and (why := self._why_held_back(step, change.changed.certain)):
+            return self._unselected(step, "unless", why)
         if hit := _hit(step, change.changed):
             return _matched(hit)
         if not step.undeclared:
@@ -145,6 +148,15 @@ class LaneSelector:
         if self._settings.undeclared == "run":
             return Decision(RUN, Reason("undeclared", "it declares no source_file_dependencies"))
         return self._unselected(step, "undeclared", "it declares no source_file_dependencies, and the lane skips those")
+
+    def _why_held_back(self, step: Step, index: FileIndex) -> str | None:
+        if hit := _excepted(step, index):
+            return f"{hit}, which is in its unless_changed"
+        for need in (need for each in step.unless for need in each.keys):
+            for other in target.steps if (target := self._graph.targets.get(need.key)) else ():
+                if (hit := _hit(other, index)) and not _excepted(other, index):
+                    return f"{hit} of {need.key}, which is in its unless_matched"
+        return None
 
     def _unselected(self, step: Step, code: str, text: str) -> Decision:
         offered = self._settings.unselected == "block" and not step.is_gate
@@ -166,6 +178,10 @@ def _hit(step: Step, index: FileIndex, within: Entries | None = None) -> Hit | N
     if within is None:
         return index.first(step.paths)
     return index.first(tuple(entry for entry in step.paths if index.matching(entry) and lies_within(entry, within)))
+
+
+def _excepted(step: Step, index: FileIndex) -> Hit | None:
+    return index.first(tuple(entry for each in step.unless for entry in each.paths))
 
 
 def _why_missed(step: Step, index: FileIndex) -> str:
