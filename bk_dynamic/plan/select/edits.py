@@ -47,7 +47,7 @@ def _drawing_on(touched: set[str], graph: LaneGraph) -> dict[Step, Reason]:
     for step in graph.own:
         sources = step.sources.union(*(support.sources for support in graph.support_of(step)))
         if file := min(sources & touched, default=None):
-            text = f"{file} defines it and changed, and there is no base to compare with"
+            text = f"{file} defines it and changed, and there is no usable earlier version to compare with"
             edited[step] = Reason("definition", text, file)
     return edited
 
