@@ -17,6 +17,7 @@ MAY_USE = {
     "checks": {"plan", "history", "shards", "suite", "syntax", "model"},
     "external": {"model"},
     "gather": {"external", "plan", "history", "shards", "syntax", "model"},
+    "adopt": {"gather", "external", "plan", "syntax", "model"},
     "jobs": {"gather", "external", "render", "checks", "plan", "history", "shards", "syntax", "model"},
 }
 PURE = {"model", "syntax", "suite", "history", "shards", "plan", "render", "checks"}

@@ -49,7 +49,9 @@ def read_step_file(path: str, document: Any, config: Config, findings: Findings)
 
 def _holds_anchor(value: Any) -> bool:
     inner = value.values() if isinstance(value, dict) else as_list(value)
-    return any(getattr(item, "anchored", False) for item in (value, *inner))
+    return getattr(value, "anchored", False) or any(
+        _holds_anchor(item) for item in inner if isinstance(item, dict | list)
+    )
 
 
 def _read_steps(parent: Map, config: Config, findings: Findings) -> list[Written]:

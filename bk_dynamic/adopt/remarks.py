@@ -1,0 +1,70 @@
+"""What to tell the user about steps that are carried over as they are."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from bk_dynamic.adopt.source import Note, Source, SourceStep, key_of, label_of
+from bk_dynamic.model.documents import dig, flatten, place_of
+from bk_dynamic.model.findings import Findings, Place
+from bk_dynamic.model.inputs import Tree
+from bk_dynamic.model.scalars import as_text
+from bk_dynamic.model.text import some
+from bk_dynamic.syntax.globs import is_glob
+
+_DEPLOY = re.compile(r"(?<![a-z])(deploy|publish|release|promote|rollout)(?![a-z])|terraform apply", re.IGNORECASE)
+
+
+def remarks(steps: Source, tree: Tree, findings: Findings) -> Iterator[Note]:
+    """What cannot be carried over goes to the findings."""
+    every = list(steps.steps())
+    for step in every:
+        yield from _patterns(step, tree, findings)
+    if filtered := [step for step in every if step.raw.get("if_changed") is not None]:
+        text = (
+            "a step with if_changed now also runs when its own definition changes, "
+            "so the build that adds these files runs every one of them"
+        )
+        yield Note(place_of(filtered[0].raw, "if_changed"), text)
+    yield from _deploys(every)
+    yield from _uploads(every)
+
+
+def without_a_queue(steps: Source) -> Iterator[Note]:
+    """For a planning step that has no `agents`."""
+    commands = [step for step in steps.steps() if step.commands]
+    if commands and all(step.raw.get("agents") for step in commands):
+        text = "every step names its agents; unless the default queue has some, give the planning step `agents` too"
+        yield Note(commands[0].place, text)
+
+
+def _patterns(step: SourceStep, tree: Tree, findings: Findings) -> Iterator[Note]:
+    value, place = step.raw.get("if_changed"), place_of(step.raw, "if_changed")
+    lists = [value.get("include"), value.get("exclude")] if isinstance(value, dict) else value
+    for pattern, at in ((as_text(item), at) for item, at in flatten(lists, place)):
+        if "$" in pattern:
+            findings.error(at, "bad-path", f'variables are not replaced in if_changed; write "{pattern}" out')
+        elif pattern.endswith("/") or (not is_glob(pattern) and tree.files(pattern)):
+            text = f'"{pattern}" matches no file, here as for Buildkite; for a folder write "{pattern.rstrip("/")}/**"'
+            yield Note(at, text)
+
+
+def _deploys(steps: Sequence[SourceStep]) -> Iterator[Note]:
+    """Only steps with paths, since `deploys` changes nothing for a step that always runs."""
+    for step in steps:
+        has_paths = any(dig(holder, "if_changed") is not None for holder in (step.raw, step.group))
+        words = " ".join([label_of(step.raw), key_of(step.raw), as_text(step.raw.get("trigger")), step.commands])
+        if has_paths and "steps" not in step.raw and "deploys" not in step.raw and _DEPLOY.search(words):
+            fix = "if it is one, add `deploys: true`, so that an edited definition or unknown changes do not start it"
+            yield Note(step.place, f'"{label_of(step.raw)}" looks like a deploy; {fix}')
+
+
+def _uploads(steps: Sequence[SourceStep]) -> Iterator[Note]:
+    conditional = (step for step in steps if {"if", "if_changed"} & {*step.raw, *(step.group or ())})
+    keys = [key for step in conditional if (key := key_of(step.raw))]
+    uploader: Place | None = next((step.place for step in steps if "pipeline upload" in step.commands), None)
+    if keys and uploader:
+        text = (
+            "a step that its `if` or if_changed leaves out is no longer uploaded as skipped, "
+            f"so steps that are uploaded later must not depend on {some(keys)}"
+        )
+        yield Note(uploader, text)

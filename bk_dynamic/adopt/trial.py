@@ -1,0 +1,36 @@
+"""Plans with the new files before any is written."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from bk_dynamic.external.git import Git
+from bk_dynamic.gather.project import load_project
+from bk_dynamic.gather.trees import WorkTree
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.findings import Finding, Findings
+from bk_dynamic.model.steps import count_jobs
+from bk_dynamic.plan.all_lanes import AllLanes
+
+
+class Trial(NamedTuple):
+    findings: Sequence[Finding]
+    outside_keys: Sequence[str]
+    largest_matrix: int
+
+
+class _TreeWith(WorkTree):
+    def __init__(self, git: Git, files: Mapping[str, str]) -> None:
+        super().__init__(git)
+        self._new = files
+
+    def read(self, path: str) -> bytes | None:
+        return self._new[path].encode() if path in self._new else super().read(path)
+
+
+def try_out(git: Git, files: Mapping[str, str], config: str) -> Trial:
+    project = load_project(_TreeWith(git, files), config)
+    findings = Findings(project.findings)
+    _, graph = AllLanes(project, Build({"BUILDKITE_BRANCH": "any"}), findings).graphs[0]
+    outside = dict.fromkeys(key for step in graph.steps for key in graph.links[step].outside)
+    matrices = (count_jobs(step.body) for step in graph.steps if step.body.get("matrix"))
+    return Trial(list(findings), list(outside), max(matrices, default=0))

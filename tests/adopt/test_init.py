@@ -1,0 +1,129 @@
+import json
+
+import pytest
+import yaml
+
+from tests.support.repo import CONFIG, STEPS, step
+
+PIPELINE = ".buildkite/pipeline.yml"
+
+
+def adopted(repo, pipeline):
+    """What init said."""
+    result = repo.write({PIPELINE: pipeline}).run("init", "--write")
+    assert result.status == 0, result.err
+    return result.err
+
+
+def planning(repo):
+    return yaml.safe_load((repo.path / PIPELINE).read_text())
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        "--event=pr",
+        "--event=push",
+        "--event=queue",
+        "--event=tag",
+        "--event=schedule --env=NIGHTLY=1",
+        "--event=schedule --env=WEEKLY=1",
+        "--event=schedule --branch=next --env=NIGHTLY=1",
+        "--label=merge-test",
+    ],
+)
+def test_each_kind_of_build_runs_each_step_once(repo, build):
+    adopted(repo, {"steps": [step("a"), "wait", step("b")]})
+    assert list(repo.plan(["x"], *build.split()).uploaded) == ["a", "b"]
+
+
+def test_if_changed_keeps_its_meaning(repo, pipeline):
+    steps = [
+        step("api", if_changed="api/**"),
+        step("web", if_changed="web/**"),
+        step("tell", depends_on=["api", "web"]),
+    ]
+    adopted(repo, {"steps": steps})
+    repo.commit()
+    assert pipeline.plan({"README.md": ""}).plan.running == {"tell"}
+    assert pipeline.plan({"api/a": ""}).plan.running == {"api", "tell"}
+    assert pipeline.plan(SOURCE="schedule", env={"NIGHTLY": "1"}).plan.running == {"api", "tell"}
+
+
+def test_write_keeps_a_copy_and_every_comment(repo):
+    original = b"# Mine.\r\nsteps:\r\n    -   {key: a, command: make}  # Quick.\r\n"
+    result = repo.write({PIPELINE: original}).run("init", "--write", "--plugin=acme/bk-dynamic#v9")
+    assert (result.out, (repo.path / f"{PIPELINE}.orig").read_bytes()) == ("", original)
+    assert (repo.path / STEPS).read_bytes() == original.replace(b"\r", b"")
+    assert planning(repo)["steps"][0]["plugins"] == [{"acme/bk-dynamic#v9": {}}]
+
+
+def test_a_second_pipeline_gets_files_of_its_own(repo):
+    adopted(repo, [step("a")])
+    assert repo.write({"ci/e2e.json": json.dumps([step("b")])}).run("init", "ci/e2e.json").status == 1
+    assert repo.run("init", "ci/e2e.json", "--config=ci/e2e.yml", "--write").status == 0
+    (plugin,) = json.loads((repo.path / "ci/e2e.json").read_text())["steps"][0]["plugins"]
+    assert list(plugin.values()) == [{"config": "ci/e2e.yml"}]
+    assert (repo.plan(["x"]).running, repo.plan(["x"], "--config=ci/e2e.yml").running) == ({"a"}, {"b"})
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({PIPELINE: ""}, "pipeline.yml:1: error: the pipeline is empty"),
+        ({PIPELINE: "# Soon.\n"}, "pipeline.yml:1: error: the pipeline is empty"),
+        ({PIPELINE: "#!/bin/sh\necho steps\n"}, "pipeline.yml:1: error: expected `steps:`"),
+        ({PIPELINE: "steps:\n- command: a\n  commands: [b]\n"}, "pipeline.yml:2: error: the step has both"),
+        ({PIPELINE: "steps:\n- command: a\n  if_changed: $DIR/**\n"}, "pipeline.yml:3: error: variables"),
+        ({PIPELINE: "steps:\n\t- command: a\n"}, "pipeline.yml:2: error"),
+        ({PIPELINE: "- command: a\n", f"{PIPELINE}.orig": "older"}, "orig already exists"),
+        ({PIPELINE: "- plugins: [acme/bk-dynamic#v1]\n"}, "already runs bk-dynamic"),
+    ],
+)
+def test_a_refusal_names_the_line_and_writes_nothing(repo, files, said):
+    result = repo.write(files).run("init", "--write")
+    assert (result.status, said in result.err) == (1, True), result.err
+    assert {f".buildkite/{path.name}": path.read_text() for path in (repo.path / ".buildkite").iterdir()} == files
+
+
+def test_a_named_file_must_exist(repo):
+    assert "cannot be read" in repo.run("init", "gone.yml").err
+    assert not (repo.path / CONFIG).exists()
+
+
+def test_the_top_level_reaches_the_planning_step_and_later_uploads(repo):
+    env = {"QUEUE": "${QUEUE:-small}", "FLAGS": "$FLAGS -v", "MORE": "$FLAGS!", "BUILDKITE_SKIP_CHECKOUT": "true"}
+    top = {"env": env, "agents": {"queue": "$QUEUE"}, "image": "node:22", "cache": "node_modules"}
+    said = adopted(repo, top | {"steps": [step("a")]})
+    (plan,) = planning(repo)["steps"]
+    assert (plan["agents"], plan["image"], "cache" in plan) == ({"queue": "$QUEUE"}, "node:22", False)
+    assert planning(repo)["env"] == {"QUEUE": "${QUEUE:-small}"}
+    assert [name for name in env if f"`env.{name}`" in said] == list(env)[1:]
+    body = repo.plan(["x"]).uploaded["a"]
+    assert (body["cache"], list(body["env"])) == ("node_modules", list(env))
+
+
+def test_outside_keys_and_a_large_matrix_go_into_the_config(repo):
+    matrix = {"setup": {"x": list(range(8)), "y": list(range(9))}}
+    said = adopted(repo, {"steps": [step("a", depends_on="build-linux", matrix=matrix)]})
+    assert 'pipeline.yml:4: note: no step here has the key "build-linux"' in said
+    assert (repo.lint(), repo.plan(["x"]).edges("a")) == ([], {"build-linux": False})
+
+
+@pytest.mark.parametrize(
+    ("steps", "said"),
+    [
+        ([step("deploy-api", if_changed="api/**")], "`deploys: true`"),
+        ([step("a", if_changed="api/")], 'write "api/**"'),
+        ([step("a", if_changed="a/**"), step("b", command="buildkite-agent pipeline upload b.yml")], "depend on a"),
+        ([step("a", agents={"queue": "own"})], "give the planning step `agents`"),
+        ([step("a", ["kernels"])], "neither a registry key"),
+    ],
+)
+def test_notes(repo, steps, said):
+    assert said in adopted(repo, steps)
+
+
+def test_a_plain_pipeline_needs_no_note(repo):
+    source = "common:\n- retries: &again {automatic: true}\nsteps:\n- {command: deploy, retry: *again}\n"
+    assert "note:" not in adopted(repo, source)
