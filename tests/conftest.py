@@ -94,3 +94,12 @@ def either_agent(request, server):
 @pytest.fixture
 def pipeline(repo, server, tmp_path):
     return Pipeline(repo, server, tmp_path / "store")
+
+
+@pytest.fixture(scope="session")
+def job_python():
+    """One that can record what tests touch. It needs pytest and pytest-xdist."""
+    given = os.environ.get("BK_DYNAMIC_TEST_RECORDING_PYTHON")
+    if not given and sys.version_info < (3, 12):
+        pytest.skip("recording needs Python 3.12 or newer; name one in BK_DYNAMIC_TEST_RECORDING_PYTHON")
+    return Path(given or sys.executable)

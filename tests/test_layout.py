@@ -66,7 +66,7 @@ def test_the_source_names_no_project_or_chip():
 
 
 def test_what_travels_into_a_job_stands_alone_on_python_3_9():
-    for path in [ROOT / "bk_dynamic/shards/pytest_plugin.py", *ROOT.glob("bk_dynamic/injob/*.py")]:
+    for path in [ROOT / "bk_dynamic/shards/pytest_plugin.py", *ROOT.glob("bk_dynamic/injob/**/*.py")]:
         tree = ast.parse(path.read_text(), feature_version=(3, 9))
         siblings = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level}
         assert {name.split(".")[0] for name in set(imports(path)) - siblings} <= {"pytest", *sys.stdlib_module_names}

@@ -11,7 +11,20 @@ from bk_dynamic import __version__
 from bk_dynamic.cli.offer import take_offer
 from bk_dynamic.model.findings import UserError
 
-_COMMANDS = ("simulate", "lint", "audit", "replay", "init", "shard", "timings", "schema", "upload", "close", "trace")
+_COMMANDS = (
+    "simulate",
+    "lint",
+    "audit",
+    "replay",
+    "init",
+    "shard",
+    "timings",
+    "reuse",
+    "schema",
+    "upload",
+    "close",
+    "trace",
+)
 
 
 class _Commands(click.Group):

@@ -39,6 +39,9 @@ from bk_dynamic.render.text import mirrors_text, plan_text, review_text
 )
 @click.option("--store", metavar="URL_OR_FOLDER", help="Read passes and timings from this store.")
 @click.option("--pipeline", metavar="ORG/SLUG", help="Whose part of the store to read.")
+@click.option(
+    "--explain", metavar="TEST", help="With --store, say instead why the tests with this in their ids run or not."
+)
 @click.option("--mirrors", is_flag=True, help="Print the table of mirrors instead.")
 @click.option("--stage", type=click.Choice(STAGE_NAMES), help="Print what one stage of planning gives instead.")
 @output_format("text", "json", "yaml", "markdown", "html")
@@ -54,6 +57,7 @@ def simulate(
     then: Sequence[str],
     store: str | None,
     pipeline: str | None,
+    explain: str | None,
     mirrors: bool,
     stage: str | None,
     form: str,
@@ -61,6 +65,8 @@ def simulate(
     """Show what a build would run, and why. Without --store, it never uses the network."""
     if then and store:
         raise click.UsageError("--then makes up its own first push, so it takes no --store")
+    if explain and not store:
+        raise click.UsageError("--explain needs the records of what tests touched; name their store with --store")
     build, given = simulated_build(workspace.git, scenario), [*filter(None, spec), *paths]
     if not given and (named := build.get("CHANGED_FILES_PATH") or build.get("GIT_DIFF_BASE")):
         given = [named]
@@ -95,6 +101,12 @@ def simulate(
         print(stage_text(stages(inputs), stage, as_json=form == "json"))
         return
     made = plan(inputs)
+    if explain:
+        from bk_dynamic.render.terminal import printable
+        from bk_dynamic.render.tests_left import explained
+
+        print(*map(printable, explained(made, explain).split("\n")), sep="\n")
+        return
     if against:
         from bk_dynamic.gather.other_version import other_version
         from bk_dynamic.plan.review import review

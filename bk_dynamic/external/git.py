@@ -54,6 +54,10 @@ class Git:
         """The number of commits along first parents."""
         return int(self._run("rev-list", "--count", "--first-parent", "--end-of-options", name, "--").output)
 
+    def ancestors(self, commit: str, most: int) -> list[str]:
+        """Itself first, and no parent before its children."""
+        return _text(self._run("rev-list", "--date-order", f"--max-count={most}", commit, "--").output).split()
+
     def is_shallow(self) -> bool:
         return self._run("rev-parse", "--is-shallow-repository").output.strip() == b"true"
 

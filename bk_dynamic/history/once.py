@@ -49,7 +49,7 @@ def _dropped(attempts: Sequence[Attempt]) -> Iterable[str]:
         if result.outcome == PASSED
     }
     for run in attempts[-1].runs:
-        excused = {test for test in run.left_out if (run.command, test) in earlier}
+        excused = {test for test in run.left_out if (run.command, test) in earlier}.union(run.reused)
         yield from run.kept - run.ran.keys() - excused if run.status == 0 else ()
 
 

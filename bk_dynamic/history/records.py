@@ -52,6 +52,7 @@ class _Line(BaseModel):
     reran: bool = False
     collected: dict[str, int | None] | None = None
     left_out: list[str] = []
+    reused: list[str] = []
     broken: list[str] = []
     status: int | None = None
     at: float | None = None
@@ -78,6 +79,7 @@ def read_record(data: bytes, name: str) -> Record:
         collected_at=collection.at,
         command=heading.command,
         left_out=collection.left_out,
+        reused=collection.reused,
         broken=collection.broken,
     )
 
@@ -131,7 +133,9 @@ def _seconds(attempt: Attempt) -> dict[str, float]:
     seconds: dict[str, float] = {}
     unsound: set[str] = set()
     for run in attempt.deciding:
-        unsound.update(run.left_out)  # Its time under this command would be missing from the sum.
+        unsound.update(
+            run.left_out, set(run.reused) - run.ran.keys()
+        )  # Its time under this command would be missing from the sum.
         for test, result in run.ran.items():
             seconds[test] = seconds.get(test, 0.0) + result.seconds
             if result.outcome not in (PASSED, SKIPPED) or not _is_sound(result, run):

@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from .items import Items, file_name
-from .job import Job, end_turn, hide_from_children, take_turn
+from .job import HOME, Job, end_turn, hide_from_children, take_turn
 from .journal import FORMAT, VERSION, Clock, Journal
 from .laptop import laptop_command
 from .recorder import Recorder
@@ -29,6 +29,16 @@ class Start:
         self.outermost = take_turn()
         if self.outermost:
             config.add_cleanup(end_turn)
+        self.reuse = None
+        if (HOME / "bk_dynamic_job/touches").exists() and (self.outermost or _is_worker()):
+            from .touches.plugin import Reuse
+
+            self.reuse = Reuse()
+
+
+def _is_worker() -> bool:
+    """xdist has not told the config yet. A pytest that a test starts inherits its variable, but not its command."""
+    return "PYTEST_XDIST_WORKER" in os.environ and "sys.stdin.readline()" in getattr(sys, "orig_argv", [""])[-1]
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -61,6 +71,8 @@ class Shard:
         config.add_cleanup(self.journal.close)
         self.broken: list[str] = []
         self.announced = False
+        if start.reuse:
+            start.reuse.attach(config, self.command)
         if not self.worker:
             self._begin()
 
@@ -94,7 +106,12 @@ class Shard:
         passed = passed_before(earlier_runs(job), job.attempt, self.command, self.after)
         mine = [bundle for bundle in everyone if bundle.shard == job.index]
         done = left_out(mine, passed, job.plan["positional"], read.source_ties)
-        kept = {item: test.id for item, test in tests.items() if shards[test.id] == job.index and test.id not in done}
+        reused: set[str] = set()
+        if self.start.reuse:
+            spared = self.start.reuse.collected({item: test.id for item, test in tests.items()}, job.plan["reuse"])
+            reused = left_out(mine, spared, job.plan["positional"], read.source_ties) - done
+        resting = done if job.plan.get("reuse", {}).get("shadow") else done | reused
+        kept = {item: t.id for item, t in tests.items() if shards[t.id] == job.index and t.id not in resting}
         if others := [item for item in items if item not in kept]:
             self.config.hook.pytest_deselected(items=others)
         items[:] = [item for item in items if item in kept]
@@ -102,9 +119,10 @@ class Shard:
         if self._is_first_to_collect():
             collected = {test.id: shards[test.id] for test in tests.values()}  # In the order in which they would run.
             self.journal.write(
-                collected=collected, left_out=sorted(done), broken=self.broken, at=self.start.clock.now()
-            )
-            line = self._describe([tests[item] for item in kept], [tests[item] for item in others], len(done))
+                collected=collected, left_out=sorted(done), broken=self.broken, at=self.start.clock.now(),
+                **({"reused": sorted(reused)} if reused else {}),
+            )  # fmt: skip
+            line = self._describe([tests[item] for item in kept], [tests[item] for item in others], done, resting)
             (self.folder / "collected" / "line").write_text(line, encoding="utf-8", errors="replace")
 
     def _is_first_to_collect(self) -> bool:
@@ -114,12 +132,13 @@ class Shard:
             return False
         return True
 
-    def _describe(self, mine: list[Any], others: list[Any], done: int) -> str:
+    def _describe(self, mine: list[Any], others: list[Any], done: set[str], resting: set[str]) -> str:
         """Empty if the command selects no test at all."""
         job, total = self.job, len(mine) + len(others)
         line = f"bk-dynamic: shard {job.index + 1} of {job.plan['count']} runs {len(mine)} of {total} tests"
-        line += f"; {done} passed in an earlier attempt" if done else ""
-        line += f"; other shards run {len(others) - done}" if len(others) > done else ""
+        line += f"; {len(done)} passed in an earlier attempt" if done else ""
+        line += f"; nothing that {len(resting - done)} touched has changed" if resting - done else ""
+        line += f"; other shards run {len(others) - len(resting)}" if len(others) > len(resting) else ""
         if mine:
             listing = job.record_path(self.number, ".txt")
             line += ". On a laptop: " + laptop_command(job, self.config, self.start.parser, mine, others, listing)

@@ -38,12 +38,29 @@ def close(workspace: Workspace, env: Mapping[str, str]) -> None:
         faults += _check_again_after_retries(agent, build, stored, steps)
         note_outcomes(stored, steps, workspace.root, build, agent, rest)
         doubts += publish_timings(workspace, build, agent, rest, stored, steps)
+        doubts += _for_reuse(workspace, build, agent, stored, steps)
         _annotate(agent, build, steps, faults, doubts)
         if steps:
             print(words.shards_log(steps, doubts), flush=True)
         account_for_time(build, rest, stored, steps, trace)
         if faults:
             raise UserError("\n".join(faults))
+
+
+def _for_reuse(
+    workspace: Workspace, build: Build, agent: Agent, stored: StoredPlan, steps: Sequence[ClosedStep]
+) -> list[str]:
+    """Returns warnings."""
+    warnings = []
+    if stored.memory and stored.memory.recording:
+        from bk_dynamic.jobs.closing_records import file_records
+
+        warnings += file_records(stored.memory, steps, workspace, build, agent)
+    if stored.memory and stored.memory.shadow is not None:
+        from bk_dynamic.jobs.closing_shadow import report_shadow
+
+        warnings += report_shadow(stored.memory, stored.closes, steps, workspace.root, build, agent)
+    return warnings
 
 
 def _check_again_after_retries(

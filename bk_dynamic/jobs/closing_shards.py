@@ -35,11 +35,11 @@ class EarlierShards:
     """Makes the closing step's check for another build, which may have been cancelled before its own."""
 
     def __init__(self, agent: Agent) -> None:
-        self._records = cache(lambda build: _download(agent, build, is_own=False))
+        self.records = cache(lambda build: _download(agent, build, is_own=False))
 
     def ran_each_test(self, run: Run) -> bool:
         """For a step that passed. Raises UserError if that cannot be told."""
-        step = _judge(run.key, "", run.shards, self._records(run.build.id), "passed")
+        step = _judge(run.key, "", run.shards, self.records(run.build.id), "passed")
         if not step.shards:
             raise UserError("its shards left no records to check")
         return step.ran_each_test

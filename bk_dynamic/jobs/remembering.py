@@ -1,5 +1,8 @@
 """The planning job's dealings with earlier builds: what it asks before it decides, and what it notes afterwards."""
 
+from functools import cache
+from typing import Any
+
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.external.rest import Rest
@@ -9,6 +12,7 @@ from bk_dynamic.gather.ledgers import open_store, save_ledger
 from bk_dynamic.gather.memory import Memory, with_ancestors
 from bk_dynamic.gather.stored_timings import with_stored_timings
 from bk_dynamic.gather.workspace import Workspace
+from bk_dynamic.history.later_failures import with_failures, worth_settling
 from bk_dynamic.history.ledger import as_document, merged, pruned
 from bk_dynamic.history.runs import as_past, runs_of, with_outcomes
 from bk_dynamic.jobs.closing_shards import EarlierShards
@@ -48,20 +52,28 @@ class Remembering:
 
     def recall(self, inputs: Inputs, outline: Outline) -> History | None:
         """A second push usually cancels the first before its closing step, so runs may still have to be settled."""
+        listing = cache(lambda: self._git.tree("HEAD"))
         try:
-            history = self.memory.history(inputs, outline.resolved, lambda: self._git.tree("HEAD"))
+            history = self.memory.history(inputs, outline.resolved, listing)
         except ProcessError as error:
             self.memory.warn(f"nothing is reused, since this commit's files cannot be listed: {error}")
             return None
         if history is None:
             return None
+        if inputs.project.reuse and inputs.project.reuse.by == "tests":
+            from bk_dynamic.gather.touch_records import Head, recall_records
+
+            head = Head("HEAD", listing(), may_fetch=True)
+            history = recall_records(history, inputs, outline.resolved, self.memory.store, self._git, head)
         unsettled = worth_asking(inputs, history, outline.resolved, outline.selected)
-        settled = settle(unsettled, self._agent, self._rest, EarlierShards(self._agent).ran_each_test, _ASKING_SECONDS)
+        unsettled, earlier = list(dict.fromkeys([*unsettled, *worth_settling(history)])), EarlierShards(self._agent)
+        settled = settle(unsettled, self._agent, self._rest, earlier.ran_each_test, _ASKING_SECONDS)
         if settled.refusals:
             runs = count(len(settled.refusals), "earlier run")
             self.memory.warn(f"Buildkite did not say how {runs} fared, and that is no pass; {settled.refusals[0]}")
         own, shared = (with_outcomes(ledger, settled.runs) for ledger in (history.own, history.shared))
-        return with_ancestors(history._replace(own=own, shared=shared), outline.resolved, self._changes.is_ancestor)
+        history = with_failures(history._replace(own=own, shared=shared), earlier.records)
+        return with_ancestors(history, outline.resolved, self._changes.is_ancestor)
 
     def note(self, plan: Plan, inputs: Inputs) -> StoredMemory | None:
         """Before any step is uploaded, so that no step can fail unnoted. None if the store cannot be written."""
@@ -79,7 +91,9 @@ class Remembering:
             memory.warn(f"nothing is reused, since this build cannot be noted: {error}")
             return None
         own = as_document(Ledger(runs, planned))
-        return StoredMemory(store=memory.store.location, part=memory.part, after=name, ledger=own)
+        return StoredMemory(
+            store=memory.store.location, part=memory.part, after=name, ledger=own, **_for_the_closing_step(plan, inputs)
+        )
 
     def attributes(self, plan: Plan) -> dict[str, float]:
         """For the planning job's span."""
@@ -88,3 +102,13 @@ class Remembering:
             "bk_dynamic.reuse.minutes_saved": plan.minutes_saved,
             "bk_dynamic.store.calls": self.memory.store.calls,
         }
+
+
+def _for_the_closing_step(plan: Plan, inputs: Inputs) -> dict[str, Any]:
+    history, settings, fields = inputs.history, inputs.project.reuse, dict[str, Any]()
+    if history and history.tests and history.on_default_branch:
+        recording = [step.key for step in plan.steps if step.noted and step.shards and step.shards.timings_key]
+        fields |= {"recording": recording, "records": history.tests.name}
+    if history and settings and settings.shadow:
+        fields["shadow"] = {step.key: step.reason.shadow.minutes for step in plan.steps if step.reason.shadow}
+    return fields

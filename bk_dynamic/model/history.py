@@ -1,7 +1,10 @@
 """What is remembered of earlier builds."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from bk_dynamic.model.touches import Records
 
 OPEN = "open"  # It has not finished, or nobody has asked yet.
 PASSED, FAILED = "passed", "failed"
@@ -65,6 +68,7 @@ class History(NamedTuple):
     on_default_branch: bool = False
     off: str = ""  # Why no step is reused in this build, if none is.
     ancestors: Collection[str] = ()  # Of the commits that deploys ran at, those that this one descends from.
+    tests: "Records | None" = None  # Under `reuse: tests`.
 
     def fingerprint_of(self, lanes: Sequence[str], step: str) -> Fingerprint | None:
         """Lanes that share a step agree on it."""

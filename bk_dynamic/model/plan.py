@@ -12,6 +12,7 @@ from bk_dynamic.model.review import Review
 
 if TYPE_CHECKING:
     from bk_dynamic.model.history import Fingerprint
+    from bk_dynamic.model.touches import TestsLeft
 
 RUN, BLOCKED, SKIPPED = "run", "blocked", "skipped"
 GATE_KINDS = ("block", "input")  # Steps that wait for a person.
@@ -36,6 +37,8 @@ class Reason(NamedTuple):
     trigger: str = ""  # The registry key or path entry behind it, if there is one.
     reused: Reused | None = None
     not_reused: str = ""  # Why a selected step runs again, in a build that reuses others.
+    tests: "TestsLeft | None" = None  # Under `reuse: tests`.
+    shadow: Reused | None = None  # The pass that it would be left out for, but for `shadow`.
 
 
 class Group(NamedTuple):

@@ -4,8 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from bk_dynamic.model.keys import digest, slug
+
 RECORDS = ".bk-dynamic-shards"  # The folder that holds them, in the job's first folder.
 PASSED, FAILED, SKIPPED, UNFINISHED = "passed", "failed", "skipped", "unfinished"
+
+
+def records_name(key: str) -> str:
+    """What the names of a step's records start with."""
+    return f"{slug(key, 40)}-{digest(key)}"
 
 
 class Result(NamedTuple):
@@ -36,6 +43,7 @@ class Record:
     collected_at: float | None = None
     command: str = ""  # Equal for the same command in any shard or attempt.
     left_out: Sequence[str] = ()  # They passed in an earlier attempt.
+    reused: Sequence[str] = ()  # Nothing that they touched has changed. Under `shadow` they ran all the same.
     broken: Sequence[str] = ()  # Files that could not be collected.
 
     @property

@@ -37,6 +37,9 @@ class StoredMemory(_Stored):
     part: str
     after: str | None  # The planner's object.
     ledger: dict[str, Any]  # This build's runs and sweeps alone.
+    recording: list[str] = []  # The steps whose jobs record what their tests touch.
+    records: str | None = None  # The object whose records the planner went by.
+    shadow: dict[str, float | None] | None = None  # Under `shadow`, the minutes of each step that would be reused.
 
 
 class StoredPlan(_Stored):

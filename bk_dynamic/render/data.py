@@ -75,6 +75,8 @@ def _step(step: PlannedStep) -> dict[str, Any]:
         "reason": {"code": step.reason.code, "text": step.reason.text},
         **({"reused": step.reason.reused._asdict()} if step.reason.reused else {}),
         **({"not_reused": step.reason.not_reused} if step.reason.not_reused else {}),
+        **({"shadow": step.reason.shadow._asdict()} if step.reason.shadow else {}),
+        **({"tests": step.reason.tests.as_data()} if step.reason.tests else {}),
         "hardware": step.machine and step.machine.name,
         "gating": step.gating,
         "shards": step.jobs,

@@ -101,6 +101,8 @@ def shards_phrase(step: PlannedStep) -> str:
     shards = step.shards
     if shards is None:
         return count(step.jobs, "job") if step.jobs > 1 else ""
+    if not shards.source:  # It is not sharded, and only reuse has a use for its records.
+        return shards.note
     minutes = f" of {', '.join(f'{each:.1f}' for each in shards.minutes)} min" if shards.minutes else ""
     made = count(shards.jobs, "shard" if shards.timings_key else "job")
     return "; ".join(filter(None, (f"{made}{minutes}", shards.source, shards.note)))
@@ -112,7 +114,17 @@ def details(step: PlannedStep) -> list[str]:
     if step.verdict == SKIPPED:
         return [f"saves {saved}"] if (saved := saved_phrase([step])) else []
     again = f"not reused: {step.reason.not_reused}" if step.reason.not_reused else ""
-    return list(filter(None, (again, shards_phrase(step), priority)))
+    if shadow := step.reason.shadow:
+        again = f"shadow: would be reused, going by build {shadow.build}"
+    return list(filter(None, (again, _tests_phrase(step), shards_phrase(step), priority)))
+
+
+def _tests_phrase(step: PlannedStep) -> str:
+    if step.reason.tests is None:
+        return ""
+    from bk_dynamic.render.tests_left import tests_phrase
+
+    return tests_phrase(step.reason.tests)
 
 
 def gating_phrase(step: PlannedStep) -> str:

@@ -14,6 +14,7 @@ RECORDS_MOUNT = "/bk-dynamic-shards"  # Holds the records if it exists, as in a 
 FINISH = "bk_dynamic_finish"
 FORWARDED = tuple(f"BUILDKITE_{name}" for name in "PARALLEL_JOB PARALLEL_JOB_COUNT RETRY_COUNT JOB_ID BUILD_ID".split())
 MOST_CHARACTERS = 40_000  # It is one variable, and twice in some plugins' arguments; Linux allows 128 KiB.
+MOST_WITH_REUSE = 58_000  # With the recorder, and the list of tests to leave out.
 VARIABLE = "BK_DYNAMIC_SHARD"  # The agent prints a step's commands in the log, and not its variables.
 _UNPACK = "base64 -d | gzip -d || echo exit 1"  # Without its prelude, every shard would run every test.
 FROM_VARIABLE = f'eval "$(printf %s "$${{{VARIABLE}:?forward it to the container}}" | {_UNPACK})"'
@@ -46,7 +47,15 @@ def packed(plan: Mapping[str, Any], programs: Sequence[str], sessions: int) -> s
         f"bk_dynamic_count={plan['count']} bk_dynamic_sessions={sessions} bk_dynamic_programs='{' '.join(programs)}'",
         _writer("plan", {"plan.json": json.dumps(plan, separators=(",", ":"), sort_keys=True)}),
     ]
-    return base64.b64encode(_compressed(lines) + _code()).decode()  # gzip reads one member after another.
+    if "reuse" not in plan:
+        return base64.b64encode(_compressed(lines) + _code()).decode()  # gzip reads one member after another.
+    packages = plan["reuse"]["packages"]
+    places = ["/".join(packages or ()), *map("\t".join, plan["container_paths"].items())]
+    lines += [
+        f"bk_dynamic_name={'' if packages is None else plan['name']}",
+        _writer("places", {"places": "\n".join(places)}),
+    ]
+    return base64.b64encode(_compressed(lines) + _code() + _recorder()).decode()
 
 
 def inline(text: str) -> str:
@@ -60,6 +69,15 @@ def _code() -> bytes:
     names = sorted(each.name for each in folder.iterdir() if each.name.endswith(".py"))
     modules = {f"bk_dynamic_job/{name}": folder.joinpath(name).read_text(encoding="utf-8") for name in names}
     return _compressed([_writer("code", modules), folder.joinpath("prelude.sh").read_text(encoding="utf-8")])
+
+
+@cache
+def _recorder() -> bytes:
+    folder = files("bk_dynamic.injob.touches")
+    names = sorted(each.name for each in folder.iterdir() if each.name.endswith(".py"))
+    modules = {f"bk_dynamic_job/touches/{name}": folder.joinpath(name).read_text(encoding="utf-8") for name in names}
+    write = 'mkdir "$bk_dynamic_home/bk_dynamic_job/touches"; bk_dynamic_write_recorder; bk_dynamic_write_places'
+    return _compressed([_writer("recorder", modules), write, folder.joinpath("prelude.sh").read_text(encoding="utf-8")])
 
 
 def _writer(what: str, texts: Mapping[str, str]) -> str:

@@ -93,7 +93,9 @@ class Fingerprinter:
             definitions[step] = self._definition(twins.get(step, step), needed)
         return {
             step.key: _Watched(
-                definitions[step].digest, _paths(step, self._resolved.paths), self._values(definitions[step].variables)
+                definitions[step].digest,
+                watched_paths(step, self._resolved.paths),
+                self._values(definitions[step].variables),
             )
             for step in wanted
         }
@@ -138,7 +140,7 @@ class Fingerprinter:
         return _digest([self._started_with, {name: env.get(name) for name in set(names) - _IDS - self._ignored}])
 
 
-def _paths(step: Step, config: ConfigPaths) -> Entries:
+def watched_paths(step: Step, config: ConfigPaths) -> Entries:
     if step.deploys:  # Only its own paths start it, and a change of docs alone does not.
         kept = tuple(entry for entry in step.paths if lies_within(entry, config.skip_if_only))
         return kept + without(step.paths, config.skip_if_only)

@@ -34,7 +34,7 @@ class StepReuser:
             fingerprint = self._history.fingerprint_of([lane], step.key)
             if fingerprint and follows_its_last_pass(step, decision, self._history):
                 runs += since_last_pass(run for run in self._history.own.runs if run.step == step.key)[1]
-            elif fingerprint and self._is_candidate(lane, step, decision) and not self._why_never(lane, step):
+            elif fingerprint and self._is_candidate(lane, step, decision) and not self.why_never(lane, step):
                 runs += self._passes.worth_asking(step.key, fingerprint)
         return runs
 
@@ -43,7 +43,7 @@ class StepReuser:
         return decision.verdict == RUN and self._settings is not None and not (runs_all or step.deploys)
 
     def _decide(self, lane: str, step: Step, fingerprint: Fingerprint, selected: Decision) -> Decision:
-        passed, why_not = None, self._why_never(lane, step)
+        passed, why_not = None, self.why_never(lane, step)
         if not why_not:
             passed, why_not = self._passes.standing(step.key, fingerprint)
         if passed is None:
@@ -51,7 +51,7 @@ class StepReuser:
         text = f"it passed on the same inputs in build {passed.build.number}"
         return Decision(SKIPPED, Reason("reused", text, selected.reason.trigger, self._saving(step, passed)))
 
-    def _why_never(self, lane: str, step: Step) -> str:
+    def why_never(self, lane: str, step: Step) -> str:
         if self._history.off:
             return self._history.off
         if not step.reusable:

@@ -7,10 +7,9 @@ from typing import Any
 
 from bk_dynamic.model.documents import as_list
 from bk_dynamic.model.inputs import Inputs
-from bk_dynamic.model.keys import digest, slug
 from bk_dynamic.model.plan import PlannedStep
 from bk_dynamic.model.plugins import plugin_list
-from bk_dynamic.model.records import RECORDS
+from bk_dynamic.model.records import RECORDS, records_name
 from bk_dynamic.model.steps import Step
 from bk_dynamic.plan.commands import INHERITED
 from bk_dynamic.plan.placement import own_plugin
@@ -28,9 +27,10 @@ class ShardedBody:
     tests: Sequence[Command]  # The step's pytest commands.
     script: str  # All of its commands, as the job sees them.
     inputs: Inputs
+    reuse: dict[str, Any] | None = None  # What the jobs are told under `reuse: tests`.
 
     def fits(self, split: Split) -> bool:
-        return len(self._packed(split)) <= prelude.MOST_CHARACTERS
+        return len(self._packed(split)) <= (prelude.MOST_WITH_REUSE if self.reuse else prelude.MOST_CHARACTERS)
 
     @property
     def lacks_hook(self) -> bool:
@@ -51,8 +51,7 @@ class ShardedBody:
 
     @property
     def _name(self) -> str:
-        """What the names of the step's records start with."""
-        return f"{slug(self.planned.key, 40)}-{digest(self.planned.key)}"
+        return records_name(self.planned.key)
 
     @property
     def _retry(self) -> str:
@@ -75,6 +74,7 @@ class ShardedBody:
             "retry": self._retry,
             "variables": sorted(literals),
             "literals": {name: sorted(values) for name, values in literals.items() if values},
+            **({"reuse": self.reuse} if self.reuse else {}),
         }
         return prelude.packed(plan, self._programs(), sum(not command.conditional for command in self.tests))
 

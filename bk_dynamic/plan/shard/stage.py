@@ -13,7 +13,7 @@ from bk_dynamic.plan.shard.jobs import as_jobs, join_step
 def shard(inputs: Inputs, linked: Linked) -> Sharded:
     joins = [join_step(join, inputs) for join in linked.joins]
     steps, findings = [as_jobs(item, inputs) for item in linked.steps], Findings()
-    if any(item.step.sharding for item in linked.steps):
+    if (inputs.history and inputs.history.tests) or any(item.step.sharding for item in linked.steps):
         from bk_dynamic.plan.shard.steps import Sharder
 
         sharder = Sharder(inputs)

@@ -1,0 +1,171 @@
+"""Reads the logs that a step's jobs wrote into one account of what each test touched."""
+
+import json
+import posixpath
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+
+from bk_dynamic.injob.touches import log
+from bk_dynamic.injob.touches.log import thing
+from bk_dynamic.model.touches import RecordedTest, Row, Touches
+
+_OUTCOMES = ("passed", "skipped", "unfinished", "failed")  # Of a test that ran twice, the later one here counts.
+_UNNAMED = (log.PROCESS, log.THREAD, log.MODULE)  # Their names mean nothing in another build, or in the repository.
+_WITH_A_PATH = (log.FUNCTION, log.CACHED, log.READ, log.LISTED, log.COLLECT, log.IMPORT, log.KEPT, log.FILLED)
+_PROBES = frozenset("uname ldconfig nvidia-smi lscpu nproc getconf hostname whoami id".split())  # Of the machine.
+
+
+def read_logs(logs: Iterable[bytes], files: Collection[str], now: int) -> Touches:
+    """`files` are the repository's. Raises ValueError if a log is damaged, or if a pytest did not end."""
+    step = _Step(_Tree(files), now)
+    for data in logs:
+        try:
+            _Job(step).read(data)
+        except (KeyError, IndexError, TypeError, AttributeError) as error:
+            raise ValueError(f"a job's log is damaged ({error!r})") from None
+    if len(step.pythons) != 1:
+        raise ValueError("its jobs ran different Pythons" if step.pythons else "its jobs need Python 3.12 or newer")
+    rows = {test: row if test.file in files else Row("unfinished") for test, row in step.rows.items()}
+    return Touches(min(step.pythons), sorted(step.targets), sorted(step.patterns), rows, _named_only(step.touched))
+
+
+class _Tree:
+    def __init__(self, files: Collection[str]) -> None:
+        self.files = files
+
+    @cached_property
+    def _folders(self) -> dict[str, set[str]]:
+        """The folders that hold something of each name."""
+        found: dict[str, set[str]] = defaultdict(set)
+        for path in self.files:
+            while path:
+                path, name = posixpath.split(path)
+                found[name].add(path)
+        return found
+
+    def sources(self, path: str) -> list[str]:
+        """An installed copy stands for every file that it may be a copy of."""
+        if not path.startswith(log.COPY):
+            return [path]
+        rest = path.removeprefix(log.COPY)
+        paths = [posixpath.join(folder, rest) for folder in sorted(self._folders.get(rest.partition("/")[0], ()))]
+        return [each for each in paths if each in self.files] or paths
+
+    def things(self, text: str) -> list[str]:
+        kind, *rest = text.split("\t")
+        if kind not in _WITH_A_PATH:
+            return [text]
+        paths = self.sources(rest[0])
+        if kind != log.FUNCTION:
+            return [thing(kind, path, *rest[1:]) for path in paths]
+        if not any(path in self.files for path in paths):  # It is generated, so only its names can be known.
+            return [thing(log.NAMED, name) for name in rest[2].split()]
+        return [thing(kind, path, rest[1]) for path in paths]
+
+
+class _Step:
+    def __init__(self, tree: _Tree, now: int) -> None:
+        self.tree, self.now = tree, now
+        self.touched: dict[str, set[str]] = defaultdict(set)
+        self.rows: dict[RecordedTest, Row] = {}
+        self.ran: set[RecordedTest] = set()
+        self.pythons: set[str] = set()
+        self.targets: set[str] = set()
+        self.patterns: set[str] = set()
+
+
+class _Job:
+    def __init__(self, step: _Step) -> None:
+        self._step, self._touched = step, step.touched
+        self._things: dict[tuple[str, str], list[str]] = {}
+        self._unseen: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)  # By process id and command.
+        self._shared: set[str] = set()
+        self._alive: dict[str, list[str]] = {}
+        self._open: set[str] = set()
+
+    def read(self, data: bytes) -> None:
+        heading, *lines, rest = data.decode().split("\n")
+        if heading != log.HEADING or rest:
+            raise ValueError("a job's log is cut short, or from a newer bk-dynamic")
+        rows = [line.split("\t", 3) for line in lines]
+        for process, _, number, text in (row for row in rows if row[1] == log.DEFINED):
+            self._things[process, number] = self._step.tree.things(text)  # Threads may write out of order.
+        for process, letter, *fields in (line.split("\t") for line in lines):
+            self._line(process, letter, fields)
+        if self._open:
+            raise ValueError("a pytest was killed")
+        for child, program in (each for waiting in self._unseen.values() for each in waiting):
+            self._touched[child].update([] if program in _PROBES else [thing(log.PROGRAM, program)])
+        fixtures = [holder for holder in self._touched if holder.startswith(log.FIXTURE)]
+        owned = set(_below(self._touched, fixtures, self._shared))  # These count for those who ask for the fixture.
+        for holder, children in self._alive.items():
+            self._touched[holder].update(child for child in children if child not in owned)
+
+    def _line(self, process: str, letter: str, fields: list[str]) -> None:
+        if letter == log.TOUCHED:
+            things = [each for number in fields[1].split() for each in self._things[process, number]]
+            for holder in self._things[process, fields[0]]:
+                self._touched[holder].update(things)
+        elif letter == log.SPAWNED:
+            pid, command, child, program, shared = fields
+            self._unseen[pid, command].append((thing(log.PROCESS, child), program))
+            self._shared.update([thing(log.PROCESS, child)] if shared else [])
+        elif letter == log.BEGAN:
+            self._began(thing(log.PROCESS, process), *fields)
+        elif letter == log.COLLECTED:
+            self._collected(process, *fields)
+        elif letter == log.RAN:
+            self._ran(*fields)
+        elif letter == log.ENDED:
+            self._open.discard(process)
+        elif letter != log.DEFINED:
+            raise ValueError("a job's log is damaged")
+
+    def _began(self, holder: str, pid: str, parent: str, started_by: str, *commands: str) -> None:
+        waiting = next(filter(None, (self._unseen.get((p, c)) for p in (parent, pid) for c in commands)), None)
+        if waiting:
+            self._touched[waiting.pop(0)[0]].add(holder)
+        elif started_by == "step":  # By one of the step's own commands, so it may serve any test.
+            self._touched[log.SESSION].add(holder)
+
+    def _collected(self, process: str, command: str, text: str) -> None:
+        step, given = self._step, json.loads(text)
+        self._open.add(process)
+        step.pythons.update([given["python"]] if "python" in given else [])
+        step.targets.update(path for target in given.get("targets", ()) for path in step.tree.sources(target))
+        step.patterns.update(given.get("patterns", ()))
+        for test in given.get("tests", ()):
+            step.rows.setdefault(RecordedTest(command, test), Row("unfinished"))
+
+    def _ran(self, command: str, name: str, outcome: str, seconds: str, *children: str) -> None:
+        step, test = self._step, RecordedTest(command, name)
+        earlier = step.rows[test].outcome if test in step.ran else "passed"
+        step.rows[test] = Row(max(earlier, outcome, key=_OUTCOMES.index), round(float(seconds), 3), step.now)
+        step.ran.add(test)
+        self._alive.setdefault(holder_of(test), []).extend(thing(log.PROCESS, child) for child in children)
+
+
+def holder_of(test: RecordedTest) -> str:
+    return thing(log.TEST, *test)
+
+
+def _below(touched: dict[str, set[str]], holders: Iterable[str], but: Collection[str] = ()) -> Iterator[str]:
+    """The unnamed holders that these lead to, directly or through others that are unnamed."""
+    left, seen = list(holders), set(but)
+    while left:
+        for each in touched.get(left.pop(), ()):
+            if each.startswith(_UNNAMED) and each not in seen:
+                seen.add(each)
+                left.append(each)
+                yield each
+
+
+def _named_only(touched: dict[str, set[str]]) -> dict[str, set[str]]:
+    """The work of a process or a thread goes to each holder that leads to it."""
+    named = {}
+    for holder in touched:
+        if not holder.startswith(_UNNAMED):
+            things = touched[holder].union(*(touched.get(each, ()) for each in _below(touched, [holder])))
+            named[holder] = {each for each in things if not each.startswith(_UNNAMED)}
+    return named

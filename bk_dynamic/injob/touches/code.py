@@ -1,0 +1,140 @@
+"""What a code object is, and what it imports."""
+
+from __future__ import annotations
+
+import os
+
+from .log import CACHED, FILLED, FUNCTION, IMPORT, KEPT, MODULE, NAMED, thing
+
+TYPE_CHECKING = False  # Importing typing would slow every Python that a test starts.
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from types import CodeType
+    from typing import Any
+
+    from .keeping import Keeping
+
+_IS_FUNCTION = 1  # inspect.CO_OPTIMIZED
+
+
+class Code:
+    """One code object of the repository."""
+
+    def __init__(self, code: CodeType, file: str) -> None:
+        self.code, self.file = code, file  # While we hold the object, no other can take its id.
+        self.is_module = code.co_name == "<module>"
+        self.name = unit_name(code.co_qualname)  # type: ignore[attr-defined,unused-ignore]
+        self.holder = thing(IMPORT, file) if self.is_module else ""  # Of the work that is done under it.
+        # With its names, in case the file turns out to be generated, so that the planner cannot read it.
+        entered = thing(FUNCTION, file, self.name if code.co_flags & _IS_FUNCTION else "", " ".join(code.co_names))
+        self.things = [entered]
+        self.fills = ""  # The holder for what it adds to a registry.
+        self.fills_a_global = False
+        self.begun_by = ""  # The last holder that called it; a generator may be resumed by another.
+
+    def note(self, kept: Keeping | None, cached: bool) -> None:
+        if cached or (kept and kept.keeps):
+            self.holder = thing(KEPT, self.file, self.name)
+        if cached:
+            self.things.append(thing(CACHED, self.file, self.name))
+        if kept and (kept.shared or kept.filled):
+            self.fills, self.fills_a_global = thing(FILLED, self.file, self.name), bool(kept.shared)
+
+
+def unit_name(qualified: str) -> str:
+    """A lambda or a comprehension counts as the function that holds it."""
+    if not qualified.endswith(">"):
+        return qualified
+    return unit_name(qualified.rpartition(".<locals>.")[0]) if ".<locals>." in qualified else "<lambda>"
+
+
+def reachable(start: Code, entered: list[Code]) -> Iterator[str]:
+    """The things of those functions that this one names, directly or not. A class's name stands for its dunders."""
+    by_name: dict[str, list[Code]] = {}
+    for code in entered:
+        *outer, name = code.name.split(".")
+        by_name.setdefault(outer[-1] if outer and name.startswith("__") else name, []).append(code)
+    left = [start]
+    while left:
+        code = left.pop()
+        yield from code.things
+        left += (each for name in (*code.code.co_names, *code.code.co_freevars) for each in by_name.pop(name, ()))
+
+
+def names_in(code: CodeType) -> list[str]:
+    """For code that is in no file of the repository, such as a template's or that of `python -c`."""
+    texts = [each for each in code.co_consts if isinstance(each, str) and each.isidentifier()]
+    return [thing(NAMED, name) for name in (*code.co_names, *texts)]
+
+
+def modules(name: str) -> list[str]:
+    """Importing a.b imports a too."""
+    parts = name.split(".")
+    return [thing(MODULE, ".".join(parts[: end + 1])) for end in range(len(parts)) if name]
+
+
+def absolute(name: str, package: str, level: int) -> str:
+    return ".".join(filter(None, [package.rsplit(".", level - 1)[0], name])) if level else name
+
+
+class Reader:
+    """Python tells nobody when a module is imported for the second time, so import statements are read instead."""
+
+    def __init__(self) -> None:
+        import ast
+        import opcode
+
+        from .keeping import Keeping, keeping
+
+        self._numbers, self._keeping, self._tree = opcode.opmap, keeping, ast.PyCF_ONLY_AST
+        self._unknown = Keeping(True, frozenset(), frozenset(), frozenset())
+        self._open, self._read, self._close, self._compile = os.open, os.read, os.close, compile  # Tests mock them.
+        self._lines: dict[str, list[bytes]] = {}
+
+    def imports(self, code: CodeType, package: str) -> Iterator[str]:
+        operations, arguments = code.co_code[::2], code.co_code[1::2]
+        at = -1
+        while (at := operations.find(self._numbers["IMPORT_NAME"], at + 1)) >= 0:
+            values: list[Any] = []
+            position = at
+            for _ in range(3):  # The module's name, and before it what is taken from it, and the number of dots.
+                operation, value, shift = operations[position], arguments[position], 8
+                while position and operations[position - 1] == self._numbers["EXTENDED_ARG"]:
+                    position -= 1
+                    value, shift = value | arguments[position] << shift, shift + 8
+                values.append(code.co_consts[value] if operation == self._numbers["LOAD_CONST"] else value)
+                position -= 1
+            name = absolute(code.co_names[values[0]], package, values[2])
+            yield from modules(name)
+            yield from (thing(MODULE, f"{name}.{each}") for each in values[1] or ())
+
+    def keeping(self, code: CodeType) -> Keeping | None:
+        """Only the function's own lines are parsed, since most of a large package is never entered."""
+        if not code.co_flags & _IS_FUNCTION or code.co_name.startswith("<"):
+            return None
+        try:
+            lines = self._source(code.co_filename)[code.co_firstlineno - 1 :]
+            last = max(end or 0 for _, end, _, _ in code.co_positions())  # type: ignore[attr-defined,unused-ignore]
+            end, indent = max(last - code.co_firstlineno + 1, 1), _indent(lines[0])
+            while end < len(lines) and (_indent(lines[end]) > indent or lines[end].lstrip()[:1] in b"#)]}"):
+                end += 1
+            text = b"if 1:\n" * bool(indent) + b"\n".join(lines[:end])
+            for escape in (b"\\\\", b'\\"', b"\\'", b"\\\n", b"\\"):  # A bad one in a string would give a warning.
+                text = text.replace(escape, b" ")
+            node = self._compile(text, "<kept>", "exec", self._tree, True).body[0]
+            return self._keeping(node.body[0] if indent else node, frozenset(code.co_freevars))
+        except (OSError, SyntaxError, ValueError, AttributeError, IndexError):
+            return self._unknown
+
+    def _source(self, path: str) -> list[bytes]:
+        if path not in self._lines:
+            descriptor = self._open(path, os.O_RDONLY)
+            try:
+                self._lines[path] = self._read(descriptor, 1 << 24).splitlines()
+            finally:
+                self._close(descriptor)
+        return self._lines[path]
+
+
+def _indent(line: bytes) -> int:
+    return len(line) - len(line.lstrip())

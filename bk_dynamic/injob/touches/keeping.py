@@ -1,0 +1,145 @@
+"""Whether a function leaves something behind for later tests, going by its source. The planner asks the same."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_CACHING = re.compile("cache|memo|once|lazy|singleton|reify", re.IGNORECASE)
+_CHANGING = frozenset("append appendleft add extend insert update setdefault set put store register".split())
+
+
+class Keeping(NamedTuple):
+    keeps: bool  # What it works out may serve a later call, or later code.
+    shared: frozenset[str]  # The globals and class attributes that it sets or fills.
+    lazy: frozenset[str]  # The attributes that it sets only after a look at them; its own name, if it is cached.
+    filled: frozenset[str]  # The attributes that it adds to, as a registry's method does.
+
+
+def keeping(function: ast.FunctionDef | ast.AsyncFunctionDef, outer: frozenset[str] = frozenset()) -> Keeping:
+    """`outer` holds the variables of the functions around it."""
+    nodes = list(own_nodes(function))
+    declared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+    local = local_names(function, nodes)
+    aliases, guards = _aliases(nodes, local), list(_guards(function, nodes))
+    shared, lazy, filled, keeps = set(declared), set[str](), set[str](), False
+    own: set[str] = set()  # All that it sets on self, since one flag often guards several values.
+    for target, adds in _changed(nodes):
+        root, *attributes = _chain(target)
+        root, *attributes = [*aliases.get(root, [root]), *attributes]
+        guarded = _is_guarded([root, *attributes][-1], target.lineno, guards)
+        if root == "sys" and attributes[:1] in (["stdin"], ["stdout"], ["stderr"]):
+            continue  # pytest puts them back.
+        if root in ("cls", "type") or "__class__" in attributes or not (root in local or root in outer):
+            shared.add(_changed_name([root, *attributes]))
+        elif root not in local:
+            keeps = keeps or guarded
+        elif attributes and function.name != "__init__":
+            returns_it = any(isinstance(node, ast.Return) and attributes[-1] in _words(node) for node in nodes)
+            lazy.update(attributes[-1:] if guarded and (root == "self" or returns_it) else ())
+            own.update(attributes[:1] if root == "self" else ())
+            filled.update(attributes[-1:] if adds else ())
+    lazy |= own if lazy else set()
+    outer_names = (name for node in nodes if isinstance(node, ast.Nonlocal) for name in node.names)
+    keeps = keeps or any(name in words for name in outer_names for words, _ in guards)
+    defaults = [*function.args.defaults, *function.args.kw_defaults]
+    keeps = keeps or any(isinstance(default, (ast.Dict, ast.List)) for default in defaults)
+    if any(_CACHING.search(word) for decorator in function.decorator_list for word in _chain(decorator)):
+        lazy.add(function.name)
+    shared -= {"", "cls", "type", "__class__"}
+    return Keeping(keeps or bool(shared or lazy), frozenset(shared), frozenset(lazy), frozenset(filled))
+
+
+def own_nodes(function: ast.FunctionDef | ast.AsyncFunctionDef) -> Iterator[ast.AST]:
+    """Those of its body, without the bodies of the functions within it."""
+    left: list[ast.AST] = list(function.body)
+    while left:
+        node = left.pop()
+        yield node
+        if isinstance(node, FUNCTIONS):
+            left += [*node.decorator_list, node.args, *filter(None, [node.returns])]
+        else:
+            left += ast.iter_child_nodes(node)
+
+
+def local_names(function: ast.FunctionDef | ast.AsyncFunctionDef, nodes: list[ast.AST]) -> set[str]:
+    names = {node.arg for node in ast.iter_child_nodes(function.args) if isinstance(node, ast.arg)}
+    names |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    names |= {node.name or "" for node in nodes if isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.ExceptHandler))}
+    return (
+        names - {""} - {name for node in nodes if isinstance(node, (ast.Global, ast.Nonlocal)) for name in node.names}
+    )
+
+
+def changed_names(statement: ast.AST) -> set[str]:
+    """`TABLE` for `other.TABLE[key] = value`."""
+    return {_changed_name(_chain(target)) for target, _ in _changed(list(ast.walk(statement)))}
+
+
+def _changed_name(chain: list[str]) -> str:
+    return next((name for name in reversed(chain) if name not in ("__dict__", "setdefault", "get")), "")
+
+
+def _changed(nodes: list[ast.AST]) -> Iterator[tuple[ast.expr, bool]]:
+    """Each object that is changed, and whether by adding to it."""
+    for node in nodes:
+        if isinstance(node, (ast.Attribute, ast.Subscript)) and isinstance(node.ctx, ast.Store):
+            yield node, isinstance(node, ast.Subscript)
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in _CHANGING:
+            yield node.func.value, True
+        elif isinstance(node, ast.Call) and _chain(node.func) == ["setattr"] and len(node.args) == 3:
+            yield ast.Attribute(node.args[0], str(getattr(node.args[1], "value", "setattr")), lineno=node.lineno), False
+
+
+def _aliases(nodes: list[ast.AST], local: set[str]) -> dict[str, list[str]]:
+    """`TABLE` for `table`, after `table = TABLE`."""
+    found = {}
+    for node in nodes:
+        if isinstance(node, ast.Assign) and isinstance(node.value, (ast.Name, ast.Attribute)):
+            chain = _chain(node.value)
+            if chain[0] in ("self", "cls") or (chain[0] not in local and len(chain) == 1):
+                found.update({target.id: chain for target in node.targets if getattr(target, "id", "") in local})  # type: ignore[attr-defined]
+    return found
+
+
+def _guards(function: ast.AST, nodes: list[ast.AST]) -> Iterator[tuple[set[str], range]]:
+    """Each look by which it may find that its work is done: the words in it, and the lines that it then skips."""
+    copies: dict[str, set[str]] = {}  # As after `found = self.cache.get(key)`.
+    for node in nodes:
+        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
+            if not isinstance(node.value, ast.Call) or _chain(node.value)[-1] in ("get", "getattr"):
+                copies.setdefault(node.targets[0].id, set()).update(_words(node.value))
+    for node in nodes:
+        if isinstance(node, (ast.If, ast.Try, ast.With)):
+            look = node.test if isinstance(node, ast.If) else node.body[0]
+            returns = isinstance(node.body[-1], ast.Return)
+            if isinstance(node, ast.If) or returns or getattr(node, "handlers", None):
+                words, last = set(_words(look)), getattr(function if returns else node, "end_lineno", 0)
+                yield words.union(*(copies.get(word, ()) for word in words)), range(node.lineno, last + 1)
+        elif isinstance(node, (ast.BoolOp, ast.IfExp)) or getattr(node, "attr", "") == "setdefault":
+            yield set(_words(node)), range(node.lineno - 1, node.lineno + 1)  # type: ignore[attr-defined]
+
+
+def _is_guarded(name: str, line: int, guards: list[tuple[set[str], range]]) -> bool:
+    return any(name in words and line in lines for words, lines in guards)
+
+
+def _words(tree: ast.AST) -> Iterator[str]:
+    for node in ast.walk(tree):
+        word = getattr(node, "attr", None) or getattr(node, "id", None) or getattr(node, "value", None)
+        if isinstance(word, str):
+            yield word
+        if word == "getattr" or word == "hasattr":
+            yield "setattr"
+
+
+def _chain(node: ast.expr) -> list[str]:
+    """["a", "b", "c"] for `a.b[0].c()`. It starts with empty text if it starts with no name."""
+    names = []
+    while isinstance(node, (ast.Attribute, ast.Subscript, ast.Call)):
+        names += [node.attr] if isinstance(node, ast.Attribute) else []
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return [getattr(node, "id", ""), *reversed(names)]

@@ -1,0 +1,209 @@
+"""Notes each function that is entered, and for whom.
+
+Python reports a function once and then runs it at full speed, until we ask to hear of all functions again. We ask
+whenever the holder changes. In a Python that a test starts the holder never changes, so there we never ask.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from _thread import get_ident
+
+from .code import Code, Reader, absolute, modules, names_in, reachable
+from .log import AS_A_VALUE, COLLECT, FAULT, MODULE, NAMED, PROCESS, READ, SESSION, TEST, Log, thing
+from .places import Places, asked_by_a_tool, is_library
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType, FrameType
+    from typing import Any
+
+BETWEEN_FILES = thing(SESSION, "collecting")
+_MOST_RESTARTS = 12  # For one function that keeps its work, within one test. Each takes about 0.1 ms.
+# Functions of libraries whose arguments we look at, and how their files' names end.
+_WATCHED = {
+    "import_module": "importlib/__init__.py",
+    "getlines": "linecache.py",
+    "update_wrapper": "functools.py",
+    "spawnv_passfds": "multiprocessing/util.py",
+    "_bootstrap_inner": "threading.py",
+    "getfixturevalue": "_pytest/fixtures.py",
+}
+
+
+class Tracer:
+    def __init__(self, log: Log, places: Places) -> None:
+        self.log, self.places = log, places
+        self.base = thing(PROCESS, log.process)  # The test, or whatever else pytest is busy with.
+        self.threads: dict[int, str] = {}  # The holder of each thread's work.
+        self.starting: dict[int, str] = {}  # The same, by the id of a Thread that has not begun yet.
+        self.requested: list[tuple[str, str]] = []  # Holders, each with a fixture that it asked for by name.
+        self.spawned: Any = None  # Is told the arguments of a Python that multiprocessing starts.
+        self._reader: Reader | None = None  # Only where tests run.
+        self._files: dict[str, str | None] = {}  # Empty for a library; None for code from elsewhere.
+        self._codes: dict[int, Code] = {}
+        self._cached: dict[int, CodeType] = {}
+        self._restarts: dict[str, int] = {}
+        self._busy: list[Code] = []  # Those that used up their restarts.
+        self._lately: dict[int, Code] = {}  # Entered since the holder changed.
+        self._monitoring: Any = sys.monitoring  # type: ignore[attr-defined,unused-ignore]
+        self._tool = next(tool for tool in (4, 3) if self._monitoring.get_tool(tool) is None)
+
+    def start(self) -> None:
+        monitoring, events = self._monitoring, self._monitoring.events
+        monitoring.use_tool_id(self._tool, "bk-dynamic")
+        monitoring.register_callback(self._tool, events.PY_START, self._started)
+        monitoring.register_callback(self._tool, events.PY_RESUME, self._resumed)
+        monitoring.register_callback(self._tool, events.PY_THROW, self._thrown)
+        monitoring.set_events(self._tool, events.PY_START | events.PY_RESUME | events.PY_THROW)
+
+    def tell_tests_apart(self) -> None:
+        self._reader, self._codes, self.log.at_once = Reader(), {}, False
+
+    @property
+    def listening(self) -> bool:
+        return bool(self._monitoring.get_tool(self._tool) == "bk-dynamic" and self._monitoring.get_events(self._tool))
+
+    def switch(self, base: str) -> str:
+        """Returns the holder before it."""
+        for code in self._busy:  # We stopped telling what runs under it, so its names have to say.
+            for each in reachable(code, list(self._lately.values())):
+                self.log.touch(code.holder, each)
+        before, self.base, self._restarts, self._busy, self._lately = self.base, base, {}, [], {}
+        self._monitoring.restart_events()
+        return before
+
+    def holders(self, frame: FrameType | None) -> list[str]:
+        """Those for whom the code in this frame works. The first is the nearest."""
+        found = [self.threads[get_ident()], self.base] if get_ident() in self.threads else [self.base]
+        while frame is not None and self._reader:
+            code = self._codes.get(id(frame.f_code))
+            if code and code.holder:
+                return [code.holder] if code.is_module else [code.holder, *found]
+            frame = frame.f_back
+        return found
+
+    def touch(self, frame: FrameType | None, things: list[str]) -> None:
+        for holder in self.holders(frame) if things else ():
+            for each in things:
+                self.log.touch(holder, each)
+
+    def fault(self) -> None:
+        """Whoever was at work will run again."""
+        try:  # noqa: SIM105
+            self.log.touch(self.base, FAULT)
+        except Exception:
+            pass
+
+    def _started(self, code: CodeType, _: int, resumed: bool = False) -> Any:
+        try:
+            file = self._files.get(code.co_filename)
+            if file == "" and code.co_name not in _WATCHED:
+                return self._monitoring.DISABLE
+            return None if self._entered(code, sys._getframe(1 + resumed), resumed) else self._monitoring.DISABLE
+        except RecursionError:  # The test is about to get its own, and this function was entered before or will be.
+            return None
+        except Exception:
+            return self.fault()
+
+    def _resumed(self, code: CodeType, offset: int) -> Any:
+        return self._started(code, offset, True)
+
+    def _thrown(self, code: CodeType, offset: int, _: BaseException) -> None:
+        self._started(code, offset, True)  # Python does not let this event be switched off.
+
+    def _entered(self, raw: CodeType, frame: FrameType, resumed: bool) -> bool:
+        """Returns whether we must hear of its next call too."""
+        path = raw.co_filename
+        if path not in self._files:
+            names = [] if path.startswith("<") else self.places.names(path)
+            self._files[path] = names[0] if names and path.endswith(".py") else "" if is_library(path) else None
+            self.touch(frame, [thing(READ, name) for name in names[path.endswith(".py") :]])
+        file = self._files[path]
+        if file == "":
+            return path.endswith(_WATCHED.get(raw.co_name, "\0")) and self._look(raw.co_name, frame)
+        package = frame.f_globals.get("__package__") or ""
+        if file is None:
+            if is_library(str(frame.f_globals.get("__file__"))):  # As the methods that dataclasses writes for it.
+                return False
+            self.touch(frame, [*names_in(raw), *(self._reader.imports(raw, package) if self._reader else ())])
+            return False
+        code = self._codes.get(id(raw)) or self._learn(raw, file, package)
+        if code.is_module:
+            return self._importing(code, frame, package)
+        if code.name == "__getattr__" and "__path__" in [each for each in frame.f_locals.values() if type(each) is str]:
+            return True  # The import system asks this of a module at every `from`.
+        self.touch(frame, code.things)
+        if not self._reader:
+            return False
+        self._lately[id(raw)] = code
+        if not resumed:
+            code.begun_by = self.base
+        elif code.begun_by != self.base and code.begun_by.startswith(TEST):
+            self.touch(frame, [code.begun_by])
+        if code.fills:
+            self._filling(code, frame)
+        return bool(code.holder) and self._keeping(code, frame)
+
+    def _learn(self, raw: CodeType, file: str, package: str) -> Code:
+        code = Code(raw, file)
+        if self._reader:
+            code.things += self._reader.imports(raw, package)
+            code.note(self._reader.keeping(raw), id(raw) in self._cached)
+        self._codes[id(raw)] = code
+        return code
+
+    def _importing(self, code: Code, frame: FrameType, package: str) -> bool:
+        # pytest reads a folder's conftest.py between collectors; plugin.py gives it to the tests below it.
+        if not (self._reader and code.file.endswith("/conftest.py") and self.base == BETWEEN_FILES):
+            self.touch(frame.f_back, [code.holder])
+        self.log.touch(thing(MODULE, str(frame.f_globals.get("__name__"))), code.holder)
+        for each in (*code.things, *modules(package)):
+            self.log.touch(code.holder, each)
+        if self._reader:
+            self._monitoring.restart_events()
+        return True
+
+    def _keeping(self, code: Code, frame: FrameType) -> bool:
+        self.touch(frame.f_back, [code.holder])
+        self._restarts[code.holder] = count = self._restarts.get(code.holder, 0) + 1
+        if count > _MOST_RESTARTS:
+            self._busy.append(code)
+            return False
+        self._monitoring.restart_events()
+        return True
+
+    def _filling(self, code: Code, frame: FrameType) -> None:
+        """What an import puts in a registry serves tests that never import that module."""
+        above: FrameType | None = frame
+        while above is not None:
+            importing = self._codes.get(id(above.f_code))
+            if importing and importing.is_module:
+                if code.fills_a_global or self.base != thing(COLLECT, importing.file):
+                    self.log.touch(code.fills, importing.holder)
+                return
+            above = above.f_back
+
+    def _look(self, name: str, frame: FrameType) -> bool:
+        given = frame.f_locals
+        if name == "import_module":
+            bare = given["name"].lstrip(".")
+            self.touch(frame, modules(absolute(bare, given["package"] or "", len(given["name"]) - len(bare))))
+            if not asked_by_a_tool(frame):  # The caller now holds the module, without ever having named it.
+                self.touch(frame, [thing(NAMED, bare.rpartition(".")[2] + AS_A_VALUE)])
+        elif name == "getlines":  # It opens a file only for the first test that reads its source.
+            if isinstance(given["filename"], str) and given["filename"][:1] != "<" and not asked_by_a_tool(frame):
+                self.touch(frame, [thing(READ, each) for each in self.places.names(given["filename"])])
+        elif name == "update_wrapper":
+            wrapped = given["wrapped"]
+            if type(given["wrapper"]).__name__ == "_lru_cache_wrapper" and type(wrapped).__name__ == "function":
+                self._cached[id(wrapped.__code__)] = wrapped.__code__
+                self._codes.pop(id(wrapped.__code__), None)
+        elif name == "spawnv_passfds":
+            self.spawned(frame, [os.fsdecode(word) for word in given["args"]])
+        elif name == "_bootstrap_inner":
+            self.threads[get_ident()] = self.starting.pop(id(given["self"]), self.base)
+        elif self._reader:
+            self.requested.append((self.base, given["argname"]))
+        return True

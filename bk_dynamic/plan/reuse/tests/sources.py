@@ -1,0 +1,109 @@
+"""The repository at a record's commit and now. It is read as late as possible, and once for all steps."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from bk_dynamic.plan.reuse.tests.mentions import MAY_COMPUTE
+from bk_dynamic.plan.reuse.tests.outline import Outline
+from bk_dynamic.plan.reuse.tests.statements import Statement
+
+Read = Callable[[str], bytes | None]
+
+
+class Edit(NamedTuple):
+    """How a module differs."""
+
+    bodies: Sequence[str]  # The functions whose bodies do.
+    statements: Sequence[Statement]  # Those that only one side has.
+    gone: frozenset[str]  # The names that it no longer binds.
+    reordered: bool
+    known: Collection[str]  # The functions that it had.
+
+    def __bool__(self) -> bool:
+        return bool(self.bodies or self.statements or self.reordered)
+
+
+class Code:
+    """The repository now."""
+
+    def __init__(self, files: Collection[str], read: Read) -> None:
+        self.files, self.read = files, cache(read)
+        self.outline, self.holding = cache(self._outline), cache(self._holding)
+
+    def _outline(self, path: str) -> Outline:
+        """Raises SyntaxError."""
+        if (source := self.read(path)) is None:
+            raise SyntaxError("it cannot be read")
+        return Outline(source)
+
+    @cached_property
+    def _modules(self) -> dict[str, bytes]:
+        return {path: self.read(path) or b"" for path in self.files if path.endswith(".py")}
+
+    def _holding(self, word: str) -> list[str]:
+        """The modules whose text has this word, which are the only ones worth parsing for it."""
+        if not word.isascii():  # Another encoding, or another normal form, would spell it differently.
+            return [path for path, text in self._modules.items() if not text.isascii()]
+        plain, whole = word.encode(), re.compile(rb"%s(?<!\w%s)\b" % ((re.escape(word).encode(),) * 2))
+        return [path for path, text in self._modules.items() if plain in text and whole.search(text)]
+
+    @cached_property
+    def computing(self) -> list[str]:
+        return [path for path, text in self._modules.items() if MAY_COMPUTE.search(text)]
+
+    @cached_property
+    def starred(self) -> list[str]:
+        return [path for path, text in self._modules.items() if re.search(rb"import[\s\\]*\*", text)]
+
+
+class Changed:
+    """What differs since one commit."""
+
+    def __init__(self, code: Code, paths: Collection[str], added: Collection[str], read_old: Read) -> None:
+        self.code, self.paths, self.added, self._read_old = code, sorted(paths), frozenset(added), read_old
+        self.edit = cache(self._edit)
+
+    @cached_property
+    def entries(self) -> Mapping[str, str]:
+        """Each folder whose entries differ, with a file that makes it so."""
+        moved = [path for path in self.paths if path in self.added or path not in self.code.files]
+        steady = {posixpath.dirname(path) for path in self.code.files if moved and path not in self.added}
+        steady = {"/".join(parts[:n]) for parts in (f.split("/") for f in steady) for n in range(len(parts) + 1)}
+        found = {}
+        for path in moved:
+            folder = path
+            while folder and (folder == path or folder not in steady):
+                folder = posixpath.dirname(folder)
+                found[folder or "."] = path
+        return found
+
+    def _edit(self, path: str) -> Edit:
+        """For a module that both sides have. Raises SyntaxError."""
+        before, now = self._read_old(path), self.code.read(path)
+        if before is None or now is None:
+            raise SyntaxError("it cannot be read")
+        old, new = Outline(before), Outline(now, check=True)
+        if new.warnings and new.warnings != Outline(before, check=True).warnings:
+            raise SyntaxError(new.warnings[0])
+        bodies = [
+            name
+            for name, each in old.functions.items()
+            if name not in new.functions or each.body != new.functions[name].body
+        ]
+        counts = [Counter(each.text for each in side.statements) for side in (old, new)]
+        differ = [each for each in (*old.statements, *new.statements) if counts[0][each.text] != counts[1][each.text]]
+        orders = [
+            [each.text for each in side.statements if counts[0][each.text] == counts[1][each.text]]
+            for side in (old, new)
+        ]
+        return Edit(bodies, differ, _bound(old) - _bound(new), orders[0] != orders[1], old.functions.keys())
+
+
+def _bound(outline: Outline) -> frozenset[str]:
+    """The names that another module can import from it."""
+    top = [each for each in outline.statements if each.part != "types" and each.top_level]
+    return frozenset(name for each in top for name in (*each.binds, *(given for _, given in each.takes)))

@@ -1,0 +1,1 @@
+"""Measures the reuse of tests on any pytest project, beside pytest-testmon."""

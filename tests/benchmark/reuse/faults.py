@@ -1,0 +1,98 @@
+"""Seeds one small fault at a time, and counts those that the whole suite catches and a selection does not."""
+
+import ast
+import random
+import shutil
+import time
+from collections import Counter
+from typing import NamedTuple
+
+from tests.support.recording import choice_between, record_of
+
+SWAPS = {ast.Eq: ast.NotEq, ast.NotEq: ast.Eq, ast.Is: ast.IsNot, ast.IsNot: ast.Is, ast.In: ast.NotIn, ast.Lt: ast.GtE}
+
+
+class Fault(NamedTuple):
+    level: str  # "body", or "outer" for what runs on import: constants, defaults, decorators, bases, whole methods.
+    path: str
+    start: tuple
+    end: tuple
+    text: str
+
+    def applied(self, source):
+        lines = source.splitlines(keepends=True)
+        start, end = (sum(map(len, lines[: line - 1])) + column for line, column in (self.start, self.end))
+        return source[:start] + self.text.encode() + source[end:]
+
+
+def faults_in(path, node, level="outer"):
+    def replaced(target, text, start=None):
+        start = start or (target.lineno, target.col_offset)
+        return Fault(level, path, start, (target.end_lineno, target.end_col_offset), text)
+
+    if (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)) or isinstance(node, ast.JoinedStr):
+        return
+    if isinstance(node, ast.Constant) and isinstance(value := node.value, bool | int | str):
+        yield replaced(
+            node, repr(not value if isinstance(value, bool) else value + 1 if isinstance(value, int) else value + "x")
+        )
+    elif isinstance(node, ast.Compare) and type(node.ops[0]) in SWAPS:
+        swapped = ast.Compare(node.left, [SWAPS[type(node.ops[0])](), *node.ops[1:]], node.comparators)
+        yield replaced(node, f"({ast.unparse(swapped)})")
+    elif isinstance(node, ast.If) and level == "body":
+        yield replaced(node.test, f"(not ({ast.unparse(node.test)}))")
+    elif (isinstance(node, ast.Return) and node.value) or isinstance(node, ast.Expr):
+        yield replaced(node, "pass")
+    elif isinstance(node, ast.ClassDef):
+        yield from (replaced(base, "object") for base in node.bases[-1:])
+        methods = (each for each in node.body if isinstance(each, ast.FunctionDef) and not each.decorator_list)
+        yield from (replaced(method, "pass") for method in methods)
+    yield from (replaced(each, "(lambda given: given)") for each in getattr(node, "decorator_list", ()))
+    for field, value in ast.iter_fields(node):
+        within = "body" if field == "body" and isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) else level
+        for child in value if isinstance(value, list) else [value]:
+            if isinstance(child, ast.AST) and field not in ("annotation", "returns"):
+                yield from faults_in(path, child, within)
+
+
+def measure(project, wanted, seed, with_testmon):
+    """Stops when the whole suite has caught `wanted` faults. Every third of those is at the outer level."""
+    files, began = project.files(), time.monotonic()
+    job = project.run(files)
+    if job.status:
+        raise SystemExit(f"the suite has to pass first; deselect {sorted(job.failed)}\n{job.output[-2000:]}")
+    record, timeout = record_of(job, files), 30 + 5 * (time.monotonic() - began)
+    if with_testmon:
+        project.testmon()
+        shutil.copy(project.scratch / "testmon", project.scratch / "testmon-clean")
+    sources = sorted(path for path in files if path.startswith(f"{project.source}/") and path.endswith(".py"))
+    found = [fault for path in sources for fault in faults_in(path, ast.parse(files[path]))]
+    random.Random(seed).shuffle(found)
+    pools = {level: [fault for fault in found if fault.level == level] for level in ("outer", "body")}
+    counts = Counter()
+    while counts["caught"] < wanted and any(pools.values()):
+        level = "outer" if counts["outer"] * 3 <= counts["caught"] else "body"
+        fault = (pools[level] or pools["body"] or pools["outer"]).pop()
+        project.write(fault.path, source := fault.applied(files[fault.path]))
+        outcome = _judge(project, record, files, files | {fault.path: source}, timeout, with_testmon)
+        project.write(fault.path, files[fault.path])
+        counts.update(["seeded", *outcome, *([fault.level] if "caught" in outcome else [])])
+        print(f"{fault.path}:{fault.start[0]} {fault.level} {fault.text[:30]!r} {outcome} | {dict(counts)}", flush=True)
+    return counts
+
+
+def _judge(project, record, files, faulty, timeout, with_testmon):
+    """The chosen tests run first, up to a failure; the whole suite only if they pass. A hang counts for neither."""
+    choice = choice_between(record, files, faulty)
+    options = {"first_failure": True, "timeout": timeout}
+    ours = 0 if choice.nothing_to_run else project.run(faulty, record, choice, **options).status
+    whole = ours or (project.run(faulty, recording=False, **options).status if choice.left_out else 0)
+    if whole in (0, -9):
+        return ["hung"] if whole else []
+    outcome = ["caught"] if ours else ["caught", "missed"]
+    if with_testmon:
+        for stale in project.scratch.glob("testmon-[sw]*"):
+            stale.unlink()
+        shutil.copy(project.scratch / "testmon-clean", project.scratch / "testmon")
+        outcome += ["testmon missed"] if project.testmon("-x", timeout=timeout)[0] in (0, 5) else []
+    return outcome

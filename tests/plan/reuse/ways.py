@@ -1,0 +1,113 @@
+"""Ways in which a test can depend on code. In each, `test_it` passes until OLD becomes NEW, in every file.
+
+They share one project: `@` stands for a package of the way's own. A `test_first` runs before `test_it` and takes from
+it whatever is done only once.
+"""
+
+from typing import NamedTuple
+
+
+class Way(NamedTuple):
+    test: str
+    files: dict
+    old: str = "41"
+    new: str = "42"
+    added: dict = {}
+    spares_first: bool = False  # Whether `test_first` has to be left out.
+
+
+def way(module, check, first="", head="from @ import m", arguments="", files=None, **options):
+    tests = [f"def test_first({arguments}):\n    {first}"] if first else []
+    test = "\n".join([head, *tests, f"def test_it({arguments}):\n    {check}"])
+    return Way(test, {"m.py": module, **(files or {})}, **options)
+
+
+def twice(module, value="m.get()", **options):
+    return way(module, f"assert {value} == 41", f"assert {value}", **options)
+
+
+GET = "def get(): return 41\n"
+WORK = "def work(): return 41\n"
+RUN = "import subprocess, sys\nfrom @ import m"
+SERVER = "import sys\nfrom @ import m\nvalue = m.get()\nfor line in sys.stdin: print(value, flush=True)\n"
+START = "subprocess.Popen([sys.executable, '-m', '@.server'], stdin=-1, stdout=-1, text=True, bufsize=1)"
+ASK = "\ndef ask(child):\n    child.stdin.write('?\\n')\n    return int(child.stdout.readline())"
+END = "child.kill(); child.communicate()"
+THREAD = """import queue, threading
+def work(): return 41
+def serve(asked, told):
+    value = work()
+    while asked.get(): told.put(value)
+def start():
+    asked, told = queue.Queue(), queue.Queue()
+    threading.Thread(target=serve, args=(asked, told), daemon=True).start()
+    return lambda: asked.put(1) or told.get()
+"""
+REGISTRY = "ALL = {}\ndef register(given):\n    ALL[given.__name__.lower()] = given\n    return given\n"
+
+WAYS = {
+    "body": way(GET + "def other(): return 1", "assert m.get() == 41", "assert m.other()", spares_first=True),
+    "constant": way("SIZE = 41\ndef get(): return SIZE\ndef other(): return 1", "assert m.get() == 41", "assert m.other()", spares_first=True),
+    "alias": way("from @.base import SIZE as WIDTH\ndef get(): return WIDTH", "assert m.get() == 41", files={"base.py": "SIZE = 41\ndef use(): return SIZE"}),
+    "star": way("from @.base import *\nAREA = SIZE", "assert m.AREA == 41", files={"base.py": "SIZE = 41\ndef use(): return SIZE"}),
+    "star_twice": way("from @.mid import *\ndef get(): return SIZE", "assert m.get() == 41", files={"mid.py": "from @.base import *", "base.py": "SIZE = 41\ndef use(): return SIZE"}),
+    "computed_name": way("SIZE_A = 41\ndef use(): return SIZE_A", "assert getattr(m, 'SIZE_' + 'a'.upper()) == 41"),
+    "globals": way("SIZE = 41\ndef use(): return SIZE\ndef get(name): return globals()[name.upper()]", "assert m.get('size') == 41"),
+    "module_as_a_value": way("SIZE = 41\ndef use(): return SIZE", "assert string.Formatter().format('{0.' + 'size'.upper() + '}', m) == '41'", head="import string\nfrom @ import m"),
+    "new_visitor": way("import ast\nclass V(ast.NodeVisitor):\n    seen = 0\n    #41def visit_Add(self, node): self.seen = 1", "v = m.V(); v.visit(m.ast.parse('1+1')); assert not v.seen", old="#41", new=""),
+    "default": way("def get(size=41): return size", "assert m.get() == 41"),
+    "default_of_init": way("class A:\n    def __init__(self, size=41): self.size = size", "assert inspect.signature(m.A).parameters['size'].default == 41", head="import inspect\nfrom @ import m"),
+    "docstring": way("def get():\n    '41'", "assert m.get.__doc__ == str(40 + 1)"),
+    "annotation": way("def get(a: 41): pass", "assert m.get.__annotations__['a'] == 41"),
+    "decorator": way("def add(n): return lambda f: lambda: f() + n\n@add(41)\ndef get(): return 0", "assert m.get() == 41"),
+    "wrapper": way("def add(f):\n    def wrapper(): return 41\n    return wrapper\n@add\ndef get(): pass", "assert m.get() == 41"),
+    "lambda_in_a_table": way("TABLE = {'a': lambda: 41}", "assert m.TABLE['a']() == 41"),
+    "subclass": way("import dataclasses\n@dataclasses.dataclass\nclass A:\n    size: int = 41\nclass B(A): pass\nIT = B()", "assert '41' in repr(m.IT)"),
+    "field_order": way("from typing import NamedTuple\nclass A(NamedTuple):\n    a: int; b: int", "assert m.A(1, 2).a == 1", old="a: int; b: int", new="b: int; a: int"),
+    "enum": way("import enum\nclass A(enum.Enum):\n    ONE = 1\n    #41TWO = 2\ndef two(o): return o.TWO", "assert len(m.A) == 1", old="#41", new=""),
+    "new_dunder": way("class A:\n    a = 1\n    #41def __bool__(self): return False\nIT = [A()]", "assert m.IT[0]", old="#41", new=""),
+    "subclasses": way("class A: pass\nclass B(A): pass\nclass C: pass\ndef use(): return C\ndef count(): return len(A.__subclasses__())", "assert m.count() == 1", old="C:", new="C(A):"),
+    "registered_class": way(REGISTRY + "@register\nclass A:\n    size = 41\ndef use(): return A.size", "assert 41 in m.ALL['a'].__dict__.values()"),
+    "registered_by_another_test": way(REGISTRY, "assert m.ALL['one']", "import @.plugin", files={"plugin.py": "from @.m import register\n@register\ndef one(): pass"}, old="def one", new="def two"),
+    "table_filled_by_another_module": way("ALL = {}\ndef get(): return ALL['a']", "assert m.get() == 41", "import @.plugin", files={"plugin.py": "from @ import m\nm.ALL['a'] = 41"}),
+    "imported_first_by_another": way("def get():\n    from @ import late\n    return vars(late)['_'.join('AB')]", "assert m.get() == 41", "m.get()", files={"late.py": WORK + "A_B = work()"}),
+    "import_module_twice": twice("import importlib\ndef get(): return importlib.import_module('.la' + 'te', '@').SIZE", files={"late.py": WORK + "SIZE = work()"}),
+    "attribute_of_a_package": way("", "assert @.late.SIZE == 41", "import @.late", head="import @", files={"late.py": WORK + "SIZE = work()"}),
+    "name_that_is_gone": way("from @.base import spare\n" + GET, "from @ import m", head="", files={"base.py": "def spare(): pass\ndef use(): return spare"}, old="def spare", new="def extra"),
+    "constant_that_raises": way("SIZE = 1 / 41\ndef use(): return SIZE", "from @ import m", head="", new="0"),
+    "optional_module": way("try:\n    from @ import fast\nexcept ImportError:\n    fast = None", "assert not m.fast", added={"fast.py": ""}),
+    "cache": twice("import functools\n" + WORK + "@functools.cache\ndef get(): return work()"),
+    "cache_after_a_plain_call": way("import functools\n" + WORK + "@functools.cache\ndef get(): return work()", "assert m.get() == 41", "m.work(); m.get()"),
+    "cache_by_assignment": twice("from functools import lru_cache as keep\n" + WORK + "def slow(): return work()\nget = keep(None)(slow)"),
+    "cache_that_reads_a_constant": twice("import functools\nSIZE = 41\n@functools.cache\ndef get(): return SIZE"),
+    "cache_of_a_file": twice("import functools, pathlib\n@functools.cache\ndef get(): return int(pathlib.Path(__file__).with_name('n.txt').read_text())", files={"n.txt": "41"}),
+    "own_memo": twice("def keep(f):\n    seen = {}\n    def wrapper():\n        if f not in seen: seen[f] = f()\n        return seen[f]\n    return wrapper\n@keep\n" + GET),
+    "lazy_global": twice(WORK + "_it = None\ndef get():\n    global _it\n    if _it is None: _it = work()\n    return _it"),
+    "global_read_directly": way(WORK + "IT = None\ndef load():\n    global IT\n    IT = work()", "assert m.IT == 41", "m.load()"),
+    "lazy_class_attribute": twice(WORK + "class A:\n    it = None\n    @classmethod\n    def get(cls):\n        cls.it = cls.it or work()\n        return cls.it", "m.A.get()"),
+    "lazy_attribute_of_a_singleton": twice(WORK + "class A:\n    it = None\n    def get(self):\n        if self.it is None: self.it = work()\n        return self.it\nIT = A()", "m.IT.get()"),
+    "cached_property": twice("import functools\n" + WORK + "class A:\n    @functools.cached_property\n    def size(self): return work()\nIT = A()", "m.IT.size"),
+    "memo_in_a_default": twice(WORK + "def get(seen={}):\n    if not seen: seen[0] = work()\n    return seen[0]"),
+    "busy_memo": way(WORK + "SEEN = {}\ndef get(n):\n    if n not in SEEN: SEEN[n] = work() if n == 99 else 0\n    return SEEN[n]", "assert m.get(99) == 41", "[(m.work(), m.get(n)) for n in range(100)]"),
+    "generator": twice(WORK + "def numbers():\n    value = work()\n    while True: yield value\nIT = numbers()", "next(m.IT)"),
+    "wider_fixture": way(GET, "assert size == 41", "pass", "import pytest\nfrom @ import m\n@pytest.fixture(scope='module')\ndef size(): return m.get()", "size"),
+    "fixture_by_name": twice(GET, "request.getfixturevalue('size')", head="import pytest\nfrom @ import m\n@pytest.fixture(scope='module')\ndef size(): return m.get()", arguments="request"),
+    "teardown": Way("import pytest\nfrom @ import m\n@pytest.fixture(scope='module')\ndef it():\n    yield\n    assert m.get() == 41\ndef test_it(it): pass\ndef test_last(): pass", {"m.py": GET}),
+    "set_up_class": Way("import unittest\nfrom @ import m\nclass T(unittest.TestCase):\n    @classmethod\n    def setUpClass(cls): cls.size = m.get()\n    def test_first(self): pass\n    def test_it(self): assert self.size == 41", {"m.py": GET}),
+    "parameters": Way("import pytest\nfrom @ import m\n@pytest.mark.parametrize('n', [m.get()], ids=['a'])\ndef test_it(n): assert n == 41", {"m.py": GET}),
+    "generated_parameters": Way("from @ import m\ndef pytest_generate_tests(metafunc): metafunc.parametrize('n', [m.get()], ids=['a'])\ndef test_it(n): assert n == 41", {"m.py": GET}),
+    "thread_of_a_fixture": twice(THREAD, "ask()", head="import pytest\nfrom @ import m\n@pytest.fixture(scope='module')\ndef ask(): return m.start()", arguments="ask"),
+    "server_of_a_fixture": twice(GET, "ask(child)", head=f"import pytest\n{RUN}{ASK}\n@pytest.fixture(scope='module')\ndef child():\n    child = {START}\n    yield child\n    {END}", arguments="child", files={"server.py": SERVER}),
+    "server_of_a_test": way(GET, f"child = m.child; found = ask(child); {END}; assert found == 41", f"setattr(m, 'chi' + 'ld', {START})", RUN + ASK, files={"server.py": SERVER}),
+    "python_c": way("SIZE = 41\ndef use(): return SIZE", "subprocess.run([sys.executable, '-c', 'from @.m import *; assert SIZE == 40 + 1'], check=True)", head="import subprocess, sys"),
+    "python_without_our_variables": way(GET, "subprocess.run([sys.executable, '-c', 'from @ import m; assert m.get() == 40 + 1'], check=True, env={})", head=RUN),
+    "shell": way("", "assert subprocess.check_output('cat @/n.txt', shell=True) == b'41'", "open('@/n.txt').close()", RUN, files={"n.txt": "41"}),
+    "fork": way(GET, "pid = os.fork() or os._exit(m.get())\n    assert os.waitpid(pid, 0)[1] >> 8 == 41", head="import os, pytest\nfrom @ import m\npytestmark = pytest.mark.filterwarnings('ignore')"),
+    "spawn": way(GET, "with multiprocessing.get_context('spawn').Pool(1) as pool: assert pool.apply(m.get) == 41", head="import multiprocessing\nfrom @ import m"),
+    "source": way("def kernel(): return 41", "assert '41' in inspect.getsource(m.kernel)", "inspect.getsource(m.kernel)", "import inspect\nfrom @ import m"),
+    "bytecode": way("def jit(f): return lambda: f.__code__.co_consts[-1]\n@jit\n" + GET, "assert m.get() == 41"),
+    "package_data": way("", "assert pkgutil.get_data('@', 'n.txt') == b'41'", head="import pkgutil", files={"n.txt": "41"}),
+    "listing": way("", "assert len(os.listdir('@/cases')) == 1", head="import os, @", files={"cases/a.txt": ""}, added={"cases/b.txt": ""}),
+    "new_plugin": way("", "assert len(list(pkgutil.iter_modules(['@']))) == 1", head="import pkgutil, @", added={"plugin.py": ""}),
+    "template": way("class A:\n    size = 41\nIT = {'a': A}", "assert eval(compile('x.si' + 'ze', 'page.html', 'eval'), {'x': m.IT['a']}) == 41"),
+}  # fmt: skip

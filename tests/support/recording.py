@@ -1,0 +1,73 @@
+"""Runs a command as a recording job would, and chooses tests as the planner would, with no build around them."""
+
+import os
+import shutil
+import subprocess
+import time
+from typing import NamedTuple
+
+from bk_dynamic.history.records import read_record
+from bk_dynamic.history.touch_logs import read_logs
+from bk_dynamic.history.touch_records import Record, carried_forward, write_record
+from bk_dynamic.model.records import RECORDS
+from bk_dynamic.plan.reuse.tests.choice import Terms, choose
+from bk_dynamic.plan.reuse.tests.orders import leave_list, orders, packages
+from bk_dynamic.plan.reuse.tests.sources import Changed, Code
+from bk_dynamic.plan.shard.split import Split
+from bk_dynamic.shards import prelude
+
+
+class Job(NamedTuple):
+    status: int
+    output: str
+    logs: list
+    runs: list
+
+    @property
+    def ran(self):
+        return {test: result for run in self.runs for test, result in run.ran.items()}
+
+    @property
+    def failed(self):
+        return {test for test, result in self.ran.items() if result.outcome in ("failed", "unfinished")}
+
+
+def run_recording(folder, script, files, env, record=None, choice=None, timeout=None, recording=True):
+    """A job that runs out of time has the status -9."""
+    plan = {**Split(1, {}).ownership(), "step": "t", "name": "t", "container_paths": {}, "retry": "all"}
+    plan |= {"variables": [], "literals": {}}
+    if recording:
+        plan["reuse"] = orders(leave_list(choice) if choice else [], record and record.python, packages(files), False)
+    shutil.rmtree(folder / RECORDS, ignore_errors=True)
+    text = "\n".join([prelude.FROM_VARIABLE.replace("$$", "$"), script, prelude.FINISH])
+    status, output = run_shell(folder, text, env | {prelude.VARIABLE: prelude.packed(plan, [], 0)}, timeout)
+    logs = [path.read_bytes() for path in (folder / RECORDS).glob("*.touches")]
+    runs = [read_record(path.read_bytes(), path.name) for path in (folder / RECORDS).glob("*.jsonl")]
+    shutil.rmtree(folder / RECORDS)
+    return Job(status, output, logs, runs)
+
+
+def run_shell(folder, script, env, timeout=None):
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    words = ["bash", "-ec", script]
+    with subprocess.Popen(words, cwd=folder, env=env, start_new_session=True, errors="replace", **streams) as shell:
+        try:
+            output = shell.communicate(timeout=timeout)[0]
+        except subprocess.TimeoutExpired:
+            os.killpg(shell.pid, 9)
+            return -9, ""
+    return shell.returncode, output
+
+
+def record_of(job, files, earlier=None, choice=None):
+    touches = read_logs(job.logs, files, int(time.time()))
+    return Record(
+        write_record(carried_forward(touches, earlier.touches(), set(choice.left_out)) if choice else touches)
+    )
+
+
+def choice_between(record, old, new, watched=lambda path: True):
+    """`old` and `new` give each file's bytes."""
+    paths = [path for path in old.keys() | new.keys() if old.get(path) != new.get(path)]
+    changed = Changed(Code(new, new.get), paths, new.keys() - old.keys(), old.get)
+    return choose(record, changed, Terms(list(filter(watched, paths))))
