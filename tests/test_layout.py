@@ -27,7 +27,9 @@ SOURCES = sorted((ROOT / "bk_dynamic").rglob("*.py"))
 def imports(path):
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import | ast.ImportFrom):
-            yield from [node.module] if isinstance(node, ast.ImportFrom) else (alias.name for alias in node.names)
+            yield from (
+                [node.module or "."] if isinstance(node, ast.ImportFrom) else (alias.name for alias in node.names)
+            )
 
 
 def test_imports_point_one_way_and_pure_code_does_no_io():
@@ -68,5 +70,5 @@ def test_the_source_names_no_project_or_chip():
 def test_what_travels_into_a_job_stands_alone_on_python_3_9():
     for path in [ROOT / "bk_dynamic/shards/pytest_plugin.py", *ROOT.glob("bk_dynamic/injob/**/*.py")]:
         tree = ast.parse(path.read_text(), feature_version=(3, 9))
-        siblings = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level}
+        siblings = {node.module or "." for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level}
         assert {name.split(".")[0] for name in set(imports(path)) - siblings} <= {"pytest", *sys.stdlib_module_names}

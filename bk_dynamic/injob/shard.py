@@ -31,7 +31,7 @@ class Start:
             config.add_cleanup(end_turn)
         self.reuse = None
         if (HOME / "bk_dynamic_job/touches").exists() and (self.outermost or _is_worker()):
-            from .touches.plugin import Reuse
+            from .touches.reuse import Reuse
 
             self.reuse = Reuse()
 

@@ -55,7 +55,7 @@ def packed(plan: Mapping[str, Any], programs: Sequence[str], sessions: int) -> s
         f"bk_dynamic_name={'' if packages is None else plan['name']}",
         _writer("places", {"places": "\n".join(places)}),
     ]
-    return base64.b64encode(_compressed(lines) + _code() + _recorder()).decode()
+    return base64.b64encode(_compressed(lines) + _code() + _recorder(packages is not None)).decode()
 
 
 def inline(text: str) -> str:
@@ -72,9 +72,10 @@ def _code() -> bytes:
 
 
 @cache
-def _recorder() -> bytes:
+def _recorder(records: bool) -> bytes:
     folder = files("bk_dynamic.injob.touches")
     names = sorted(each.name for each in folder.iterdir() if each.name.endswith(".py"))
+    names = names if records else ["__init__.py", "leaving.py", "reuse.py"]
     modules = {f"bk_dynamic_job/touches/{name}": folder.joinpath(name).read_text(encoding="utf-8") for name in names}
     write = 'mkdir "$bk_dynamic_home/bk_dynamic_job/touches"; bk_dynamic_write_recorder; bk_dynamic_write_places'
     return _compressed([_writer("recorder", modules), write, folder.joinpath("prelude.sh").read_text(encoding="utf-8")])

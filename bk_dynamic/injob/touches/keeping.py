@@ -110,8 +110,8 @@ def _guards(function: ast.AST, nodes: list[ast.AST]) -> Iterator[tuple[set[str],
     copies: dict[str, set[str]] = {}  # As after `found = self.cache.get(key)`.
     for node in nodes:
         if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
-            if not isinstance(node.value, ast.Call) or _chain(node.value)[-1] in ("get", "getattr"):
-                copies.setdefault(node.targets[0].id, set()).update(_words(node.value))
+            is_a_look = not isinstance(node.value, ast.Call) or _chain(node.value)[-1] in ("get", "getattr")
+            copies.setdefault(node.targets[0].id, set()).update(_words(node.value) if is_a_look else ())
     for node in nodes:
         if isinstance(node, (ast.If, ast.Try, ast.With)):
             look = node.test if isinstance(node, ast.If) else node.body[0]

@@ -16,36 +16,12 @@ import pytest
 
 from ..recorder import result_of
 from . import log
-from .leaving import listed
 from .log import thing
 from .process import HOME, SITE, UNDER, Process, this_process
 from .tracer import BETWEEN_FILES
 
 
-class Reuse:
-    """What the sharding plugin calls. It is made before any conftest.py is read."""
-
-    def __init__(self) -> None:
-        self._process = _begin()
-        self._touches: Touches | None = None
-        self._command = ""
-
-    def attach(self, config: Any, command: str) -> None:
-        self._command = command
-        with suppress(Exception):  # Nothing is recorded then, so everything runs next time.
-            if self._process:
-                self._touches = Touches(self._process, config, command)
-                config.pluginmanager.register(self._touches)
-
-    def collected(self, names: Mapping[Any, str], plan: Mapping[str, Any]) -> set[str]:
-        """Returns those that the planner found no need to run."""
-        if self._touches:
-            self._touches.collected(names)
-        same_python = plan["python"] == platform.python_version()
-        return listed(plan["leave"], self._command, names.values()) if same_python else set()
-
-
-def _begin() -> Process | None:
+def begin() -> Process | None:
     """None if this Python cannot record."""
     try:
         process = this_process()
