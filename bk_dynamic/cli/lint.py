@@ -1,3 +1,4 @@
+import os
 import sys
 
 import click
@@ -23,6 +24,8 @@ from bk_dynamic.render.lint import lint_data, lint_text
 @click.option("--all", "everything", is_flag=True, help="List every warning, those in the baseline too.")
 @click.option("--baseline", metavar="FILE", help="Accepted warnings.  [default: lint.baseline in the config]")
 @click.option("--write-baseline", "accept", is_flag=True, help="Accept today's warnings.")
+@click.option("--store", metavar="URL_OR_FOLDER", help="Also name the paths that tests are recorded to use.")
+@click.option("--pipeline", metavar="ORG/SLUG", help="Whose part of the store to read.")
 @output_format("text", "json")
 @in_workspace
 def lint(
@@ -33,6 +36,8 @@ def lint(
     everything: bool,
     baseline: str | None,
     accept: bool,
+    store: str | None,
+    pipeline: str | None,
     form: str,
 ) -> None:
     """Check every lane, triggered or not."""
@@ -42,5 +47,10 @@ def lint(
         print(accept_warnings(workspace, baseline))
         return
     report, fixed = run_lint(workspace, LintRequest(spec, baseline, everything, fix))
+    if store and not report.errors:
+        from bk_dynamic.cli.pipeline_options import with_pipeline
+        from bk_dynamic.gather.recorded_paths import recorded_paths
+
+        report = recorded_paths(report, workspace, store, with_pipeline(os.environ, pipeline))
     print(to_json(lint_data(report, fixed)) if form == "json" else lint_text(report, fixed, everything, use_colour()))
     sys.exit(1 if report.errors or (strict and report.findings) or (fixed and fixed.left) else 0)

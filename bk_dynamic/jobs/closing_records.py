@@ -42,8 +42,7 @@ def file_records(
         files = workspace.git.tree(commit).keys()
         near, used = _earlier(store, build, workspace, commit, memory.records)
         with tempfile.TemporaryDirectory() as folder:
-            with suppress(UserError):  # The agent fails if there is none, which each step then says for itself.
-                agent.download_from_every_attempt(f"{RECORDS}/*.touches", folder)
+            agent.download_from_every_attempt(f"{RECORDS}/*.touches", folder)
             filed = [_filed(run, recording[run.key], Path(folder), files, used) for run in runs]
         name = bundle_name(time.time(), near.newest, commit, os.urandom(6).hex())
         kept = newest([*filed, *near.steps, *used], time.time() - _KEPT_SECONDS)

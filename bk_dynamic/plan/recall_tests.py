@@ -2,15 +2,18 @@
 
 import posixpath
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
 
 from bk_dynamic.history.touch_records import Record
 from bk_dynamic.injob.touches import log
+from bk_dynamic.model.findings import Finding
 from bk_dynamic.model.history import Fingerprint, History
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.paths import Entries
 from bk_dynamic.model.stages import Resolved
+from bk_dynamic.model.text import some
 from bk_dynamic.model.touches import Filed, Recalled, Records
 from bk_dynamic.plan.file_index import FileIndex
 from bk_dynamic.plan.reuse.fingerprints import Listing, watched_paths
@@ -34,6 +37,21 @@ def with_records(
                 recalled[lane, step.key] = found
                 steps[step.key] = files.added_to(steps[step.key], found.beyond)
     return history._replace(fingerprints=fingerprints, tests=Records(name, listing.keys(), recalled))
+
+
+def missing_paths(
+    inputs: Inputs, resolved: Resolved, listing: Listing, filed: Sequence[Filed]
+) -> dict[Finding, list[str]]:
+    """A warning for each step whose record has files that its paths miss, with those files."""
+    files, newest = _Files(listing, inputs), {each.step: each for each in reversed(filed) if each.data}
+    found = {}
+    for step in (step for lane in resolved.lanes.values() for step in lane.graph.own if step.key in newest):
+        with suppress(ValueError):  # A build says so if a record is damaged.
+            beyond = files.beyond(Record(newest[step.key].data), watched_paths(step, resolved.paths))
+            if paths := sorted(path for path in beyond if path in listing):
+                message = f'the tests of "{step.label}" use {some(paths, 5)}; add them to source_file_dependencies'
+                found[Finding(step.place, "recorded-path", message, "warning")] = paths
+    return found
 
 
 def _recalled(versions: Sequence[Filed], now: Fingerprint, paths: Entries, files: "_Files") -> Recalled:

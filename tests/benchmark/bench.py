@@ -9,7 +9,7 @@ import tempfile
 from functools import cached_property
 from pathlib import Path
 
-from tests.benchmark import projects, stores
+from tests.benchmark import projects, recorded, stores
 from tests.benchmark.measuring import Run, measure
 from tests.support.buildkite import Buildkite
 from tests.support.repo import COMMAND, CONFIG, ROOT, Repo
@@ -20,7 +20,7 @@ RELEASE = "cad96f1"  # 0.1.0
 class Bench:
     def __init__(self, folder, checkout):
         self.folder, self._checkout = folder, checkout
-        self._stores = {}
+        self._stores, self._recorded = {}, {}
 
     @cached_property
     def one(self):
@@ -69,6 +69,21 @@ class Bench:
         build = self._server.new_build(repo.git("rev-parse", "HEAD"), branch="change")
         request = {"PULL_REQUEST": build.number, "PULL_REQUEST_BASE_BRANCH": "main"}
         return self._planning(repo, build, earlier_builds and self._store(earlier_builds), **request)
+
+    def choosing_tests(self, tests):
+        """`simulate` for a pull request, with a store that holds the records of this many tests."""
+        if tests not in self._recorded:
+            repo, store = Repo(self.folder / f"recorded-{tests}"), self.folder / f"records-{tests}"
+            recorded.add_project(repo, tests)
+            repo.git("remote", "add", "origin", repo.path)
+            (self.folder / "env.json").write_text("{}")
+            measure(self._planning(repo, self._server.new_build(repo.git("rev-parse", "HEAD")), store))
+            recorded.add_records(store, tests)
+            repo.branch().commit(recorded.twenty_edits())
+            self._recorded[tests] = Run(repo, [*COMMAND, "simulate", "--store", str(store), "--pipeline", "acme/ci"])
+            shown = repo.spawn(*self._recorded[tests].command[len(COMMAND) :]).out
+            assert f"of {tests // recorded.STEPS:,} tests" in shown and "all tests" not in shown, shown[:2000]
+        return self._recorded[tests]
 
     def _planning(self, repo, build, store, **variables):
         env = self._server.job(build, ENV_JSON_FILE=self.folder / "env.json", **variables)

@@ -54,6 +54,16 @@ ROWS = {
     ),
     "reuse-steps-1000": what_reuse_adds(1000),
     "reuse-steps-10000": what_reuse_adds(10_000),
+    "reuse-tests-small": Row(
+        "50,000 recorded tests in 200 steps, 20 changed files",
+        lambda bench: bench.choosing_tests(50_000),
+        the_floor,
+        10,
+        300,
+    ),
+    "reuse-tests-large": Row(
+        "ten times the tests", lambda bench: bench.choosing_tests(500_000), the_floor, 100, rounds=1
+    ),
     "hook-warm": Row("with its calls to git and the agent", lambda bench: bench.warm_hook(bench.one), the_floor),
     "hook-cold": Row(
         "the same with an empty cache and pip alone",

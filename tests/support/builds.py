@@ -2,6 +2,7 @@
 
 import json
 import os
+from fnmatch import fnmatch
 from itertools import pairwise
 from pathlib import Path
 from unittest import mock
@@ -80,6 +81,9 @@ class Pipeline:
                 build.annotations[options["--context"]] = {"body": stdin.decode(), "style": options["--style"]}
             case ["artifact", "upload", _]:
                 build.artifacts += [{"path": path.name, "data": path.read_bytes()} for path in Path(cwd).iterdir()]
+            case ["artifact", "download", pattern, *_] if "*" in pattern:
+                for artifact in (each for each in build.artifacts if fnmatch(each["path"], pattern)):
+                    Path(cwd, Path(artifact["path"]).name).write_bytes(artifact["data"])
             case ["artifact", "download", path, *_]:
                 Path(cwd, path).write_bytes(build.artifact(path))
             case ["step", "get", "outcome", *_]:

@@ -1,0 +1,77 @@
+"""An invented project of 200 steps, and a store with the records of their tests."""
+
+import random
+
+from bk_dynamic.external.store import Store
+from bk_dynamic.gather.ledgers import load_ledger
+from bk_dynamic.history.touch_bundles import bundle_name, bundles_in, write_bundle
+from bk_dynamic.history.touch_logs import holder_of
+from bk_dynamic.history.touch_records import write_record
+from bk_dynamic.injob.touches import log
+from bk_dynamic.injob.touches.log import thing
+from bk_dynamic.model.touches import Filed, RecordedTest, Row, Touches
+from tests.benchmark.stores import PART
+
+STEPS, MODULES, FUNCTIONS = 200, 2000, 10
+_IMPORTED, _ENTERED, _PER_FILE = 300, 100, 50  # Modules by each step, functions by each test, and tests in a file.
+
+
+def module(number, size=1, result=0):
+    """`size` is a constant, and `result` is in the body of one function."""
+    functions = [f"def work_{number}_{n}(x):\n    return x + {result if n == 0 else n}\n" for n in range(FUNCTIONS - 1)]
+    return "".join(
+        [f"SIZE_{number} = {size}\n", *functions, f"def work_{number}_{FUNCTIONS - 1}(x):\n    return SIZE_{number}\n"]
+    )
+
+
+def add_project(repo, tests):
+    files = {f"pkg/m{number}.py": module(number) for number in range(MODULES)} | {"pkg/__init__.py": ""}
+    text = "".join(f"def test_{n}(): pass\n" for n in range(_PER_FILE))
+    files |= {path: text for step in range(STEPS) for path in _test_files(step, tests)}
+    steps = [
+        {"key": f"s{n}", "command": f"pytest tests/s{n}", "source_file_dependencies": ["pkg/", f"tests/s{n}/"]}
+        for n in range(STEPS)
+    ]
+    repo.write(files)
+    repo.project(steps, reuse="tests").commit()
+
+
+def twenty_edits():
+    """Half are of a function's body, and half of a constant."""
+    return {f"pkg/m{n * 97}.py": module(n * 97, **{"size" if n % 2 else "result": 2}) for n in range(20)}
+
+
+def add_records(folder, tests):
+    """For the one build that the store has noted."""
+    store = Store(str(folder), folder, {}, 3600)
+    runs = load_ledger(store, PART, 0).ledger.runs
+    filed = [
+        Filed(run.step, run.fingerprint.definition, run.fingerprint.variables, run.build, True, "", _record(run, tests))
+        for run in runs
+    ]
+    name = bundle_name(runs[0].build.planned, None, runs[0].build.commit, "0")
+    store.write(f"{bundles_in(PART)}/{name}", write_bundle(filed))
+
+
+def _test_files(step, tests):
+    return [f"tests/s{step}/test_{step}_{n}.py" for n in range(tests // STEPS // _PER_FILE)]
+
+
+def _record(run, tests):
+    choose = random.Random(run.step)
+    modules = choose.sample(range(MODULES), _IMPORTED)
+    touched = {thing(log.IMPORT, f"pkg/m{n}.py"): {thing(log.FUNCTION, f"pkg/m{n}.py", "")} for n in modules}
+    imports, rows = set(touched), {}
+    for file in _test_files(int(run.step[1:]), tests):
+        touched[thing(log.COLLECT, file)] = {thing(log.IMPORT, file)}
+        touched[thing(log.IMPORT, file)] = {thing(log.FUNCTION, file, ""), *imports}
+        near = [
+            thing(log.FUNCTION, f"pkg/m{n}.py", f"work_{n}_{f}")
+            for n in choose.sample(modules, 20)
+            for f in range(FUNCTIONS)
+        ]
+        for n in range(_PER_FILE):
+            rows[test := RecordedTest("0" * 16, f"{file}::test_{n}")] = Row("passed", 1.0, int(run.build.planned))
+            own = {thing(log.COLLECT, file), thing(log.FUNCTION, file, f"test_{n}")}
+            touched[holder_of(test)] = own.union(choose.sample(near, _ENTERED))
+    return write_record(Touches("3.12.1", [f"tests/{run.step}"], ["test_*.py"], rows, touched))
