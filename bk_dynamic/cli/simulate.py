@@ -14,7 +14,6 @@ from bk_dynamic.model.stages import STAGE_NAMES
 from bk_dynamic.plan.planner import plan, stages
 from bk_dynamic.render.data import plan_data, to_json, uploads_yaml
 from bk_dynamic.render.pipeline import uploads
-from bk_dynamic.render.text import mirrors_text, plan_text, review_text
 
 
 @click.command()
@@ -115,13 +114,16 @@ def simulate(
         made = made._replace(review=compared)
         if form in ("text", "markdown"):
             from bk_dynamic.render.annotation import review_annotation
+            from bk_dynamic.render.text import review_text
 
             print(review_text(compared, use_colour()) if form == "text" else review_annotation(compared))
             return
-    print(
-        mirrors_text(made) if mirrors and form in ("text", "markdown") else _rendered(made, form),
-        end="" if form == "yaml" else "\n",
-    )
+    if mirrors and form in ("text", "markdown"):
+        from bk_dynamic.render.text import mirrors_text
+
+        print(mirrors_text(made))
+        return
+    print(_rendered(made, form), end="" if form == "yaml" else "\n")
     if form in ("json", "yaml"):
         for warning in made.warnings:
             click.echo(str(warning), err=True)
@@ -141,4 +143,6 @@ def _rendered(made: Plan, form: str) -> str:
         from bk_dynamic.render.plan_page import plan_page
 
         return plan_page(made)
+    from bk_dynamic.render.text import plan_text
+
     return plan_text(made, use_colour())

@@ -28,11 +28,17 @@ def read_changed_files(data: bytes, source: str, root: str, tree: Tree) -> list[
     try:
         if is_patch(text):
             return patched_files(text)
-        if _PLAIN_LIST.fullmatch(text) and not re.search(r"(?:^|[/\n])(?:\.\.?)?[/\n]|/\.{0,2}$", text):
+        if _PLAIN_LIST.fullmatch(text) and not _has_odd_parts(text):
             return text.split()  # As git prints names: nothing to unquote, strip or normalise.
         return [file for line, name in _names(text, tree) for file in _in_repository(name, line, root, tree)]
     except PatchError as error:
         raise MistakesError([Finding(Place(source, error.line), "bad-diff", str(error))]) from None
+
+
+def _has_odd_parts(text: str) -> bool:
+    """Whether a line is empty, or has a part between slashes that is empty, `.` or `..`."""
+    parts = "/" + text.removesuffix("\n").replace("\n", "/") + "/"
+    return "//" in parts or "/./" in parts or "/../" in parts
 
 
 def _names(text: str, tree: Tree) -> list[tuple[int, str]]:

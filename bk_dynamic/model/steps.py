@@ -70,6 +70,13 @@ class Step:
     passed_over: Reason | None = None  # Buildkite will skip it; it is uploaded so that the build shows that.
     starts: bool | None = True  # Whether Buildkite would start it, once uploaded; None if only Buildkite can tell.
 
+    def changed(self, **fields: Any) -> "Step":
+        """As `dataclasses.replace`, which takes ten times as long with this many fields."""
+        other = object.__new__(Step)
+        vars(other).update(vars(self), **fields)
+        vars(other).pop("definition", None)
+        return other
+
     @property
     def kind(self) -> str:
         return self.written.kind

@@ -14,9 +14,14 @@ def group_of(step: PlannedStep) -> str:
     return repr(step.group) if step.group else ""
 
 
+def groups_of(steps: Sequence[PlannedStep]) -> set[str]:
+    one_of_each = {id(step.group): step for step in steps if step.group}  # A group's steps share the one value.
+    return set(map(group_of, one_of_each.values()))
+
+
 def jobs_in(steps: Sequence[PlannedStep]) -> int:
     """Each shard, block and group counts as a job."""
-    return sum(step.jobs + step.has_offer for step in steps) + len(set(map(group_of, steps)) - {""})
+    return sum(step.jobs + step.has_offer for step in steps) + len(groups_of(steps))
 
 
 def in_batches(steps: Batch, most: int) -> list[Batch]:
@@ -24,14 +29,14 @@ def in_batches(steps: Batch, most: int) -> list[Batch]:
     if jobs_in(steps) <= most:
         return [steps] if steps else []
     batches: list[Batch] = [[]]
-    jobs, groups = 0, {""}
+    jobs, groups = 0, set[str]()
     for unit in _units(steps, most):
-        own = set(map(group_of, unit))
+        own = groups_of(unit)
         needed = sum(step.jobs + step.has_offer for step in unit)
         if jobs + needed + len(own - groups) > most:
             batches.append([])
-            jobs, groups = 0, {""}
-        if needed + len(own - {""}) > most:
+            jobs, groups = 0, set()
+        if needed + len(own) > most:
             message = f'"{unit[0].label}" makes {jobs_in(unit):,} jobs, and one upload holds {most:,}; make it smaller'
             raise MistakesError([Finding(unit[0].place, "limit", f"{message}, or raise limits.jobs_per_upload")])
         batches[-1] += unit

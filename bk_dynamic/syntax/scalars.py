@@ -6,6 +6,7 @@ which JSON cannot carry.
 
 import math
 import re
+from functools import lru_cache
 from typing import Any
 
 from bk_dynamic.model.scalars import as_text
@@ -19,6 +20,7 @@ _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|(0[0-7]*)
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
 
+@lru_cache(maxsize=4096)  # Field names and paths recur in every step.
 def read_scalar(text: str) -> Any:
     if text in _WORDS:
         return _WORDS[text]

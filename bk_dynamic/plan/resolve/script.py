@@ -14,10 +14,10 @@ from bk_dynamic.syntax.interpolation import splice
 SLOT = "\0commands\0"  # Where a preset said {{commands}}.
 _SLOT_SHOWN = repr(SLOT)[1:-1]
 _COMPOUND = re.compile(r"[\n;#]|\|\||[&|\\({]$|^$|^(if|for|while|case|then|do|else)\b")
-# After these, && would be a syntax error, or a comment or a here-document would swallow the commands that follow.
-_BREAKS_A_CHAIN = re.compile(
-    r"(^|\s)#[^\n]*\Z|(?<!<)<<(?!<)|[;&|\\({]\Z|\A\Z|\b(then|do|else)\Z|\A(then|do|else|elif|fi|done|esac)\b"
-)
+# With these, && would be a syntax error, or a comment or a here-document would swallow the commands that follow.
+_CHAIN_CANNOT_START = re.compile(r"\Z|(then|do|else|elif|fi|done|esac)\b")
+_CHAIN_CANNOT_END = re.compile(r"([;&|\\({]|\b(then|do|else))\Z")
+_SWALLOWS = re.compile(r"(^|\s)#[^\n]*\Z|(?<!<)<<(?!<)")
 
 
 def script_of(step: Step) -> list[str]:
@@ -67,9 +67,18 @@ def _wrapped(template: dict[str, Any], script: list[str], forward: Sequence[str]
 def _one_text(script: list[str], chained: bool) -> str:
     """One text that fails where the list would, whichever way the wrapper runs it, unless it must be `chained`."""
     lines = [command.strip() for command in script]
-    if any((_BREAKS_A_CHAIN if chained else _COMPOUND).search(line) for line in lines):
+    if any(map(_breaks_a_chain if chained else _COMPOUND.search, lines)):
         return "\n".join(["set -e", *script])
     return " && ".join(lines)
+
+
+def _breaks_a_chain(line: str) -> bool:
+    may_swallow = "#" in line or "<<" in line
+    return bool(
+        _CHAIN_CANNOT_START.match(line)
+        or _CHAIN_CANNOT_END.search(line, max(len(line) - len("then"), 0))
+        or (may_swallow and _SWALLOWS.search(line))
+    )
 
 
 def _in_command(command: str, text: str, exports: str) -> str:

@@ -119,8 +119,7 @@ class FlatFile:
             paths = inherited.paths + step.paths
         elif inherited.paths is not None:
             group_paths = inherited.paths + mirror_paths
-        return replace(
-            step,
+        return step.changed(
             sources=step.sources | self._files_of(paths + (group_paths or ())),
             paths=paths,
             group_paths=group_paths,
@@ -156,9 +155,9 @@ class FlatFile:
             resolver.findings.error(step.place, "unknown-device", message)
         paths = without(parent.paths + step.paths + added, excluded)
         if mirror.group is None:
-            return replace(step, paths=paths, undeclared=parent.undeclared)
+            return step.changed(paths=paths, undeclared=parent.undeclared)
         body = _with_conditions(step.body, parent.group.body if parent.group else {})
-        return replace(step, paths=paths, undeclared=parent.undeclared, group=Group(mirror.group, "", {}), body=body)
+        return step.changed(paths=paths, undeclared=parent.undeclared, group=Group(mirror.group, "", {}), body=body)
 
 
 def _with_conditions(body: dict[str, Any], group: dict[str, Any]) -> dict[str, Any]:
