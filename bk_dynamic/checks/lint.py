@@ -10,6 +10,7 @@ from bk_dynamic.checks.rules import (
     empty_selection,
     field_types,
     held_wait,
+    never_split,
     refused,
     secret_in_env,
     together,
@@ -29,12 +30,21 @@ from bk_dynamic.syntax.validation import validate_section
 RULE_NAMES = frozenset(
     "bad-condition bad-field bad-interpolation bad-key bad-path bad-pin bad-placeholder bad-value bad-yaml "
     "broken-quoting changelog-edited cycle dangling-key dead-path early-variable empty-group empty-selection "
-    "encoding excluded-path held-wait hidden-prefix limit missing-file nested-group new-points no-hardware refused "
-    "repeated-field repeated-key secret-in-env shard-flags uncovered-conftest uncovered-file uncovered-import "
-    "uncovered-key uncovered-target unknown-base unknown-device unknown-field unknown-key unknown-mirror "
-    "unmatched-name unsupported unsupported-glob unused-key".split()
+    "encoding excluded-path held-wait hidden-prefix limit missing-file nested-group never-split new-points "
+    "no-hardware refused repeated-field repeated-key secret-in-env shard-files shard-flags uncovered-conftest "
+    "uncovered-file uncovered-import uncovered-key uncovered-target unknown-base unknown-device unknown-field "
+    "unknown-key unknown-mirror unmatched-name unsupported unsupported-glob unused-key".split()
 )
-_RULES = (together, secret_in_env, early_variable, broken_quoting, held_wait, unmatched_name, empty_selection)
+_RULES = (
+    together,
+    secret_in_env,
+    early_variable,
+    broken_quoting,
+    held_wait,
+    unmatched_name,
+    empty_selection,
+    never_split,
+)
 _OF_ONE_BUILD = ("unjudged-condition", "exclusive-rules")
 
 

@@ -8,7 +8,7 @@ from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Project
 from bk_dynamic.model.steps import Step
-from bk_dynamic.plan.all_lanes import AllLanes
+from bk_dynamic.plan.all_lanes import AllLanes, Prospects
 from bk_dynamic.plan.commands import audit_settings, commands_of, suite_of
 from bk_dynamic.suite.cases import Test
 from bk_dynamic.suite.indirect import seen_through
@@ -27,6 +27,7 @@ class Survey:
         self.lanes = AllLanes(project, self.build, self.findings)
         self.graphs = self.lanes.graphs
         self.suite = suite or suite_of(project, self.findings, inventory)
+        self.prospects = Prospects(project, self.build, self.suite)
         self.audit = audit_settings(project, self.findings)
         self.descriptions = self._descriptions()
         self.direct_commands = cache(self._direct_commands)
@@ -52,6 +53,8 @@ class Survey:
 
     def _direct_commands(self, step: Step) -> list[Command]:
         """As planning sees them."""
+        if step.runner:
+            return self.prospects.whole_commands(step, step.runner)
         return commands_of(step, self.build, self.suite) if step.kind == "command" else []
 
     def _selections(self, step: Step) -> list[Selection]:

@@ -71,6 +71,11 @@ class Agent:
             if "no artifacts" not in str(error).lower():
                 raise
 
+    def jobs_with_artifacts(self, pattern: str, key: str) -> list[str]:
+        """The ids of a step's jobs that uploaded any, less attempts that were retried."""
+        done = self._run("artifact", "search", pattern, "--step", key, "--format", "%j\\n", "--allow-empty-results")
+        return list(dict.fromkeys(done.output.decode(errors="replace").split()))
+
     def step_attribute(self, key: str, attribute: str, build: str | None = None) -> str | None:
         """None if the build has no such step, or will not say. `build` is the id of a build other than this one."""
         try:

@@ -78,6 +78,9 @@ class Git:
     def tracked(self) -> list[str]:
         return _names(self._run("ls-files", "-z").output)
 
+    def tracked_with_submodules(self) -> list[str]:
+        return _names(self._run("ls-files", "-z", "--recurse-submodules").output)
+
     @cached_property
     def untracked(self) -> list[str]:
         return _names(self._run("ls-files", "-z", "--others", "--exclude-standard").output)

@@ -70,6 +70,15 @@ class WorkTree(_WithLinks):
             return self._walk("")
 
     @cached_property
+    def committed(self) -> list[str]:
+        if not self._git.has_repository:
+            return self.tracked
+        listed = set(self._git.tracked_with_submodules())
+        # git leaves out a submodule that is set up but not checked out.
+        empty = {path for path in self.submodules if not os.path.lexists(os.path.join(self._root, path, ".git"))}
+        return sorted(listed | empty) or self.tracked
+
+    @cached_property
     def _special(self) -> dict[str, TreeEntry]:
         try:
             return self._git.links_and_submodules()
@@ -123,6 +132,10 @@ class CommitTree(_WithLinks):
     @cached_property
     def tracked(self) -> list[str]:
         return sorted(self.entries)
+
+    @property
+    def committed(self) -> list[str]:
+        return self.tracked
 
     @cached_property
     def entries(self) -> dict[str, TreeEntry]:

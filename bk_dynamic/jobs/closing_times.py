@@ -16,6 +16,7 @@ from bk_dynamic.history.records import absurd_tests, updated
 from bk_dynamic.history.store_layout import default_part
 from bk_dynamic.history.timings import combined, write_timings
 from bk_dynamic.jobs import stored_plan
+from bk_dynamic.jobs.closing_reports import reported_steps, with_reports
 from bk_dynamic.jobs.noting import store_of
 from bk_dynamic.jobs.tracing import Trace
 from bk_dynamic.model import meta_data
@@ -40,12 +41,13 @@ def publish_timings(
     workspace: Workspace, build: Build, agent: Agent, rest: Rest, stored: StoredPlan, steps: Sequence[ClosedStep]
 ) -> list[str]:
     """Returns warnings. Without the earlier times nothing is published, since the next plan would lose them."""
-    if not (steps and build.on_default_branch):
+    if not ((steps or stored.reporting) and build.on_default_branch):
         return []
     memory = stored.memory if stored.memory and stored.memory.part == default_part(build) else None
     lacks_token = stored.had_token and not rest.has_token
     if lacks_token and not memory:
         return [_NO_TOKEN]
+    reported = reported_steps(agent, stored)
     try:
         project = load_project(workspace.tree, workspace.config) if workspace.tree.has(workspace.config) else None
         earlier = committed_timings(project, Findings()) if project else Timings()
@@ -53,6 +55,7 @@ def publish_timings(
             earlier = combined(earlier, published_timings(rest, agent, build.default_branch) or Timings())
         store = store_of(memory, workspace.root, build) if memory else None
         timings = with_this_build(combined(earlier, stored_timings(store, build)) if store else earlier, steps)
+        timings = with_reports(timings, reported)
         stored_plan.attach(agent, meta_data.TIMINGS_ARTIFACT, write_timings(timings))
         agent.set(meta_data.TIMINGS, build.get("JOB_ID") or "-")
         if store:
@@ -61,7 +64,7 @@ def publish_timings(
     except UserError as error:
         log.warning("timings were not published", cause=str(error))
     absurd = ((step.key, absurd_tests(step.shards)) for step in steps)
-    return [
+    return [warning for each in reported for warning in each.warnings] + [
         f"{key}: absurd times are left out, as from a frozen clock: {some(tests)}" for key, tests in absurd if tests
     ]
 

@@ -89,6 +89,8 @@ class ShardSettings(Section):
     unknown_file_seconds: float | None = Field(None, ge=0, description="Default: the step's median file.")
     cut_files: bool = Field(True, description="False keeps every test file in one shard.")
     retry: Literal["all", "failed"] = Field("all", description="Which of its tests a retried job runs.")
+    files: Words = Field([], description="The test files that {{files}} and {{folders}} stand for, from the root.")
+    junit: Words = Field([], description="The JUnit reports that a step with placeholders learns its timings from.")
 
 
 class Sharding(ShardSettings):

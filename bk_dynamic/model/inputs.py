@@ -45,6 +45,10 @@ class Tree(Protocol):
         """The files that git knows."""
 
     @property
+    def committed(self) -> list[str]:
+        """What a job's checkout will have, even if this one is sparse. Checked-out submodules give their files."""
+
+    @property
     def links(self) -> Mapping[str, str]:
         """Each symbolic link that git knows -> where it points, from the root."""
 

@@ -12,6 +12,7 @@ from bk_dynamic.model.review import Review
 
 if TYPE_CHECKING:
     from bk_dynamic.model.history import Fingerprint
+    from bk_dynamic.model.runners import RunnerShards
     from bk_dynamic.model.touches import TestsLeft
 
 RUN, BLOCKED, SKIPPED = "run", "blocked", "skipped"
@@ -60,6 +61,7 @@ class Shards(NamedTuple):
     source: str
     note: str = ""
     timings_key: str | None = None  # Set if the step's jobs split its tests and record them.
+    runner: "RunnerShards | None" = None  # Set instead if its commands split them, by placeholders.
 
 
 class Noted(NamedTuple):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bk_dynamic.model.config import ShardSettings
 from bk_dynamic.model.documents import as_list
@@ -12,6 +12,9 @@ from bk_dynamic.model.findings import Place
 from bk_dynamic.model.paths import Entries
 from bk_dynamic.model.plan import GATE_KINDS, Group, Machine, Reason
 from bk_dynamic.model.step_files import Written
+
+if TYPE_CHECKING:
+    from bk_dynamic.model.runners import Runner
 
 
 class Need(NamedTuple):
@@ -34,6 +37,7 @@ class Definition(NamedTuple):
     sharding: str | None
     paths: frozenset[Any]
     group_paths: frozenset[Any]
+    test_files: frozenset[Any]  # What its `files` means, with registry keys resolved.
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +60,7 @@ class Step:
     wrapped: bool = False  # The body has a slot for the commands.
     chained: bool = False  # In that slot they are joined by &&, whatever they hold.
     sharding: ShardSettings | None = None  # The config's settings under its own, if it is to be sharded.
+    runner: "Runner | None" = None  # Set if its commands have placeholders for a shard to fill.
     paths: Entries = ()
     undeclared: bool = True
     group_paths: Entries | None = None  # These must match as well.
@@ -128,6 +133,7 @@ class Step:
             self.sharding.model_dump_json(include=set(ShardSettings.model_fields)) if self.sharding else None,
             frozenset(entry.meaning for entry in self.paths),
             frozenset(entry.meaning for entry in self.group_paths or ()),
+            frozenset(entry.meaning for entry in self.runner.files) if self.runner else frozenset(),
         )
 
 

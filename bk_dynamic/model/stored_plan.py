@@ -9,8 +9,14 @@ class _Stored(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
+class StoredRunner(_Stored):
+    timings_key: str
+    reports: list[str]
+
+
 class StoredShards(_Stored):
     timings_key: str | None = None
+    runner: StoredRunner | None = None
 
 
 class StoredStep(_Stored):
@@ -54,3 +60,9 @@ class StoredPlan(_Stored):
     had_token: bool = False
     planning_job: StoredJob | None = None
     memory: StoredMemory | None = None
+
+    @property
+    def reporting(self) -> list[tuple[StoredStep, StoredRunner]]:
+        """The steps whose JUnit reports the closing step learns from."""
+        runners = ((step, step.sharding and step.sharding.runner) for step in self.steps)
+        return [(step, runner) for step, runner in runners if runner and runner.reports and step.key in self.closes]

@@ -17,9 +17,12 @@ from bk_dynamic.plan.resolve.definitions import Definitions
 from bk_dynamic.plan.resolve.priority import check_priority
 from bk_dynamic.plan.resolve.sweeps.lane import SweepLane
 from bk_dynamic.plan.select.groups import unmatched_groups
+from bk_dynamic.plan.shard.prospects import Prospects
 from bk_dynamic.plan.shard.steps import splits_itself
 from bk_dynamic.plan.trigger.stage import trigger
 from bk_dynamic.syntax.shell.commands import Command
+
+__all__ = ["AllLanes", "Prospects"]
 
 
 class AllLanes:

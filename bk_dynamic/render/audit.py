@@ -118,6 +118,8 @@ def _totals(report: AuditReport) -> str:
         if not report.tests:
             return "No test lost a lane or its last blocking step"
         return f"{count(len(report.tests), 'test')} affected; {failing:,} left without a gate"
+    if not report.tests:
+        return "The audit knows pytest alone, and found no test of pytest's. Other runners' tests are not checked."
     verdicts = Counter(test.outcome.verdict for test in report.tests)
     accepted = sum(test.accepted and test.outcome.verdict == ORPHAN for test in report.tests)
     orphans = count(verdicts[ORPHAN], "orphan") + (f" ({accepted:,} in the baseline)" if accepted else "")

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from bk_dynamic.model.inputs import Changes
-from bk_dynamic.model.plan import Plan, PlannedStep
+from bk_dynamic.model.plan import Plan, PlannedStep, Shards
 from bk_dynamic.render.pipeline import Pipeline
 from bk_dynamic.render.review import review_data
 from bk_dynamic.syntax.scalars import read_scalar
@@ -80,11 +80,17 @@ def _step(step: PlannedStep) -> dict[str, Any]:
         "hardware": step.machine and step.machine.name,
         "gating": step.gating,
         "shards": step.jobs,
-        "sharding": step.shards and step.shards._asdict(),
+        "sharding": step.shards and _sharding(step.shards),
         "priority": step.priority,
         "priority_sum": step.priority_sum or None,
         "fields": step.fields,
     }
+
+
+def _sharding(shards: Shards) -> dict[str, Any]:
+    data = shards._asdict()
+    runner = data.pop("runner")
+    return data | {"runner": runner._asdict()} if runner else data
 
 
 def uploads_yaml(pipelines: list[Pipeline]) -> str:

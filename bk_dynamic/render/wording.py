@@ -104,7 +104,7 @@ def shards_phrase(step: PlannedStep) -> str:
     if not shards.source:  # It is not sharded, and only reuse has a use for its records.
         return shards.note
     minutes = f" of {', '.join(f'{each:.1f}' for each in shards.minutes)} min" if shards.minutes else ""
-    made = count(shards.jobs, "shard" if shards.timings_key else "job")
+    made = count(shards.jobs, "shard" if shards.timings_key or shards.runner else "job")
     return "; ".join(filter(None, (f"{made}{minutes}", shards.source, shards.note)))
 
 

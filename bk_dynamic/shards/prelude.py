@@ -16,8 +16,8 @@ FORWARDED = tuple(f"BUILDKITE_{name}" for name in "PARALLEL_JOB PARALLEL_JOB_COU
 MOST_CHARACTERS = 40_000  # It is one variable, and twice in some plugins' arguments; Linux allows 128 KiB.
 MOST_WITH_REUSE = 58_000  # With the recorder, and the list of tests to leave out.
 VARIABLE = "BK_DYNAMIC_SHARD"  # The agent prints a step's commands in the log, and not its variables.
-_UNPACK = "base64 -d | gzip -d || echo exit 1"  # Without its prelude, every shard would run every test.
-FROM_VARIABLE = f'eval "$(printf %s "$${{{VARIABLE}:?forward it to the container}}" | {_UNPACK})"'
+UNPACK = "base64 -d | gzip -d || echo exit 1"  # Without its prelude, every shard would run every test.
+FROM_VARIABLE = f'eval "$(printf %s "$${{{VARIABLE}:?forward it to the container}}" | {UNPACK})"'
 
 
 def owners(shards: Sequence[Shard]) -> dict[str, Any]:
@@ -60,7 +60,7 @@ def packed(plan: Mapping[str, Any], programs: Sequence[str], sessions: int) -> s
 
 def inline(text: str) -> str:
     """The first command of a step whose variables may not reach its commands. A log group folds it away."""
-    return f'eval "$(printf %s {text} | {_UNPACK})" && echo "--- Running the shard"'
+    return f'eval "$(printf %s {text} | {UNPACK})" && echo "--- Running the shard"'
 
 
 @cache

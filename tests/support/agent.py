@@ -81,6 +81,9 @@ match sys.argv[1:]:
         upload_artifacts(pattern)
     case ["artifact", "download", pattern, *_]:
         download_artifacts(pattern)
+    case ["artifact", "search", pattern, *_]:
+        for found in call(f"/v3/builds/{BUILD}/artifacts/search?query={quote(pattern)}&scope={option('--step')}"):
+            print(found["job_id"])
     case ["step", "get", attribute, *_]:
         print(
             call(f"/v3/steps/{quote(option('--step'))}/export", {"attribute": attribute, "build_id": BUILD})["output"]

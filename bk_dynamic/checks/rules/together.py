@@ -24,5 +24,5 @@ def check(survey: Survey) -> None:
                 f'"{step.label}" makes {jobs:,} jobs, and one upload holds {most.jobs_per_upload:,}; make it smaller'
             )
             findings.error(step.place, "limit", message)
-        if step.sharding:
+        if step.sharding and not step.runner:
             survey.lanes.check_shard_flags(step, survey.direct_commands(step))

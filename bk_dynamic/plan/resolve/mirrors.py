@@ -78,6 +78,11 @@ def _with_layer(fields: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]
         fields = {name: value for name, value in fields.items() if name not in ("command", "commands")}
     if "depends_on" in layer:
         layer = {**layer, "depends_on": as_list(layer["depends_on"])}
+    switch, inherited = layer.get("automatic_shard"), fields.get("automatic_shard")
+    if isinstance(switch, bool) and dig(inherited, "files") and not layer.keys() & {"command", "commands"}:
+        # The parent's commands still need their files, whether or not the mirror is split.
+        kept = {name: dig(inherited, name) for name in ("files", "junit") if dig(inherited, name)}
+        return overlay(fields, layer) | {"automatic_shard": kept | ({} if switch else {"max_shards": 1})}
     return overlay(fields, layer)
 
 

@@ -1,5 +1,6 @@
 """Resolves one written step: its hardware, variables, paths, prerequisites and conditions."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -26,6 +27,7 @@ from bk_dynamic.plan.resolve.step_conditions import conditions_of
 from bk_dynamic.plan.resolve.variables import Variables
 
 if TYPE_CHECKING:
+    from bk_dynamic.model.runners import Runner
     from bk_dynamic.plan.resolve.step_rules import StepRules
 
 _COMMANDS = ("command", "commands")
@@ -110,6 +112,7 @@ class Resolver:
             wrapped=hardware.wrapped,
             chained=job.chained and hardware.wrapped,
             sharding=_shard_settings(written, job.body, project.config),
+            runner=self._runner(written, job),
             paths=paths or (),
             undeclared=paths is None,
             unless=self.unless(written),
@@ -126,6 +129,14 @@ class Resolver:
             except PlaceholderError as error:
                 self.findings.error(step.commands_place, "bad-placeholder", f"in the step's preset, {error}")
         return step
+
+    def _runner(self, written: Written, job: _Job) -> "Runner | None":
+        text = "\n".join(job.commands) + (repr(job.body) if "automatic_shard" in written.raw else "")
+        if "{{" not in text or not re.search(r"\{\{ *(files|folders|shard)", text):
+            return None
+        from bk_dynamic.plan.resolve.runners import runner_of
+
+        return runner_of(written, job.commands, job.body, self.context.project, self.context.registry, self.findings)
 
     def _job(self, written: Written, own: dict[str, Any], hardware: Fitted) -> _Job:
         place, variables = written.commands_place, self.variables

@@ -145,7 +145,8 @@ def watched_paths(step: Step, config: ConfigPaths) -> Entries:
         kept = tuple(entry for entry in step.paths if lies_within(entry, config.skip_if_only))
         return kept + without(step.paths, config.skip_if_only)
     of_mirror = config.mirrors[step.mirror] if step.mirror else ()
-    return (*step.all_paths, *config.run_all, *config.fallback, *(entry for entries in of_mirror for entry in entries))
+    own = (*step.all_paths, *(step.runner.files if step.runner else ()))  # Those that it is given are inputs too.
+    return (*own, *config.run_all, *config.fallback, *(entry for entries in of_mirror for entry in entries))
 
 
 def _digest(value: Any) -> str:

@@ -51,7 +51,7 @@ class UploadedDefinitions:
 
     def _may_be_split(self, step: Step) -> bool:
         """The config's default reaches every step, but leaves those that run no pytest as they are."""
-        if step.sharding is None or "automatic_shard" in step.written.raw:
+        if step.sharding is None or step.runner or "automatic_shard" in step.written.raw:
             return step.sharding is not None
         from bk_dynamic.plan.commands import commands_of
         from bk_dynamic.suite.pytest_calls import pytest_arguments

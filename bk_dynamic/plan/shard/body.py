@@ -47,7 +47,7 @@ class ShardedBody:
         body["artifact_paths"] = [*as_list(body.get("artifact_paths")), f"{RECORDS}/*"]
         if plugins := [*through_containers(body.get("plugins"), forwarded), *self._hook(body.get("plugins"))]:
             body["plugins"] = plugins
-        return _counted(body, split.jobs, self.planned.key)
+        return counted(body, split.jobs, self.planned.key)
 
     @property
     def _name(self) -> str:
@@ -97,7 +97,7 @@ class ShardedBody:
         return [name + ":" * bool(found) for name, found in zip(names, sought, strict=True)]
 
 
-def _counted(body: dict[str, Any], jobs: int, key: str) -> dict[str, Any]:
+def counted(body: dict[str, Any], jobs: int, key: str) -> dict[str, Any]:
     field = "name" if "name" in body and "label" not in body else "label"
     label = str(body.get(field) or key)
     if jobs > 1:

@@ -14,9 +14,9 @@ from bk_dynamic.shards.prelude import RECORDS_MOUNT
 _KNOWN = ("docker", "docker-compose", "kubernetes")
 
 
-def through_containers(plugins: Any, variables: Sequence[str]) -> list[Any]:
+def through_containers(plugins: Any, variables: Sequence[str], records: bool = True) -> list[Any]:
     """The Kubernetes stack needs nothing: its command containers get the job's variables and the checkout."""
-    return [_opened(plugin, variables) if _runs_in_docker(plugin) else plugin for plugin in plugin_list(plugins)]
+    return [_opened(each, variables, records) if _runs_in_docker(each) else each for each in plugin_list(plugins)]
 
 
 def needs_open_folder(plugin: Any) -> bool:
@@ -65,7 +65,7 @@ def _mounts_checkout(plugin: Any) -> bool:
     return _options(plugin).get("mount-checkout", plugin_name(plugin) == "docker") in (True, "true")
 
 
-def _opened(plugin: dict[str, Any], variables: Sequence[str]) -> dict[str, Any]:
+def _opened(plugin: dict[str, Any], variables: Sequence[str], records: bool) -> dict[str, Any]:
     options, name = _options(plugin), plugin_name(plugin)
     # docker-compose reads both names, and either may be a mapping, which cannot pass a variable on by its name.
     fields = (
@@ -75,6 +75,6 @@ def _opened(plugin: dict[str, Any], variables: Sequence[str]) -> dict[str, Any]:
     given = options.get(field)
     listed = [f"{key}={as_text(value)}" for key, value in given.items()] if isinstance(given, dict) else as_list(given)
     options = {**options, field: [*listed, *(variable for variable in variables if variable not in listed)]}
-    if not _mounts_checkout(plugin):
+    if records and not _mounts_checkout(plugin):
         options["volumes"] = [*as_list(options.get("volumes")), f"./{RECORDS}:{RECORDS_MOUNT}"]
     return {next(iter(plugin)): options}

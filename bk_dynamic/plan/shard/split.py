@@ -117,7 +117,7 @@ def _packed(seconds: dict[str, float], cut: bool, budget: Budget, is_tied: IsTie
         tied |= more
     notes = [f"not cut, since its tests need each other: {some(sorted(tied))}"] if tied else []
     notes += [f"it has too few tests for {budget.fixed} shards"] if len(shards) < (budget.fixed or 0) else []
-    notes += filter(None, [_shortfall(packer, shards, budget)])
+    notes += filter(None, [shortfall(packer, shards, budget)])
     minutes = [round((load(shard) + budget.setup) / 60, 2) for shard in shards]
     return Split(len(shards), owners(shards) if len(shards) > 1 else {}, minutes, notes)
 
@@ -147,7 +147,7 @@ def _summed(seconds: dict[str, float], part_of: Callable[[str], str]) -> dict[st
     return totals
 
 
-def _shortfall(packer: Packer, shards: list[Shard], budget: Budget) -> str:
+def shortfall(packer: Packer, shards: list[Shard], budget: Budget) -> str:
     target = f"the target of {budget.limit / 60:g} min"
     if slowest(shards) + budget.setup <= budget.limit * (1 + 1e-9):
         return ""

@@ -13,7 +13,9 @@ from bk_dynamic.plan.shard.jobs import as_jobs, join_step
 def shard(inputs: Inputs, linked: Linked) -> Sharded:
     joins = [join_step(join, inputs) for join in linked.joins]
     steps, findings = [as_jobs(item, inputs) for item in linked.steps], Findings()
-    if (inputs.history and inputs.history.tests) or any(item.step.sharding for item in linked.steps):
+    if (inputs.history and inputs.history.tests) or any(
+        each.step.sharding or each.step.runner for each in linked.steps
+    ):
         from bk_dynamic.plan.shard.steps import Sharder
 
         sharder = Sharder(inputs)

@@ -24,7 +24,9 @@ from bk_dynamic.syntax.interpolation import InterpolationError, interpolate
 from bk_dynamic.syntax.shell.commands import Command
 
 if TYPE_CHECKING:
+    from bk_dynamic.model.runners import Runner
     from bk_dynamic.plan.shard.leaving import Leaving
+    from bk_dynamic.plan.shard.runners.steps import RunnerSharder
 
 _NO_HOOK = "a retry runs all of a shard's tests, since `retry: failed` needs bk-dynamic to run as a plugin"
 
@@ -60,6 +62,8 @@ class Sharder:
         self._is_tied = cache(lambda file: ties_its_tests(self.suite.tree.read(file) or b""))
 
     def split(self, step: Step, planned: PlannedStep) -> PlannedStep:
+        if step.runner:
+            return self._by_placeholders(step, step.runner, planned) if planned.body else planned
         if step.sharding is None:
             return self._as_one_job(step, planned) if self._records(step, planned) else planned
         commands = commands_of(step, self._inputs.build, self.suite)
@@ -136,6 +140,19 @@ class Sharder:
         known_as = timings_key(step.key, step.machine and step.machine.name)
         shards = Shards(split.jobs, split.minutes, source, "; ".join(notes), known_as)
         return replace(planned, shards=shards, jobs=split.jobs, body=body.of(split))
+
+    def _by_placeholders(self, step: Step, runner: "Runner", planned: PlannedStep) -> PlannedStep:
+        timeout = planned.timeout_minutes or self._number(step, "timeout_in_minutes")
+        budget = Budget(step.sharding or self._inputs.project.config.sharding, timeout, 0.0, self._fixed_count(step))
+        # Its jobs carry no pytest plugin, so under `reuse: tests` they neither record tests nor leave any out.
+        whole = replace(planned, reason=planned.reason._replace(tests=None))
+        return self._runners.split(step, runner, whole, budget)
+
+    @cached_property
+    def _runners(self) -> "RunnerSharder":
+        from bk_dynamic.plan.shard.runners.steps import RunnerSharder
+
+        return RunnerSharder(self._inputs, self.suite, self.findings)
 
     def _fixed_count(self, step: Step) -> int | None:
         """The job's plan holds the count, so a variable in `parallelism` has to be known now."""

@@ -1,0 +1,27 @@
+"""A step whose commands say, by placeholders, which part of its tests a job runs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bk_dynamic.model.paths import Entries
+
+FILES, FOLDERS, SHARD, SHARDS = "files", "folders", "shard", "shards"
+SHARD_PLACEHOLDER = r"\{\{ *(files|folders|shards?) *\}\}"
+
+
+class Runner(NamedTuple):
+    placeholders: frozenset[str]
+    files: Entries  # Its test files. A runner that splits by itself need not name them.
+    reports: Sequence[str]  # Globs for its JUnit reports, from the root.
+
+    @property
+    def lists(self) -> list[str]:
+        """Those that its commands are given. With none, the runner splits by itself."""
+        return [name for name in (FILES, FOLDERS) if name in self.placeholders]
+
+
+class RunnerShards(NamedTuple):
+    """What the closing step needs to know of such a step."""
+
+    timings_key: str
+    reports: Sequence[str]  # Empty unless this build learns from them.
