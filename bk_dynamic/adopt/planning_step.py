@@ -32,7 +32,7 @@ def planning_pipeline(
     if "image" in where:
         text = "the planning step uses this image too; if it lacks git, bash or Python 3.10, give that step another"
         notes.append(Note(place_of(like if like.get("image") else top, "image"), text))
-    source = plugin if "#" in plugin else f"{plugin}#v{__version__}"
+    source = plugin if "#" in plugin or plugin.startswith(".") else f"{plugin}#v{__version__}"
     step = {"label": ":pipeline: Plan", "command": "true", **where}
     pipeline = {
         **({"env": env} if env else {}),
