@@ -28,7 +28,6 @@ GROUP_OF_MODULE = {
     "opentelemetry": "otlp",
     "grpc": "grpc",
     "rich": "progress",
-    "ruamel": "editing",
     "obstore": "bucket",
 }
 _CONTENTS = "contents.json"
