@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
+from bk_dynamic import __version__
 from bk_dynamic.model.checks_config import Audit, Lint
 from bk_dynamic.model.config import Config
 from bk_dynamic.model.priority_config import Priority
@@ -36,6 +37,7 @@ def config_schema() -> dict[str, Any]:
             key: {"anyOf": [each, from_policy]} for key, each in models[name]["properties"].items()
         }
     header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "bk-dynamic config"}
+    header["description"] = f"The config as bk-dynamic {__version__} reads it."
     return {**header, **config, **header, "patternProperties": {"^x-": {}}, "$defs": models}
 
 
