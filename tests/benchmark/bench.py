@@ -87,7 +87,7 @@ class Bench:
 
     def _planning(self, repo, build, store, **variables):
         env = self._server.job(build, ENV_JSON_FILE=self.folder / "env.json", **variables)
-        env |= {"PATH": str(self._programs), "BK_DYNAMIC_STORE": str(store or "")}
+        env |= {"PATH": str(self._small_programs), "BK_DYNAMIC_STORE": str(store or "")}
         return Run(repo, [*COMMAND, "upload"], env=env)
 
     def _store(self, builds):
@@ -145,17 +145,26 @@ class Bench:
 
     @cached_property
     def _programs(self):
-        """A PATH with no uv and no bk-dynamic."""
-        folder = self.folder / "bin"
-        folder.mkdir()
-        (folder / "python3").symlink_to(os.path.realpath(sys.executable))
-        for name in ("bash", "sh", "sed", "dirname", "git"):
-            (folder / name).symlink_to(shutil.which(name))
-        agent = folder / "buildkite-agent"
-        if real := shutil.which(agent.name):
-            agent.symlink_to(real)
-        else:
+        if not (real := shutil.which("buildkite-agent")):
             print("buildkite-agent is not on PATH, so the tests' stand-in is measured in its place")
-            agent.write_text(f'#!/bin/sh\nPYTHONPATH="{ROOT}" exec python3 -S "{ROOT}/tests/support/agent.py" "$@"\n')
-            agent.chmod(0o755)
-        return folder
+        return _bare_path(self.folder / "bin", real)
+
+    @cached_property
+    def _small_programs(self):
+        """The real agent takes more memory than the planner, and would hide what the planner gains."""
+        return _bare_path(self.folder / "small-bin", None)
+
+
+def _bare_path(folder, real_agent):
+    """A PATH with no uv and no bk-dynamic."""
+    folder.mkdir()
+    (folder / "python3").symlink_to(os.path.realpath(sys.executable))
+    for name in ("bash", "sh", "sed", "dirname", "git"):
+        (folder / name).symlink_to(shutil.which(name))
+    agent = folder / "buildkite-agent"
+    if real_agent:
+        agent.symlink_to(real_agent)
+    else:
+        agent.write_text(f'#!/bin/sh\nPYTHONPATH="{ROOT}" exec python3 -S "{ROOT}/tests/support/agent.py" "$@"\n')
+        agent.chmod(0o755)
+    return folder

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -123,7 +124,7 @@ class Fingerprinter:
         return _Definition(
             _digest([uploaded, hardware, sharding, sorted(each.digest for each in prerequisites)]),
             frozenset[str]().union(
-                *(names_in(text) for text in texts(uploaded) if "$" in text),
+                *(_expanded_in(json.dumps(field)) for part in uploaded for field in part.items()),
                 *(each.variables for each in prerequisites),
             ),
         )
@@ -147,6 +148,11 @@ def watched_paths(step: Step, config: ConfigPaths) -> Entries:
     of_mirror = config.mirrors[step.mirror] if step.mirror else ()
     own = (*step.all_paths, *(step.runner.files if step.runner else ()))  # Those that it is given are inputs too.
     return (*own, *config.run_all, *config.fallback, *(entry for entries in of_mirror for entry in entries))
+
+
+@lru_cache(maxsize=1024)  # Most steps share their env and their plugins.
+def _expanded_in(as_json: str) -> frozenset[str]:
+    return frozenset[str]().union(*map(names_in, texts(json.loads(as_json)))) if "$" in as_json else frozenset()
 
 
 def _digest(value: Any) -> str:
