@@ -62,7 +62,7 @@ def read_source(path: str, data: bytes) -> Source:
         fix = "if `init > FILE` emptied it, restore it with git checkout and use init --write; else remove it"
         findings.error(Place(path), "bad-field", f"the pipeline is empty; {fix}")
     findings.raise_errors()
-    return Source(path, decode(data, path, limits.FILE_BYTES), documents or [])
+    return Source(path, decode(data, path, limits.FILE_BYTES).replace("\r", "\n"), documents or [])
 
 
 def key_of(step: dict[str, Any]) -> str:

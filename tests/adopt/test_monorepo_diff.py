@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import yaml
 
 from bk_dynamic.adopt.watch_paths import as_glob
 from bk_dynamic.syntax.globs import glob_matches
@@ -32,7 +33,11 @@ def test_paths(path, matched, missed):
     assert [file for file in matched + missed if glob_matches(as_glob(path), file)] == matched
 
 
-@pytest.mark.parametrize("written", [lambda steps: {"steps": steps}, json.dumps], ids=["block", "flow"])
+@pytest.mark.parametrize(
+    "written",
+    [yaml.safe_dump, json.dumps, lambda steps: yaml.safe_dump(steps).replace("\n", "\r")],
+    ids=["block", "flow", "cr"],
+)
 def test_what_each_change_runs(repo, written):
     web = {"path": ["web/"], "skip_path": "web/*.md", "except_path": "freeze", "config": [step("web"), step("e2e")]}
     group = {"path": "lib/", "config": {"group": "Lib", "steps": [step("lib")]}}
