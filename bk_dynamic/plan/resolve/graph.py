@@ -61,7 +61,8 @@ def _targets(files: Sequence[FlatFile], elsewhere: Elsewhere, findings: Findings
             message = f'the key "{key}" is used twice, here and at {first.place}; rename one'
             findings.error(target.place, "repeated-key", message)
         elif key in elsewhere.pipeline:
-            message = f'the key "{key}" is also in .buildkite/pipeline.yml; rename or remove one'
+            fix = "if the step has moved here, as after `init`, remove it there; otherwise rename one"
+            message = f'the key "{key}" is also in .buildkite/pipeline.yml; {fix}'
             findings.error(target.place, "repeated-key", message)
         targets.setdefault(key, target)
     return targets
