@@ -46,11 +46,15 @@ class _Tree:
 
     def sources(self, path: str) -> list[str]:
         """An installed copy stands for every file that it may be a copy of."""
-        if not path.startswith(log.COPY):
-            return [path]
-        rest = path.removeprefix(log.COPY)
-        paths = [posixpath.join(folder, rest) for folder in sorted(self._folders.get(rest.partition("/")[0], ()))]
-        return [each for each in paths if each in self.files] or paths
+        if path.startswith(log.COPY):
+            paths = self._ending_in(path.removeprefix(log.COPY))
+            return [each for each in paths if each in self.files] or paths
+        parts = [] if path in self.files else path.split("/")  # It may be a copy within the checkout, as in build/lib.
+        ends = (self._ending_in("/".join(parts[start:])) for start in range(1, len(parts) - 1))
+        return next(filter(None, ([each for each in paths if each in self.files] for paths in ends)), [path])
+
+    def _ending_in(self, rest: str) -> list[str]:
+        return [posixpath.join(folder, rest) for folder in sorted(self._folders.get(rest.partition("/")[0], ()))]
 
     def things(self, text: str) -> list[str]:
         kind, *rest = text.split("\t")

@@ -52,12 +52,21 @@ class Record:
         except ValueError:
             raise ValueError("it is damaged, or from a newer bk-dynamic") from None
         self.python, self.targets, self.patterns = stored.python, stored.targets, stored.patterns
-        self.tests = [RecordedTest(*test[:2]) for test in stored.tests]
-        self.rows = {test: Row(*row[2:]) for test, row in zip(self.tests, stored.tests, strict=True)}
-        self.holders = [*(f"{log.TEST}\t{command}\t{name}" for command, name in self.tests), *stored.works]
         self.things = stored.things
         self.code_files = stored.entered.keys()
         self._functions: dict[str, dict[str, int]] = {}
+
+    @cached_property
+    def tests(self) -> list[RecordedTest]:
+        return [RecordedTest(row[0], row[1]) for row in self._stored.tests]
+
+    @cached_property
+    def rows(self) -> dict[RecordedTest, Row]:
+        return dict(zip(self.tests, [Row(*row[2:]) for row in self._stored.tests], strict=True))
+
+    @cached_property
+    def holders(self) -> list[str]:
+        return [*[f"{log.TEST}\t{row[0]}\t{row[1]}" for row in self._stored.tests], *self._stored.works]
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -80,7 +89,8 @@ class Record:
             yield from range(int(first), int(last or first) + 1)
 
     def paths(self, kind: str) -> list[str]:
-        return [each.partition("\t")[2] for each in self.things if each.startswith(f"{kind}\t")]
+        start = f"{kind}\t"
+        return [each.removeprefix(start) for each in self.things if each.startswith(start)]
 
     def touches(self) -> Touches:
         touched: dict[str, set[str]] = {holder: set() for holder in self.holders}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from bk_dynamic.model.history import PastBuild
@@ -51,7 +52,7 @@ class Choice:
     reached_by: frozenset[str] = frozenset()  # Changed files that reach a test; one for each, so maybe not all.
     python: str = ""  # Under any other, every test runs.
 
-    @property
+    @cached_property
     def left_out(self) -> list[RecordedTest]:
         return [] if self.whole else [test for test in self.rows if test not in self.running]
 

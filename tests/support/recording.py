@@ -36,8 +36,9 @@ def run_recording(folder, script, files, env, record=None, choice=None, timeout=
     """A job that runs out of time has the status -9."""
     plan = {**Split(1, {}).ownership(), "step": "t", "name": "t", "container_paths": {}, "retry": "all"}
     plan |= {"variables": [], "literals": {}}
-    if recording:
-        plan["reuse"] = orders(leave_list(choice) if choice else [], record and record.python, packages(files), False)
+    if recording or choice:
+        names = packages(files) if recording else None
+        plan["reuse"] = orders(leave_list(choice) if choice else [], record and record.python, names, False)
     shutil.rmtree(folder / RECORDS, ignore_errors=True)
     text = "\n".join([prelude.FROM_VARIABLE.replace("$$", "$"), script, prelude.FINISH])
     status, output = run_shell(folder, text, env | {prelude.VARIABLE: prelude.packed(plan, [], 0)}, timeout)

@@ -31,13 +31,11 @@ def keeping(function: ast.FunctionDef | ast.AsyncFunctionDef, outer: frozenset[s
         root, *attributes = _chain(target)
         root, *attributes = [*aliases.get(root, [root]), *attributes]
         guarded = _is_guarded([root, *attributes][-1], target.lineno, guards)
-        if root == "sys" and attributes[:1] in (["stdin"], ["stdout"], ["stderr"]):
-            continue  # pytest puts them back.
         if root in ("cls", "type") or "__class__" in attributes or not (root in local or root in outer):
             shared.add(_changed_name([root, *attributes]))
         elif root not in local:
             keeps = keeps or guarded
-        elif attributes and function.name != "__init__":
+        elif attributes and (function.name != "__init__" or any(isinstance(node, ast.Return) for node in nodes)):
             returns_it = any(isinstance(node, ast.Return) and attributes[-1] in _words(node) for node in nodes)
             lazy.update(attributes[-1:] if guarded and (root == "self" or returns_it) else ())
             own.update(attributes[:1] if root == "self" else ())
@@ -80,6 +78,8 @@ def changed_names(statement: ast.AST) -> set[str]:
 
 
 def _changed_name(chain: list[str]) -> str:
+    if chain[0] == "sys" and chain[-1] in ("stdin", "stdout", "stderr", "path"):
+        return ""  # pytest puts the streams back, and os.path has nothing to do with sys.path.
     return next((name for name in reversed(chain) if name not in ("__dict__", "setdefault", "get")), "")
 
 

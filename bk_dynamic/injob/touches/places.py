@@ -72,6 +72,8 @@ def asked_by_a_tool(frame: FrameType) -> bool:
         file = frame.f_code.co_filename
         if not file.startswith(("<frozen ", _STANDARD)) or any(library in file for library in _LIBRARIES):
             return file.startswith(_OURS) or any(tool in file for tool in _TOOLS)
-        if file.endswith("warnings.py") or "/importlib/metadata/" in file or frame.f_back is None:
+        if file.endswith("warnings.py") or "/importlib/metadata/" in file:
             return True
+        if frame.f_back is None:  # As in a thread, or a Python, that only serves files.
+            return False
         frame = frame.f_back

@@ -84,7 +84,8 @@ class Process:
             return
         path = os.fsdecode(given)
         importing = frame.f_code.co_filename.startswith(("<frozen importlib", "<frozen zipimport"))
-        if (importing and (event in _LISTS or path.endswith((".py", ".pyc")))) or "__pycache__" in path:
+        loading = event in _LISTS or (frame.f_back and frame.f_back.f_code.co_name == "get_code")
+        if (importing and loading) or "__pycache__" in path:
             return
         if not asked_by_a_tool(frame):
             kind = LISTED if event in _LISTS else READ

@@ -42,6 +42,7 @@ class Tracer:
         self.spawned: Any = None  # Is told the arguments of a Python that multiprocessing starts.
         self._reader: Reader | None = None  # Only where tests run.
         self._files: dict[str, str | None] = {}  # Empty for a library; None for code from elsewhere.
+        self._sources: dict[str, list[str]] = {}  # The template, the script or the link that code came from.
         self._codes: dict[int, Code] = {}
         self._cached: dict[int, CodeType] = {}
         self._restarts: dict[str, int] = {}
@@ -118,11 +119,14 @@ class Tracer:
         path = raw.co_filename
         if path not in self._files:
             names = [] if path.startswith("<") else self.places.names(path)
-            self._files[path] = names[0] if names and path.endswith(".py") else "" if is_library(path) else None
-            self.touch(frame, [thing(READ, name) for name in names[path.endswith(".py") :]])
+            self._sources[path] = [thing(READ, name) for name in names[path.endswith(".py") :]]
+            self._files[path] = (
+                names[0] if names and path.endswith(".py") else "" if is_library(path) and not names else None
+            )
         file = self._files[path]
         if file == "":
             return path.endswith(_WATCHED.get(raw.co_name, "\0")) and self._look(raw.co_name, frame)
+        self.touch(frame, self._sources[path])
         package = frame.f_globals.get("__package__") or ""
         if file is None:
             if is_library(str(frame.f_globals.get("__file__"))):  # As the methods that dataclasses writes for it.

@@ -84,9 +84,9 @@ def measure(project, wanted, seed, with_testmon):
 def _judge(project, record, files, faulty, timeout, with_testmon):
     """The chosen tests run first, up to a failure; the whole suite only if they pass. A hang counts for neither."""
     choice = choice_between(record, files, faulty)
-    options = {"first_failure": True, "timeout": timeout}
+    options = {"first_failure": True, "timeout": timeout, "recording": False}
     ours = 0 if choice.nothing_to_run else project.run(faulty, record, choice, **options).status
-    whole = ours or (project.run(faulty, recording=False, **options).status if choice.left_out else 0)
+    whole = ours or (project.run(faulty, **options).status if choice.left_out else 0)
     if whole in (0, -9):
         return ["hung"] if whole else []
     outcome = ["caught"] if ours else ["caught", "missed"]

@@ -109,5 +109,11 @@ WAYS = {
     "package_data": way("", "assert pkgutil.get_data('@', 'n.txt') == b'41'", head="import pkgutil", files={"n.txt": "41"}),
     "listing": way("", "assert len(os.listdir('@/cases')) == 1", head="import os, @", files={"cases/a.txt": ""}, added={"cases/b.txt": ""}),
     "new_plugin": way("", "assert len(list(pkgutil.iter_modules(['@']))) == 1", head="import pkgutil, @", added={"plugin.py": ""}),
+    "cached_template": twice("import pathlib\nPATH = pathlib.Path(__file__).with_name('page.txt')\nMADE = []\ndef keep(code): MADE[:] = [code]\ndef get():\n    MADE or keep(compile(PATH.read_text(), str(PATH), 'eval'))\n    return eval(MADE[0])", files={"page.txt": "41"}),
+    "singleton": twice(WORK + "class A:\n    it = done = None\n    def __new__(cls):\n        cls.it = cls.it or object.__new__(cls)\n        return cls.it\n    def __init__(self):\n        if self.done: return\n        self.done, self.size = True, work()", "m.A().size"),
+    "lazy_package": twice("import importlib\ndef __getattr__(name):\n    if name != 'size'.upper(): raise AttributeError(name)\n    globals()[name] = getattr(importlib.import_module('@.late'), name)\n    return globals()[name]", "m.SIZE", files={"late.py": WORK + "SIZE = work()"}),
+    "source_as_data": way(GET, "assert b'41' in pkgutil.get_data('@', 'm.py')", head="import pkgutil"),
+    "read_by_a_library_in_a_thread": way("", "assert ThreadPoolExecutor().submit(Path('@/n.txt').read_text).result() == '41'", "Path('@/n.txt').read_text()", "import @\nfrom concurrent.futures import ThreadPoolExecutor\nfrom pathlib import Path", files={"n.txt": "41"}),
+    "copy_in_the_checkout": way(GET + "def other(): return 1", "subprocess.run([sys.executable, '-c', 'from @ import m; assert m.get() == 40 + 1'], check=True, cwd='build')", "shutil.copytree('@', 'build/@'); m.other()", "import shutil\n" + RUN),
     "template": way("class A:\n    size = 41\nIT = {'a': A}", "assert eval(compile('x.si' + 'ze', 'page.html', 'eval'), {'x': m.IT['a']}) == 41"),
 }  # fmt: skip

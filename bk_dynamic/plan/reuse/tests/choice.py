@@ -49,7 +49,9 @@ class _Chooser:
         self._new_tests: Cause | None = None
         self.last_in_record = ""
         # The top folder of each module that was imported, and of the namespace package that it may be.
-        self._packages = {_package(file, changed.code.files) for file in record.code_files} - {""}
+        self._packages = {
+            changed.code.package(folder) for folder in {file.rpartition("/")[0] for file in record.code_files}
+        } - {""}
 
     def choice(self) -> Choice:
         record, spread = self._record, self._spread
@@ -60,7 +62,7 @@ class _Chooser:
         self._settle()
         self._import_each_once()
         reached_by = frozenset(cause.path for cause in spread.reached.values())
-        for program in record.paths(log.PROGRAM) if self._terms.watched else ():
+        for program in record.paths(log.PROGRAM) if self._terms.watched or self.last_in_record else ():
             spread.thing(thing(log.PROGRAM, program), Cause(f"it starts `{program}`, which we cannot see into"))
         spread.thing(log.FAULT, Cause("the recorder lost track of it"))
         self._settle()
@@ -193,10 +195,3 @@ def _hooks(edit: Edit) -> list[str]:
 
 def _within(path: str, folder: str) -> bool:
     return folder in (".", "") or f"{path}/".startswith(f"{folder}/")
-
-
-def _package(file: str, files: Collection[str]) -> str:
-    folder = posixpath.dirname(file)
-    while (above := posixpath.dirname(folder)) and f"{above}/__init__.py" in files:
-        folder = above
-    return folder

@@ -12,6 +12,7 @@ from bk_dynamic.injob.touches.log import AS_A_VALUE
 
 NEW_SUBCLASS, NEW_MODULE = ".__subclasses__", ".import_module"  # Mentioned by code that would notice one.
 _SYNONYMS = dict.fromkeys(["__import__", "find_spec", "importorskip", "import_module"], NEW_MODULE)
+_SYNONYMS["getenv"] = ".environ"
 _BY_NAME = frozenset(["getattr", "hasattr", "getattr_static", "attrgetter", "methodcaller"])
 _ALL_NAMES = frozenset(["dir", "vars", "globals", "getmembers"])
 # Finds every file in which `mentions` would find a computed name, and few others.

@@ -40,6 +40,12 @@ class Code:
             raise SyntaxError("it cannot be read")
         return Outline(source)
 
+    def package(self, folder: str) -> str:
+        """The top package that a folder of modules is part of; the folder itself if it is no part of one."""
+        while (above := folder.rpartition("/")[0]) and f"{above}/__init__.py" in self.files:
+            folder = above
+        return folder
+
     @cached_property
     def _modules(self) -> dict[str, bytes]:
         return {path: self.read(path) or b"" for path in self.files if path.endswith(".py")}

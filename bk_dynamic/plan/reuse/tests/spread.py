@@ -15,6 +15,7 @@ from bk_dynamic.plan.reuse.tests.sources import Code
 from bk_dynamic.plan.reuse.tests.statements import Statement
 
 _SPELT = {NEW_MODULE: ["import_module", "__import__", "find_spec", "importorskip"]}
+_SPELT[".environ"] = ["environ", "getenv"]
 _SPELT[NEW_SUBCLASS] = ["__subclasses__", "__init_subclass__", "type", "ABCMeta", "EnumMeta", "metaclass"]
 
 
@@ -108,6 +109,8 @@ class Spread:
         for statement in self._code.outline(file).statements if file in self._code.files else ():
             for name in statement.changes:
                 self._later(self._anywhere, cause, name)
+            for name in statement.binds if statement.acts and statement.top_level else ():
+                self.name(file, name, cause)
         if not self._is_pytests(file):
             self.token(f".{module_name(file)}", cause)
 
@@ -153,8 +156,8 @@ class Spread:
             names -= statement.binds  # Every class has an __init__; this one is reached by its own class's name.
         for name in names | {given for _, given in statement.takes if given.isidentifier()}:
             self.name(file, name, cause)
-            if (statement.top_level or name in statement.classes[:1]) and not self._stands_alone(file):
-                self.token(f".{module_name(file)}{AS_A_VALUE}", cause)
+            if statement.top_level or name in statement.classes[:1]:
+                self._as_a_value(file, cause)
         for name in statement.changes:
             self._later(self._anywhere, cause, name)
         for function in filter(None, [statement.function, "<lambda>" * statement.has_lambda]):
@@ -165,6 +168,11 @@ class Spread:
         unseen = not statement.part and (dunder or not all(self._is_mentioned(file, name) for name in names))
         if statement.acts or unseen or self._is_pytests(file):
             self.module(file, cause)
+
+    def _as_a_value(self, file: str, cause: Cause) -> None:
+        """Code that is handed the whole module may read any of its names."""
+        if not self._stands_alone(file):
+            self.token(f".{module_name(file)}{AS_A_VALUE}", cause)
 
     def _is_pytests(self, file: str) -> bool:
         """pytest looks at every name in a test module or a conftest.py."""
@@ -209,6 +217,7 @@ class Spread:
             if token.endswith(AS_A_VALUE):
                 self._later(self._local, cause, file, given + AS_A_VALUE)
             elif given and statement.top_level:
+                self._as_a_value(file, cause)
                 self.name(file, given, cause) if given != name else self._later(self._local, cause, file, given)
                 if self._is_pytests(file) and given not in self._code.outline(file).mentioning:
                     self.module(file, cause)  # It is there for pytest to find, as a fixture or a test.
