@@ -151,7 +151,7 @@ def test_doubt_runs_the_whole_step(builds):
     assert "variables changed" in why(env={"GPU": "1"})
     assert "no test read it" in why({"pkg/notes.txt": ""})
     assert "is built" in why({"pkg/kernel.cu": ""})
-    assert "does not parse" in why({"pkg/area.py": "def area(): return 4\ndef unused(): break\n"})
+    assert "'break' outside loop" in why({"pkg/area.py": "def area(): return 4\ndef unused(): break\n"})
     assert "how pytest collects" in why({"tests/conftest.py": ""})
     with_record(lambda text: text.replace(b'"version":1', b'"version":2'))
     assert "newer bk-dynamic" in why()

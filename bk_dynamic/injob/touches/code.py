@@ -48,6 +48,15 @@ def unit_name(qualified: str) -> str:
     return unit_name(qualified.rpartition(".<locals>.")[0]) if ".<locals>." in qualified else "<lambda>"
 
 
+def code_behind(called: Any) -> CodeType | None:
+    """Of a function, a method, a partial or a class. Any other object might run code if it were asked."""
+    if type(called).__name__ in ("method", "partial"):
+        return code_behind(called.func if type(called).__name__ == "partial" else called.__func__)
+    if issubclass(type(called), type):
+        return code_behind(called.__init__)
+    return called.__code__ if type(called).__name__ == "function" else None
+
+
 def reachable(start: Code, entered: list[Code]) -> Iterator[str]:
     """The things of those functions that this one names, directly or not. A class's name stands for its dunders."""
     by_name: dict[str, list[Code]] = {}

@@ -10,7 +10,7 @@ import os
 import sys
 from _thread import get_ident
 
-from .code import Code, Reader, absolute, modules, names_in, reachable
+from .code import Code, Reader, absolute, code_behind, modules, names_in, reachable
 from .log import AS_A_VALUE, COLLECT, FAULT, MODULE, NAMED, PROCESS, READ, SESSION, TEST, Log, thing
 from .places import Places, asked_by_a_tool, is_library
 
@@ -200,10 +200,9 @@ class Tracer:
             if isinstance(given["filename"], str) and given["filename"][:1] != "<" and not asked_by_a_tool(frame):
                 self.touch(frame, [thing(READ, each) for each in self.places.names(given["filename"])])
         elif name == "update_wrapper":
-            wrapped = given["wrapped"]
-            if type(given["wrapper"]).__name__ == "_lru_cache_wrapper" and type(wrapped).__name__ == "function":
-                self._cached[id(wrapped.__code__)] = wrapped.__code__
-                self._codes.pop(id(wrapped.__code__), None)
+            if type(given["wrapper"]).__name__ == "_lru_cache_wrapper" and (cached := code_behind(given["wrapped"])):
+                self._cached[id(cached)] = cached
+                self._codes.pop(id(cached), None)
         elif name == "spawnv_passfds":
             self.spawned(frame, [os.fsdecode(word) for word in given["args"]])
         elif name == "_bootstrap_inner":

@@ -79,6 +79,8 @@ WAYS = {
     "cache": twice("import functools\n" + WORK + "@functools.cache\ndef get(): return work()"),
     "cache_after_a_plain_call": way("import functools\n" + WORK + "@functools.cache\ndef get(): return work()", "assert m.get() == 41", "m.work(); m.get()"),
     "cache_by_assignment": twice("from functools import lru_cache as keep\n" + WORK + "def slow(): return work()\nget = keep(None)(slow)"),
+    "cached_lambda": twice("import functools\n" + WORK + "get = functools.cache(lambda: work())"),
+    "cached_class": twice("import functools\n" + WORK + "class A:\n    def __init__(self): self.size = work()\nget = functools.cache(A)", "m.get().size"),
     "cache_that_reads_a_constant": twice("import functools\nSIZE = 41\n@functools.cache\ndef get(): return SIZE"),
     "cache_of_a_file": twice("import functools, pathlib\n@functools.cache\ndef get(): return int(pathlib.Path(__file__).with_name('n.txt').read_text())", files={"n.txt": "41"}),
     "own_memo": twice("def keep(f):\n    seen = {}\n    def wrapper():\n        if f not in seen: seen[f] = f()\n        return seen[f]\n    return wrapper\n@keep\n" + GET),

@@ -11,7 +11,8 @@ from bk_dynamic.injob.touches.log import thing
 from bk_dynamic.model.touches import Cause, Choice, RecordedTest
 from bk_dynamic.plan.reuse.tests.mentions import NEW_MODULE
 from bk_dynamic.plan.reuse.tests.sources import Changed, Edit
-from bk_dynamic.plan.reuse.tests.spread import Spread, module_name
+from bk_dynamic.plan.reuse.tests.spread import Spread
+from bk_dynamic.plan.reuse.tests.step_code import StepCode, module_name
 
 # A test may read one of these, but a compiler or an installer does too, where we do not see it.
 _BUILT = tuple(".c .cc .cpp .cxx .h .hh .hpp .cu .cuh .hip .pyx .pxd .pxi .rs .go .f90 .proto .cmake .so .lock".split())
@@ -36,7 +37,7 @@ def choose(record: Record, changed: Changed, terms: Terms) -> Choice:
     except _WholeStep as error:
         cause: Cause = error.args[0]
     except (SyntaxError, RecursionError) as error:
-        cause = Cause(f"a module of its record does not parse: {error}", chooser.last_in_record)
+        cause = Cause(f"a module cannot be compared: {error}", chooser.last_in_record)
     except (ValueError, IndexError):
         cause = Cause("its record is damaged")
     return Choice(record.rows, whole=cause, reached_by=frozenset(filter(chooser.in_record, changed.paths)))
@@ -45,7 +46,8 @@ def choose(record: Record, changed: Changed, terms: Terms) -> Choice:
 class _Chooser:
     def __init__(self, record: Record, changed: Changed, terms: Terms) -> None:
         self._record, self._changed, self._terms = record, changed, terms
-        self._spread = Spread(record, changed.code)
+        self._code = StepCode(record, changed.code)
+        self._spread = Spread(record, self._code)
         self._new_tests: Cause | None = None
         self.last_in_record = ""
         # The top folder of each module that was imported, and of the namespace package that it may be.
@@ -141,7 +143,7 @@ class _Chooser:
         try:
             edit = self._changed.edit(path)
         except SyntaxError as error:
-            raise _WholeStep(Cause(f"{path} does not parse: {error}", path)) from None
+            raise _WholeStep(Cause(f"{path} cannot be compared: {error}", path)) from None
         if not edit:
             return None
         if posixpath.basename(path) == "conftest.py" and (hooks := _hooks(edit)):
@@ -179,11 +181,11 @@ class _Chooser:
         """A statement can fail by itself, as `SIZE = 1 / 0` does, though no test uses its name."""
         record, spread = self._record, self._spread
         for file, cause in spread.restated.items():
-            tests = [number for number in spread.importers(file) if number < len(record.tests)]
+            tests = [number for number in self._code.importers(file) if number < len(record.tests)]
             if tests and spread.reached.keys().isdisjoint(tests):
                 quickest = min(tests, key=lambda number: (record.rows[record.tests[number]].seconds, number))
                 spread.reached[quickest] = Cause(f"one test has to import {file}: {cause.text}", cause.path)
-            elif not tests and spread.importers(file):
+            elif not tests and self._code.importers(file):
                 self._new_tests = self._new_tests or cause
 
 

@@ -91,7 +91,7 @@ class Changed:
         """For a module that both sides have. Raises SyntaxError."""
         before, now = self._read_old(path), self.code.read(path)
         if before is None or now is None:
-            raise SyntaxError("it cannot be read")
+            raise SyntaxError("one of its two versions cannot be read")
         old, new = Outline(before), Outline(now, check=True)
         if new.warnings and new.warnings != Outline(before, check=True).warnings:
             raise SyntaxError(new.warnings[0])

@@ -1,18 +1,17 @@
 """Follows a change from name to name, and from the code that it reaches to all who used that code's work."""
 
-import posixpath
 import re
 from collections import deque
 from collections.abc import Callable, Iterable
-from functools import cached_property, partial
+from functools import partial
 
 from bk_dynamic.history.touch_records import Record
 from bk_dynamic.injob.touches import log
 from bk_dynamic.injob.touches.log import AS_A_VALUE, thing
 from bk_dynamic.model.touches import Cause
 from bk_dynamic.plan.reuse.tests.mentions import NEW_MODULE, NEW_SUBCLASS
-from bk_dynamic.plan.reuse.tests.sources import Code
 from bk_dynamic.plan.reuse.tests.statements import Statement
+from bk_dynamic.plan.reuse.tests.step_code import StepCode, module_name
 
 _SPELT = {NEW_MODULE: ["import_module", "__import__", "find_spec", "importorskip"]}
 _SPELT[".environ"] = ["environ", "getenv"]
@@ -22,14 +21,12 @@ _SPELT[NEW_SUBCLASS] = ["__subclasses__", "__init_subclass__", "type", "ABCMeta"
 class Spread:
     """Each method notes a change; `settle` follows them all. It raises SyntaxError for a file that it cannot read."""
 
-    def __init__(self, record: Record, code: Code) -> None:
+    def __init__(self, record: Record, code: StepCode) -> None:
         self._record, self._code = record, code
         self.reached: dict[int, Cause] = {}  # By the holder's number.
         self.restated: dict[str, Cause] = {}  # Modules in which a statement may now fail, if in no other way.
         self._waiting: deque[Callable[[], object]] = deque()
         self._done: set[tuple[object, ...]] = set()
-        self._mentioned: dict[tuple[str, str], bool] = {}
-        self._importers: dict[str, set[int]] = {}
 
     @property
     def whole(self) -> Cause | None:
@@ -72,20 +69,6 @@ class Spread:
     def token(self, token: str, cause: Cause) -> None:
         self._later(self._token, cause, token)
 
-    def importers(self, file: str) -> set[int]:
-        if file not in self._importers:
-            record = self._record
-            found, left, groups = set[int](), [thing(log.IMPORT, file)], set[int | None]()
-            found.update([record.numbers[left[0]]] if left[0] in record.numbers else [])
-            while left:
-                if (group := record.things.get(left.pop())) not in groups:
-                    groups.add(group)
-                    more = set(record.members(group)) - found
-                    found |= more
-                    left += (record.holders[number] for number in more)
-            self._importers[file] = found
-        return self._importers[file]
-
     def _group(self, group: int, cause: Cause) -> None:
         self._holders(self._record.members(group), cause)
 
@@ -104,47 +87,55 @@ class Spread:
 
     def _imported(self, file: str, cause: Cause) -> None:
         """A test can reach a module as an attribute of its package, without ever importing it."""
-        for group in () if self._stands_alone(file) else self._record.functions(file).values():
+        for group in () if self._code.stands_alone(file) else self._record.functions(file).values():
             self._later(self._group, cause, group)
-        for statement in self._code.outline(file).statements if file in self._code.files else ():
+        for statement in self._code.outline(file).statements:
             for name in statement.changes:
                 self._later(self._anywhere, cause, name)
             for name in statement.binds if statement.acts and statement.top_level else ():
                 self.name(file, name, cause)
-        if not self._is_pytests(file):
+        if not self._code.is_pytests(file):
             self.token(f".{module_name(file)}", cause)
 
     def _kept(self, file: str, name: str, cause: Cause) -> None:
         """What the function left behind may now be different."""
-        outline = self._code.outline(file) if file in self._code.files else None
-        for kept in outline.functions[name].keeping if outline and name in outline.functions else ():
-            for each in kept.shared:
-                self._later(self._local, cause, file, each) if self._stands_alone(file) else self._later(
-                    self._anywhere, cause, each
-                )
-            for each in kept.lazy:
-                self.token(f".{each}", cause)
-            short = name.rpartition(".")[2]
-            if outline and (short in kept.lazy or thing(log.CACHED, file, name) in self._record.things):
-                self.name(file, short, cause)
-                for statement in outline.statements:
-                    if statement.function == name and statement.part == "signature":
-                        self.statement(file, statement, cause)
-                if ".<locals>." in name:  # Its callers know it by whatever name the function around it gave it.
-                    self.function(file, name.rpartition(".<locals>.")[0], cause)
+        outline, short = self._code.outline(file), name.rpartition(".")[2]
+        is_cached = thing(log.CACHED, file, name) in self._record.things
+        for kept in outline.functions[name].keeping if name in outline.functions else ():
+            self._left_behind(file, kept.shared, kept.lazy, cause)
+            is_cached = is_cached or short in kept.lazy
+        if not is_cached:
+            return
+        for statement in outline.statements:  # Its callers need not enter it, so they are found by its name.
+            if (
+                statement.has_lambda
+                if name == "<lambda>"
+                else statement.function == name and statement.part == "signature"
+            ):
+                self.statement(file, statement, cause)
+        if not short.startswith(("__", "<")):
+            self.name(file, short, cause)
+        if ".<locals>." in name:  # They know it by whatever name the function around it gave it.
+            self.function(file, name.rpartition(".<locals>.")[0], cause)
 
     def _filled(self, file: str, name: str, cause: Cause) -> None:
-        function = self._code.outline(file).functions.get(name) if file in self._code.files else None
+        function = self._code.outline(file).functions.get(name)
         for kept in function.keeping if function else ():
-            for each in kept.shared:
-                self._later(self._anywhere, cause, each)
-            for each in kept.filled:
-                self.token(f".{each}", cause)
+            self._left_behind(file, kept.shared, kept.filled, cause)
+
+    def _left_behind(self, file: str, shared: Iterable[str], attributes: Iterable[str], cause: Cause) -> None:
+        for name in shared:
+            if self._code.stands_alone(file):
+                self._later(self._local, cause, file, name)
+            else:
+                self._later(self._anywhere, cause, name)
+        for name in attributes:
+            self.token(f".{name}", cause)
 
     def _anywhere(self, name: str, cause: Cause) -> None:
         """An object that code changes may belong to any module."""
         self.token(f".{name}", cause)
-        for file in self._files(name):
+        for file in self._code.holding(name):
             self._later(self._local, cause, file, name)
 
     def _statement(self, file: str, statement: Statement, cause: Cause) -> None:
@@ -165,44 +156,25 @@ class Spread:
         if statement.derives and not statement.part and names.intersection(statement.classes):
             self.token(NEW_SUBCLASS, cause)
         self.restated.setdefault(file, cause)
-        unseen = not statement.part and (dunder or not all(self._is_mentioned(file, name) for name in names))
-        if statement.acts or unseen or self._is_pytests(file):
+        unseen = not statement.part and (dunder or not all(self._code.is_mentioned(file, name) for name in names))
+        if statement.acts or unseen or self._code.is_pytests(file):
             self.module(file, cause)
 
     def _as_a_value(self, file: str, cause: Cause) -> None:
         """Code that is handed the whole module may read any of its names."""
-        if not self._stands_alone(file):
+        if not self._code.stands_alone(file):
             self.token(f".{module_name(file)}{AS_A_VALUE}", cause)
-
-    def _is_pytests(self, file: str) -> bool:
-        """pytest looks at every name in a test module or a conftest.py."""
-        return file.endswith("conftest.py") or thing(log.COLLECT, file) in self._record.numbers
-
-    def _stands_alone(self, file: str) -> bool:
-        """Whether it is a test module that no other imports, so that its names mean nothing elsewhere."""
-        record, own = self._record, thing(log.COLLECT, file)
-        users = (record.holders[number] for number in record.members(record.things.get(thing(log.IMPORT, file))))
-        return own in record.numbers and all(user == own or user.startswith(log.FILLED) for user in users)
-
-    def _is_mentioned(self, file: str, name: str) -> bool:
-        if (file, name) not in self._mentioned:
-            self._mentioned[file, name] = (
-                (file in self._code.files and name in self._code.outline(file).mentioning)
-                or any(f".{name}" in self._code.outline(each).mentioning for each in self._files(name))
-                or any(given in self._code.outline(each).mentioning for each, _, given in self._takers(name))
-            )
-        return self._mentioned[file, name]
 
     def _name(self, file: str, name: str, cause: Cause) -> None:
         self._local(file, name, cause)
-        if self._stands_alone(file):
+        if self._code.stands_alone(file):
             return
         self.token(f".{name}", cause)
-        for each in self._computing:
+        for each in self._code.computing:
             self._computed(each, file, name, cause)
 
     def _local(self, file: str, token: str, cause: Cause) -> None:
-        for user in self._code.outline(file).mentioning.get(token, ()) if file in self._code.files else ():
+        for user in self._code.outline(file).mentioning.get(token, ()):
             if isinstance(user, str):
                 self.function(file, user, cause)
             else:
@@ -211,24 +183,24 @@ class Spread:
     def _token(self, token: str, cause: Cause) -> None:
         name = token[1:].removesuffix(AS_A_VALUE)
         self.thing(thing(log.NAMED, token[1:]), cause)
-        for file in sorted({file for word in _SPELT.get(token, [name]) for file in self._files(word)}):
+        for file in sorted({file for word in _SPELT.get(token, [name]) for file in self._code.holding(word)}):
             self._local(file, token, cause)
-        for file, statement, given in self._takers(name):
+        for file, statement, given in self._code.takers(name):
             if token.endswith(AS_A_VALUE):
                 self._later(self._local, cause, file, given + AS_A_VALUE)
             elif given and statement.top_level:
                 self._as_a_value(file, cause)
-                self.name(file, given, cause) if given != name else self._later(self._local, cause, file, given)
-                if self._is_pytests(file) and given not in self._code.outline(file).mentioning:
+                self._later(self._local if given == name else self._name, cause, file, given)
+                if self._code.is_pytests(file) and given not in self._code.outline(file).mentioning:
                     self.module(file, cause)  # It is there for pytest to find, as a fixture or a test.
             elif given:
                 self.statement(file, statement, cause)
-        for file in self._starred:
+        for file in self._code.starred:
             self._later(self._local, cause, file, token[1:])
 
     def _gone(self, name: str, cause: Cause) -> None:
         self.token(f".{name}", cause)
-        for file, statement, _ in self._takers(name):
+        for file, statement, _ in self._code.takers(name):
             if statement.part != "types":
                 self.module(file, cause)
 
@@ -239,30 +211,12 @@ class Spread:
             if function in record.functions(file) and any(re.fullmatch(each, name) for each in patterns):
                 self._later(self._computed_by, cause, file, function, changed)
         for statement in (each for each in outline.statements if each.mentions.computed):
-            at_hand = record.numbers.get(thing(log.IMPORT, file)) in self.importers(changed)
+            at_hand = record.numbers.get(thing(log.IMPORT, file)) in self._code.importers(changed)
             if at_hand and any(re.fullmatch(each, name) for each in statement.mentions.computed):
                 self.statement(file, statement, cause)
 
     def _computed_by(self, file: str, function: str, changed: str, cause: Cause) -> None:
-        record, importers = self._record, self.importers(changed)
+        record, importers = self._record, self._code.importers(changed)
         entered = record.members(record.functions(file)[function])
         knows_imports = (log.TEST, log.IMPORT, log.COLLECT, log.SESSION)
         self._holders((n for n in entered if n in importers or not record.holders[n].startswith(knows_imports)), cause)
-
-    def _takers(self, name: str) -> list[tuple[str, Statement, str]]:
-        return [(file, *each) for file in self._files(name) for each in self._code.outline(file).taking.get(name, ())]
-
-    def _files(self, word: str) -> list[str]:
-        return [file for file in self._code.holding(word) if file in self._record.code_files]
-
-    @cached_property
-    def _computing(self) -> list[str]:
-        return [file for file in self._code.computing if file in self._record.code_files]
-
-    @cached_property
-    def _starred(self) -> list[str]:
-        return [file for file in self._code.starred if file in self._record.code_files]
-
-
-def module_name(file: str) -> str:
-    return posixpath.basename(file.removesuffix(".py").removesuffix("/__init__"))
