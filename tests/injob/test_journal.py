@@ -6,6 +6,7 @@ import time
 import pytest
 
 from bk_dynamic.history.records import read_record
+from bk_dynamic.injob.journal import lines_of
 from tests.support.jobs import run_job
 from tests.support.repo import step
 
@@ -69,6 +70,8 @@ def test_a_retry_does_not_take_one_run_of_a_command_for_the_next(repo, job):
     command = "for input in 1 2; do echo $$input > input; pytest || pytest; done"
     assert [record.status for record in job(command)[2]] == [1, 1]
     assert [list(outcomes(record)) for record in job(command, attempt=1)[2]] == [["b"], ["a", "b"]]
+    second = max((repo.path / ".bk-dynamic-shards").glob("*.jsonl"))
+    assert next(lines_of(second.read_bytes()))["after"] == [True]
 
 
 def test_a_plugin_with_a_loop_of_its_own(repo, job):
@@ -105,13 +108,17 @@ def test_the_job_finds_ties_that_the_planner_could_not(repo):
     written = "".join(f"def test_written_{n}(): pass\n" for n in range(5))
     made = "for n in range(5): globals()[f'test_made_{n}'] = lambda: None"
     tied = "SEEN = []\n" + "".join(f"def test_tied_{n}(): SEEN.append(1)\n" for n in range(5))
-    repo.write({"test_a.py": written + made, "test_b.py": tied})
+    partial = (
+        "import functools\nfor n in range(5): globals()[f'test_partial_{n}'] = functools.partial(lambda n: None, n)"
+    )
+    gone = written.replace("written", "unreadable")
+    repo.write({"conftest.py": "import os\ndef pytest_collection_modifyitems(): os.remove('test_d.py')"})
+    repo.write({"test_a.py": written + made, "test_b.py": tied, "test_c.py": partial, "test_d.py": gone})
     assert run_job(planned, repo.path, 0, {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}).returncode == 0
     (record,) = (read_record(path.read_bytes(), path.name) for path in repo.path.glob(".bk-dynamic-shards/*.jsonl"))
-    owners = [
-        {shard for test, shard in record.collected.items() if kind in test} for kind in ("made", "tied", "written")
-    ]
-    assert [len(each) == 1 for each in owners] == [True, True, False]
+    kinds = ("made", "tied", "partial", "unreadable", "written")
+    owners = {kind: {shard for test, shard in record.collected.items() if kind in test} for kind in kinds}
+    assert [kind for kind in kinds if len(owners[kind]) != 1] == ["written"]
     assert record.ran.keys() == {test for test, shard in record.collected.items() if shard == 0}
 
 

@@ -130,7 +130,7 @@ def test_the_source_and_generated_names_tie_tests():
 @pytest.mark.parametrize(
     ("cases", "tied"),
     [
-        ({"[0-8]": [object(), 8], "[1-8]": [object(), 8]}, True),
+        ({"[big-0-8]": [object(), 8], "[big-1-8]": [object(), 8]}, True),
         ({"[0]": [0], "[1]": ["1"]}, False),
         ({"[0]": [object()], "[16]": [object()]}, False),
         ({"[a]": [object()], "[b]": [object()]}, False),

@@ -217,11 +217,11 @@ def shard_by_shard(repo, job, env=None):
 
 
 def test_the_job_follows_the_timings(repo):
-    """By hash, these four files would fall two and two."""
+    """By hash, test_c.py would be the one on its own."""
     files = {f"tests/test_{name}.py": "def test_it(): pass" for name in "abcd"}
-    times = {f"{file}::test_it": 600 if "_c" in file else 200 for file in files}
+    times = {f"{file}::test_it": 600 if "_b" in file else 200 for file in files}
     job = sharded(repo.write(files | {"tests/conftest.py": CONFTEST}), ["pytest tests"], times).uploaded["t"]
-    assert [[test[5] for test in ran] for _, ran in shard_by_shard(repo, job)] == [["c"], ["a", "b", "d"]]
+    assert [[test[5] for test in ran] for _, ran in shard_by_shard(repo, job)] == [["b"], ["a", "c", "d"]]
 
 
 @pytest.mark.parametrize(
