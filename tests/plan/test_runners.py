@@ -5,8 +5,13 @@ import os
 import shutil
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from bk_dynamic.model.config import ShardSettings
 from bk_dynamic.model.documents import map_text
+from bk_dynamic.plan.shard.runners.division import by_time, in_turn, parts_of
+from bk_dynamic.plan.shard.split import Budget
 from bk_dynamic.syntax.interpolation import interpolate
 from tests.support.jobs import run_job
 from tests.support.repo import Repo, step
@@ -180,6 +185,7 @@ def test_long_lists_pass_no_limit_of_linux_or_are_refused(repo):
     names = sorted(f"spec/{hashlib.sha512(bytes(n)).hexdigest()}.rb" for n in range(2400))
     planned = plan(repo, "env " + LIST, names)
     assert len(planned.uploaded["t"]["env"]) > 2
+    assert "too long for npx" in planned.step("t")["sharding"]["note"]
     assert lists(repo, planned) == [names[::2], names[1::2]]
     settings = {"files": "spec/"}
     assert "can reach its jobs" in refusal(repo, LIST, automatic_shard=settings, plugins=[{"podman": {"image": "a"}}])
@@ -228,6 +234,7 @@ def test_an_offered_step_without_files_fails_only_when_it_is_started(repo):
         ("sh -c 'run \"{{files}}\"'", {}, "quotes within quotes"),
         ("echo `run {{files}}`", {}, "backticks"),
         ("sh <<END\nrun {{shard}}/{{shards}}\nEND", {}, "here-document"),
+        ("run " + "{{files}} " * 101, {}, "more than 100 placeholders"),
         ("jest --shard={{shard}}/4", {}, "needs both"),
         ("jest {{files}} \\\n --shard={{shard}}/{{shards}}", {}, "would lose tests"),
         (["run {{files}}", "cd spec", "run {{files}}"], {}, "the root and spec"),
@@ -302,6 +309,36 @@ def test_lint_says_what_will_never_be_split(repo, command, fields, why):
     repo.commit(dict.fromkeys(NAMES, ""))
     found = [each["message"] for each in repo.lint() if each["rule"] == "never-split"]
     assert [why in message for message in found] == [True] if why else found == []
+
+
+def test_lint_finds_test_files_that_do_not_select_the_step_and_settings_without_effect(repo):
+    settings = {"files": "spec/", "initial": 2}
+    repo.project(
+        [
+            step("t", ["app/"], command=OWN, automatic_shard=settings),
+            step("u", command="pytest", automatic_shard=settings),
+        ]
+    )
+    repo.commit(dict.fromkeys([*NAMES, "app/x"], "") | {"test_a.py": "def test_it(): pass"})
+    assert [each["rule"] for each in repo.lint()] == ["uncovered-file", "shard-files"]
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    times=st.dictionaries(st.text("ab/:[", min_size=1, max_size=5), st.none() | st.floats(0, 3000), min_size=1),
+    fixed=st.none() | st.integers(1, 12),
+    by_folder=st.booleans(),
+)
+def test_whatever_the_timings_each_file_has_one_shard_and_each_shard_a_file(times, fixed, by_folder):
+    parts, seconds = (
+        parts_of(sorted(times), by_folder),
+        {file: each for file, each in times.items() if each is not None},
+    )
+    budget = Budget(ShardSettings(initial=5), None, 0.0, fixed)
+    shards = (by_time(parts, seconds, budget, "file") if seconds else in_turn(parts, budget, "file")).files
+    assert sorted(file for shard in shards for file in shard) == sorted(times)
+    assert all(shards)
+    assert all(any(set(files) <= set(shard) for shard in shards) for files in parts.values())
 
 
 def test_the_audit_says_that_it_knows_pytest_alone_and_reads_a_list_given_to_pytest(repo):

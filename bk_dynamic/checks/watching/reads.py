@@ -37,6 +37,7 @@ class Reads:
 
     def for_commands(self, step: Step) -> Iterator[Read]:
         """Scripts, and the files that arguments and variables name."""
+        yield from (Read(file, FILE) for file in self._survey.prospects.files_of(step))
         commands = {id(each.arguments): each for own in self._survey.commands(step) for each in (own, *own.callers)}
         # An option of a test, such as a list of cases, is often taken from the test's own folder.
         beside_tests = list(dict.fromkeys(map(posixpath.dirname, self._survey.files_run_by(step))))

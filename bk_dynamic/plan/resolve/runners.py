@@ -14,6 +14,7 @@ from bk_dynamic.plan.resolve.paths import Registry
 from bk_dynamic.plan.resolve.runner_commands import COMMENT, Spot, spots_in
 from bk_dynamic.syntax.globs import GlobError, parse_glob
 
+_MOST_PLACEHOLDERS = 100  # The script is read anew up to each.
 _LABELS = ("label", "name")
 _SPLITTING_FLAG = re.compile(r"--(shard|shard-id|shard-index|num-shards|total-shards|splits|partition)(?![\w-])")
 
@@ -27,6 +28,10 @@ def runner_of(
     findings: Findings,
 ) -> Runner | None:
     """None if the step has no placeholders of ours. They are filled even if its sharding is off."""
+    if len(re.findall(SHARD_PLACEHOLDER, "\n".join(commands))) > _MOST_PLACEHOLDERS:
+        message = f"the commands have more than {_MOST_PLACEHOLDERS} placeholders for a shard; move them into a script"
+        findings.error(written.commands_place, "limit", message)
+        return None
     spots = [spot for spot in spots_in(commands) if spot.quote != COMMENT]
     if "automatic_shard" not in written.raw and not _are_surely_ours(spots):
         return None
@@ -54,7 +59,7 @@ def runner_of(
 def _are_surely_ours(spots: Sequence[Spot]) -> bool:
     """A step that never names `automatic_shard` may hold another tool's template, as in `sed 's/{{shard}}/a/'`."""
     has_list = any(spot.is_list and spot.is_word and not spot.quote for spot in spots)
-    return has_list or {SHARD, SHARDS} <= {spot.name for spot in spots}
+    return has_list or {SHARD, SHARDS} <= {spot.name for spot in spots if not spot.fault}
 
 
 def _setting(name: str, written: Written, project: Project) -> list[str]:

@@ -1,4 +1,4 @@
-"""Whether a step's `automatic_shard` can ever split it, for lint."""
+"""What lint and the audit need to know of a step's sharding: its whole list, and whether it can ever be split."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,6 +34,10 @@ class Prospects:
         lists = {kind: listing.names(kind, listing.files) for kind in runner.lists}
         return commands_of(replace(step, commands=written_out(step.commands, lists)), self._build, self._suite)
 
+    def files_of(self, step: Step) -> list[str]:
+        """The test files that its `files` names, which no command may spell out."""
+        return self._lister.of(step, step.runner).files if step.runner else []
+
     def check(self, step: Step, commands: Sequence[Command], findings: Findings) -> None:
         place = place_of(step.written.raw, "automatic_shard")
         if step.runner:
@@ -42,6 +46,9 @@ class Prospects:
             if listing.fault:
                 findings.warn(place, "shard-files", f'in "{step.label}", {listing.fault}')
                 return
+        elif (own := step.written.fields.automatic_shard) and (own.files or own.junit) and not step.mirror:
+            message = "`files` and `junit` have no effect, since no command has a placeholder; add one, or remove them"
+            findings.warn(place, "shard-files", message)
         # The config's default reaches every step, and `max_shards: 1` asks for one job.
         if not step.sharding or "automatic_shard" not in step.written.raw or step.sharding.max_shards == 1:
             return

@@ -123,6 +123,5 @@ def _finished(body: dict[str, Any], planned: PlannedStep, runner: Runner, jobs: 
         body["artifact_paths"] = list(dict.fromkeys([*as_list(body.get("artifact_paths")), *runner.reports]))
     for field in body.keys() & {"label", "name"}:
         body[field] = re.sub(SHARD_PLACEHOLDER, lambda match: _IN_LABELS.get(match[1], "..."), str(body[field]))
-    if jobs == 1 and not re.search("%[nNt]", str(body.get("label") or body.get("name"))):
-        return {name: value for name, value in body.items() if name != "parallelism"}
+    # Buildkite would show a step without a label by its first command, which is ours.
     return counted(body, jobs, planned.key)

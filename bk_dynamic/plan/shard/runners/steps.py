@@ -1,19 +1,20 @@
 """Splits a step whose commands have placeholders, and says how."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from bk_dynamic.model.documents import place_of
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Inputs
+from bk_dynamic.model.limits import VARIABLE_CHARACTERS
 from bk_dynamic.model.plan import RUN, PlannedStep, Shards
 from bk_dynamic.model.runners import FOLDERS, Runner, RunnerShards
 from bk_dynamic.model.steps import Step
 from bk_dynamic.model.text import count, some
 from bk_dynamic.model.timings import Timings, timings_key
 from bk_dynamic.plan.shard.containers import has_own_command
-from bk_dynamic.plan.shard.runners.body import TooLongError, body_of, failing_body
+from bk_dynamic.plan.shard.runners.body import Lists, TooLongError, body_of, failing_body
 from bk_dynamic.plan.shard.runners.division import Division, by_time, for_own_split, in_turn, parts_of
 from bk_dynamic.plan.shard.runners.listing import Lister, Listing
 from bk_dynamic.plan.shard.runners.times import by_file, by_source
@@ -41,6 +42,14 @@ def warn_of_unseen(step: Step, listing: Listing, findings: Findings) -> None:
             f'it runs; check it out in the planning step, or add "!{listing.unseen[0]}/" to `files`'
         )
         findings.warn(place_of(step.written.raw, "automatic_shard"), "shard-files", message)
+
+
+def _length_note(shards: Sequence[Lists]) -> str:
+    """As separate arguments a list may be far longer, but some launchers join them into one."""
+    sizes = (sum(len(name.encode()) + 1 for name in names) for lists in shards for names in lists.values())
+    if (longest := max(sizes, default=0)) < VARIABLE_CHARACTERS:
+        return ""
+    return f"a list of {longest // 1024:,} KiB is too long for npx, npm run or quotes, so start the runner directly"
 
 
 class RunnerSharder:
@@ -73,7 +82,7 @@ class RunnerSharder:
             len(lists),
             division.minutes,
             source if step.sharding else "automatic_shard is off",
-            "; ".join(filter(None, [how, times.note, *division.notes])),
+            "; ".join(filter(None, [how, times.note, *division.notes, _length_note(lists)])),
             runner=RunnerShards(known_as, runner.reports if learns else ()),
         )
         return replace(planned, body=body, shards=shards, jobs=shards.jobs)
