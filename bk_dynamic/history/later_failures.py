@@ -63,7 +63,7 @@ def _with(recalled: Recalled, runs: list[Run], journals: dict[str, Sequence[Reco
     failed: dict[RecordedTest, str] = {}
     for run in runs:
         found = journals.get(run.build.id)
-        ran = ((each.command, *pair) for each in found or () if each.step == run.key for pair in each.ran.items())
+        ran = ((each.reuse_as, *pair) for each in found or () if each.step == run.key for pair in each.ran.items())
         own = [
             RecordedTest(command, test) for command, test, result in ran if result.outcome not in (PASSED, "skipped")
         ]

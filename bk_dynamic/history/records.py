@@ -41,6 +41,7 @@ class _Version2(_Heading):
 
     version: Literal[2]
     command: str
+    reuse_as: str = ""
 
 
 class _Line(BaseModel):
@@ -78,6 +79,7 @@ def read_record(data: bytes, name: str) -> Record:
         ran=ran,
         collected_at=collection.at,
         command=heading.command,
+        reuse_as=heading.reuse_as,
         left_out=collection.left_out,
         reused=collection.reused,
         broken=collection.broken,

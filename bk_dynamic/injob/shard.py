@@ -72,7 +72,7 @@ class Shard:
         self.broken: list[str] = []
         self.announced = False
         if start.reuse:
-            start.reuse.attach(config, self.command)
+            start.reuse.attach(config, job, self.number, self.arguments)
         if not self.worker:
             self._begin()
 
@@ -82,6 +82,7 @@ class Shard:
             format=FORMAT, version=VERSION, build=job.build, job=job.id, step=job.plan["step"],
             count=job.plan["count"], index=job.index, attempt=job.attempt, job_began=job.began,
             command=self.command, after=self.after, began=self.start.time,
+            **({"reuse_as": self.start.reuse.command} if self.start.reuse else {}),
         )  # fmt: skip
         if getattr(option, "dist", "no") != "no" and getattr(option, "tx", None):
             os.environ.update(self.start.armed)  # xdist starts, and may restart, its workers with these.

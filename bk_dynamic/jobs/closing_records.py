@@ -79,7 +79,7 @@ def _filed(run: Run, step: ClosedStep, folder: Path, files: Collection[str], use
             touches = _unproven(touches)
         elif earlier := next((each for each in used if each[:3] == filed[:3] and each.data), None):
             journals = (journal for attempts in step.shards.values() for journal in attempts[-1].runs)
-            left_out = {RecordedTest(journal.command, test) for journal in journals for test in journal.reused}
+            left_out = {RecordedTest(journal.reuse_as, test) for journal in journals for test in journal.reused}
             touches = carried_forward(touches, Record(earlier.data).touches(), left_out) if left_out else touches
         return filed._replace(data=write_record(touches))
     except ValueError as error:

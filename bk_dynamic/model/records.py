@@ -43,6 +43,7 @@ class Record:
     collected_at: float | None = None
     command: str = ""  # Equal for the same command in any shard or attempt.
     left_out: Sequence[str] = ()  # They passed in an earlier attempt.
+    reuse_as: str = ""  # Under `reuse: tests`, the command's name in every build.
     reused: Sequence[str] = ()  # Nothing that they touched has changed. Under `shadow` they ran all the same.
     broken: Sequence[str] = ()  # Files that could not be collected.
 

@@ -132,6 +132,12 @@ def test_python_that_the_steps_commands_run_counts_for_every_test_and_needs_a_jo
     assert "prepare in pkg/prepare.py changed" in plan["steps"][0]["tests"]["all"]
 
 
+def test_commands_that_differ_only_by_a_computed_variable_keep_their_own_rows(builds):
+    gated = "import os\nfrom pkg.other import other\ndef test_other(): assert os.environ['RUN'][0] == 'a' or other()\n"
+    builds.start({"tests/test_other.py": gated}, command="RUN=a$BUILDKITE_COMMIT pytest\nRUN=b$BUILDKITE_COMMIT pytest")
+    assert builds.build(OTHER).ran == ["test_other"]
+
+
 def test_doubt_runs_the_whole_step(builds):
     builds.start()
     [bundle] = builds.bundles

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import hashlib
+import os
 import platform
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from ..job import HOME
+from ..job import HOME, Job
 from .leaving import listed
 
 
@@ -17,14 +21,17 @@ class Reuse:
     def __init__(self) -> None:
         self._process: Any = None
         self._touches: Any = None
-        self._command = ""
+        self.command = ""
         if (HOME / "touches").exists():
             from .plugin import begin
 
             self._process = begin()
 
-    def attach(self, config: Any, command: str) -> None:
-        self._command = command
+    def attach(self, config: Any, job: Job, session: int, arguments: Sequence[str]) -> None:
+        named = job.session_folder(session) / "reuse"
+        if not hasattr(config, "workerinput"):
+            named.write_text(_lasting_name(job, session, config.invocation_params.dir, arguments))
+        self.command = command = named.read_text()
         if self._process:
             from .plugin import Touches
 
@@ -37,4 +44,21 @@ class Reuse:
         if self._touches:
             self._touches.collected(names)
         same_python = plan["python"] == platform.python_version()
-        return listed(plan["leave"], self._command, names.values()) if same_python else set()
+        return listed(plan["leave"], self.command, names.values()) if same_python else set()
+
+
+def _lasting_name(job: Job, session: int, folder: Path, arguments: Sequence[str]) -> str:
+    """The same for this pytest command in every build. A variable that is worked out may differ, as an image's does.
+
+    So two commands may look alike, and are then told apart by their order.
+    """
+    written = [
+        f"{name}={os.environ[name]}" for name, values in job.plan["literals"].items() if os.environ.get(name) in values
+    ]
+    text = "\0".join([sys.executable, str(folder), *arguments, *written])
+    commit = os.environ.get("BUILDKITE_COMMIT", "")
+    for varying in filter(None, (job.start, job.id, job.build, commit if len(commit) >= 40 else "")):
+        text = text.replace(varying, "")
+    digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+    earlier = (job.session_folder(number) / "reuse" for number in range(1, session))
+    return f"{digest}-{sum(each.exists() and each.read_text().startswith(digest) for each in earlier)}"
