@@ -1,6 +1,9 @@
 """The recorder beside other tools, on an installed copy, and when things go wrong."""
 
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -17,7 +20,7 @@ EDITED = FILES | {"src/pkg/__init__.py": b"def one(): return 0\ndef two(): retur
 
 @pytest.fixture
 def run(tmp_path, job_python):
-    def run(script="PYTHONPATH=$PYTHONPATH:src pytest -q", files=FILES, python=job_python):
+    def run(script="PYTHONPATH=src pytest -q", files=FILES, python=job_python):
         for path, data in files.items():
             (tmp_path / "repo" / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / "repo" / path).write_bytes(data)
@@ -79,3 +82,14 @@ def test_a_log_with_a_hole_gives_no_record(damage, said):
     assert read_logs([log], [], 0).python == "3.12.1"
     with pytest.raises(ValueError, match=said):
         read_logs([damage(log)], [], 0)
+
+
+def test_an_older_python_runs_its_tests_and_records_nothing(run):
+    pythons = [sys.executable, *filter(None, os.environ.get("BK_DYNAMIC_TEST_PYTHONS", "").split(os.pathsep))]
+    old = [each for each in pythons if subprocess.run([each, "-c", "import sys; sys.monitoring"]).returncode]
+    if not old:
+        pytest.skip("every Python at hand can record")
+    job = run(python=Path(old[-1]))
+    assert (job.status, len(job.ran)) == (0, 2), job.output
+    with pytest.raises(ValueError, match=r"need Python 3\.12"):
+        record_of(job, FILES)

@@ -41,7 +41,7 @@ def run_recording(folder, script, files, env, record=None, choice=None, timeout=
         plan["reuse"] = orders(leave_list(choice) if choice else [], record and record.python, names, False)
     shutil.rmtree(folder / RECORDS, ignore_errors=True)
     text = "\n".join([prelude.FROM_VARIABLE.replace("$$", "$"), script, prelude.FINISH])
-    status, output = run_shell(folder, text, env | {prelude.VARIABLE: prelude.packed(plan, [], 0)}, timeout)
+    status, output = run_shell(folder, text, env | {prelude.VARIABLE: prelude.packed(plan, ["pytest"], 0)}, timeout)
     logs = [path.read_bytes() for path in (folder / RECORDS).glob("*.touches")]
     runs = [read_record(path.read_bytes(), path.name) for path in (folder / RECORDS).glob("*.jsonl")]
     shutil.rmtree(folder / RECORDS)

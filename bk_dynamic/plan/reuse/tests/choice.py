@@ -17,6 +17,7 @@ from bk_dynamic.plan.reuse.tests.step_code import StepCode, module_name
 # A test may read one of these, but a compiler or an installer does too, where we do not see it.
 _BUILT = tuple(".c .cc .cpp .cxx .h .hh .hpp .cu .cuh .hip .pyx .pxd .pxi .rs .go .f90 .proto .cmake .so .lock".split())
 _SETTINGS = "pytest.ini .pytest.ini pytest.toml pyproject.toml setup.cfg tox.ini setup.py CMakeLists.txt".split()
+_HOOKS_OF_A_FOLDER = [f"pytest_runtest_{phase}" for phase in ("setup", "call", "teardown", "makereport")]
 _NOT_PASSED = {"failed": "it failed", "skipped": "it was skipped"}
 
 
@@ -68,7 +69,7 @@ class _Chooser:
             spread.thing(thing(log.PROGRAM, program), Cause(f"it starts `{program}`, which we cannot see into"))
         spread.thing(log.FAULT, Cause("the recorder lost track of it"))
         self._settle()
-        collected = (cause for n, cause in spread.reached.items() if record.holders[n].startswith(log.COLLECT))
+        collected = (cause for n, cause in spread.reached.items() if _may_collect(record.holders[n]))
         causes = ((test, spread.reached.get(n) or self._unproven(test)) for n, test in enumerate(record.tests))
         running = {test: cause for test, cause in causes if cause}
         return Choice(record.rows, running, None, self._new_tests or next(collected, None), reached_by, record.python)
@@ -94,13 +95,14 @@ class _Chooser:
         self.last_in_record = path if self.in_record(path) else self.last_in_record
         self._spread.thing(thing(log.READ, path), Cause(f"it reads {path}", path))
         in_targets = any(_within(path, target) for target in record.targets)
-        inside = in_targets or any(_within(path, package) for package in self._packages)
+        in_a_package = any(_within(path, package) for package in self._packages)
+        inside = in_targets or in_a_package
         if name in _SETTINGS or name.endswith(_BUILT) or fnmatch(name, "*requirements*.txt"):
             self._whole_if_watched(path, "it is built, installed or read by pytest itself")
         elif path in record.code_files:
             self._module(path)
         elif path.endswith(".py"):
-            self._unused_module(path, in_targets, inside)
+            self._unused_module(path, in_targets, in_a_package)
         elif not (inside and (self.in_record(path) or self._is_listed(path))):
             self._whole_if_watched(
                 path, "no test read it" if inside else "it lies outside the tests and their packages"
@@ -116,7 +118,7 @@ class _Chooser:
         if path in self._terms.watched:
             raise _WholeStep(Cause(f"{path} changed, and {why}", path))
 
-    def _unused_module(self, path: str, in_targets: bool, inside: bool) -> None:
+    def _unused_module(self, path: str, in_targets: bool, in_a_package: bool) -> None:
         """No test imported it."""
         name, record = posixpath.basename(path), self._record
         cause, above = Cause(f"{path} is new", path), posixpath.dirname(path)
@@ -125,9 +127,12 @@ class _Chooser:
         is_tests = path in record.targets or any(
             fnmatch(path if "/" in p else name, f"*/{p}" if "/" in p else p) for p in record.patterns
         )
-        if in_targets and is_tests and path in self._changed.code.files:
+        # The shell may have made the targets from a pattern, which a new file beside one of them could match.
+        beside = path in self._changed.added and any(posixpath.dirname(each) == above for each in record.targets)
+        by_pattern = path in self._changed.added and path in self._terms.watched and is_tests
+        if (in_targets and is_tests and path in self._changed.code.files) or by_pattern or (beside and in_a_package):
             self._new_tests = Cause(f"{path} may hold new tests", path)
-        elif not inside:
+        elif not in_a_package:
             self._whole_if_watched(path, "it lies outside every package that the tests import")
         if path in self._changed.added:
             self._spread.gone(module_name(path), cause)
@@ -192,7 +197,11 @@ class _Chooser:
 def _hooks(edit: Edit) -> list[str]:
     names = [*edit.bodies, *(name for each in edit.statements for name in each.binds)]
     names += [given for each in edit.statements for _, given in each.takes]
-    return [name for name in names if name.startswith("pytest_") and not name.startswith("pytest_runtest_")]
+    return [name for name in names if name.startswith("pytest_") and name not in _HOOKS_OF_A_FOLDER]
+
+
+def _may_collect(holder: str) -> bool:
+    return holder.startswith(log.COLLECT) or (holder.startswith(log.IMPORT) and holder.endswith("conftest.py"))
 
 
 def _within(path: str, folder: str) -> bool:
