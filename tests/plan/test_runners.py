@@ -123,8 +123,8 @@ OWN = "printf '%s\\0' {{shard}}/{{shards}} \"{{shard}}\" '{{shard}}' >&2"
         ({"automatic_shard": {"initial": 8, "files": "spec/[ab].rb"}}, 2),
         ({"automatic_shard": True}, 1),
         ({"automatic_shard": False}, 1),
-        ({"automatic_shard": None}, 1),
-        ({"automatic_shard": None, "parallelism": 2}, 2),
+        ({"automatic_shard": None, "config": {"sharding": {"automatic_shard": True}}}, 1),
+        ({"automatic_shard": False, "parallelism": 2}, 2),
         ({"automatic_shard": True, "parallelism": "${JOBS:-3}"}, 3),
         ({"automatic_shard": {"initial": 3}, "matrix": ["a", "b"]}, 1),
     ],
@@ -229,7 +229,6 @@ def test_an_offered_step_without_files_fails_only_when_it_is_started(repo):
         (LIST, {"automatic_shard": {"files": "*.rb"}, "working_dir": "spec"}, "as in spec/..."),
         (LIST, {"automatic_shard": True}, "has no files to list"),
         (LIST, {"automatic_shard": False}, "has no files to list"),
-        ("rspec {{files}}", {"automatic_shard": None}, "has no files to list"),
         ("run --spec={{files}}", {}, "only its first name"),
         ("sh -c 'run \"{{files}}\"'", {}, "quotes within quotes"),
         ("echo `run {{files}}`", {}, "backticks"),
@@ -256,6 +255,12 @@ def test_what_could_lose_a_test_is_refused(repo, command, fields, message):
 def test_another_tools_template_is_left_alone(repo):
     command = "sed 's/{{shard}}/a/; s/{{files}}/b/' template"
     assert plan(repo, command, automatic_shard=None).uploaded["t"]["commands"] == command
+
+
+def test_a_step_that_never_asks_for_shards_keeps_its_text(repo):
+    planned = plan(repo, "render {{files}}", automatic_shard=None)
+    assert planned.uploaded["t"]["commands"] == "render {{files}}"
+    assert ["add `automatic_shard`" in warning["message"] for warning in planned.warnings] == [True]
 
 
 def timed(repo, command, files, xml, /, **settings):

@@ -28,13 +28,24 @@ def runner_of(
     findings: Findings,
 ) -> Runner | None:
     """None if the step has no placeholders of ours. They are filled even if its sharding is off."""
+    defaults = project.config.sharding
+    asked = "automatic_shard" in written.raw or defaults.automatic_shard or bool(defaults.files)
     if len(re.findall(SHARD_PLACEHOLDER, "\n".join(commands))) > _MOST_PLACEHOLDERS:
+        if not asked:
+            return None
         message = f"the commands have more than {_MOST_PLACEHOLDERS} placeholders for a shard; move them into a script"
         findings.error(written.commands_place, "limit", message)
         return None
     spots = [spot for spot in spots_in(commands) if spot.quote != COMMENT]
-    if "automatic_shard" not in written.raw and not _are_surely_ours(spots):
-        return None
+    if "automatic_shard" not in written.raw:
+        if not _look_like_ours(spots):
+            return None
+        if not asked:
+            message = (
+                f"{{{{{spots[0].name}}}}} is uploaded as written; add `automatic_shard` to the step to have it filled"
+            )
+            findings.warn(written.commands_place, "never-split", message)
+            return None
     for field, value in body.items():
         stray = next(filter(None, (re.search(SHARD_PLACEHOLDER, text) for text in texts(value))), None)
         if stray and not (spots and field in _LABELS):
@@ -56,7 +67,7 @@ def runner_of(
     return runner
 
 
-def _are_surely_ours(spots: Sequence[Spot]) -> bool:
+def _look_like_ours(spots: Sequence[Spot]) -> bool:
     """A step that never names `automatic_shard` may hold another tool's template, as in `sed 's/{{shard}}/a/'`."""
     has_list = any(spot.is_list and spot.is_word and not spot.quote for spot in spots)
     return has_list or {SHARD, SHARDS} <= {spot.name for spot in spots if not spot.fault}
