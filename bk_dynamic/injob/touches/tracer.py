@@ -78,7 +78,7 @@ class Tracer:
     def holders(self, frame: FrameType | None) -> list[str]:
         """Those for whom the code in this frame works. The first is the nearest."""
         found = [self.threads[get_ident()], self.base] if get_ident() in self.threads else [self.base]
-        while frame is not None and self._reader:
+        while frame is not None and self._reader and not _calls_hooks(frame):
             code = self._codes.get(id(frame.f_code))
             if code and code.holder:
                 return [code.holder] if code.is_module else [code.holder, *found]
@@ -181,7 +181,7 @@ class Tracer:
     def _filling(self, code: Code, frame: FrameType) -> None:
         """What an import puts in a registry serves tests that never import that module."""
         above: FrameType | None = frame
-        while above is not None:
+        while above is not None and not _calls_hooks(above):
             importing = self._codes.get(id(above.f_code))
             if importing and importing.is_module:
                 if code.fills_a_global or self.base != thing(COLLECT, importing.file):
@@ -210,3 +210,8 @@ class Tracer:
         elif self._reader:
             self.requested.append((self.base, given["argname"]))
         return True
+
+
+def _calls_hooks(frame: FrameType) -> bool:
+    """Above such a frame there is only pytest, and looking at each of its many frames would be most of our cost."""
+    return frame.f_globals.get("__package__") == "pluggy"

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Collection, Mapping
 from fnmatch import fnmatch
+from functools import cache
 from typing import NamedTuple
 
 from bk_dynamic.history.touch_records import Record
@@ -124,9 +125,7 @@ class _Chooser:
         cause, above = Cause(f"{path} is new", path), posixpath.dirname(path)
         if name in ("conftest.py", "__init__.py") and (in_targets or any(_within(t, above) for t in record.targets)):
             raise _WholeStep(Cause(f"{path} changes how pytest collects", path))
-        is_tests = path in record.targets or any(
-            fnmatch(path if "/" in p else name, f"*/{p}" if "/" in p else p) for p in record.patterns
-        )
+        is_tests = path in record.targets or _is_a_test_module(path, tuple(record.patterns))
         # The shell may have made the targets from a pattern, which a new file beside one of them could match.
         beside = path in self._changed.added and any(posixpath.dirname(each) == above for each in record.targets)
         by_pattern = path in self._changed.added and path in self._terms.watched and is_tests
@@ -198,6 +197,12 @@ def _hooks(edit: Edit) -> list[str]:
     names = [*edit.bodies, *(name for each in edit.statements for name in each.binds)]
     names += [given for each in edit.statements for _, given in each.takes]
     return [name for name in names if name.startswith("pytest_") and name not in _HOOKS_OF_A_FOLDER]
+
+
+@cache
+def _is_a_test_module(path: str, patterns: tuple[str, ...]) -> bool:
+    name = posixpath.basename(path)
+    return any(fnmatch(f"/{path}", f"*/{each}") if "/" in each else fnmatch(name, each) for each in patterns)
 
 
 def _may_collect(holder: str) -> bool:

@@ -11,6 +11,7 @@ from bk_dynamic.plan.reuse.tests.mentions import MAY_COMPUTE
 from bk_dynamic.plan.reuse.tests.outline import Outline
 from bk_dynamic.plan.reuse.tests.statements import Statement
 
+_HINTS = (b"attr", b"getter", b"caller", b"dir", b"vars", b"globals", b"getmembers", b"__dict__")  # Quicker to seek.
 Read = Callable[[str], bytes | None]
 
 
@@ -59,7 +60,11 @@ class Code:
 
     @cached_property
     def computing(self) -> list[str]:
-        return [path for path, text in self._modules.items() if MAY_COMPUTE.search(text)]
+        return [
+            path
+            for path, text in self._modules.items()
+            if any(map(text.__contains__, _HINTS)) and MAY_COMPUTE.search(text)
+        ]
 
     @cached_property
     def starred(self) -> list[str]:
@@ -92,9 +97,10 @@ class Changed:
         before, now = self._read_old(path), self.code.read(path)
         if before is None or now is None:
             raise SyntaxError("one of its two versions cannot be read")
-        old, new = Outline(before), Outline(now, check=True)
-        if new.warnings and new.warnings != Outline(before, check=True).warnings:
-            raise SyntaxError(new.warnings[0])
+        old, new = Outline(before), self.code.outline(path)
+        warnings = Outline(now, check=True).warnings
+        if warnings and warnings != Outline(before, check=True).warnings:
+            raise SyntaxError(warnings[0])
         bodies = [
             name
             for name, each in old.functions.items()

@@ -63,7 +63,7 @@ class StepCode:
                 groups.add(group)
                 more = set(record.members(group)) - found
                 found |= more
-                left += (record.holders[number] for number in more)
+                left += filter(record.things.__contains__, map(record.holders.__getitem__, more))
         return found
 
     def _own(self, files: Sequence[str]) -> list[str]:
