@@ -206,3 +206,28 @@ def test_a_mirror_has_its_parents_approvals_and_holds_what_waits_for_its_group(r
     steps = [{"block": "Go?", "key": "ok"}, step("build"), group, step("deploy", depends_on="g")]
     plan = repo.project(steps, mirrors={"m": {"agents": {"queue": "m"}}}).plan(["x"])
     assert (set(plan.edges("m-t")), set(plan.edges("deploy"))) == ({"ok"}, {"t", "m-t"})
+
+
+@pytest.mark.parametrize(
+    ("steps", "edges"),
+    [
+        ([{"group": "G", "after": "a", "steps": [step("t")]}], {"a": False}),
+        ([{"group": "G", "depends_on": "a", "allow_dependency_failure": True, "steps": [step("t")]}], {"a": True}),
+        (["wait", {"group": "G", "allow_dependency_failure": True, "steps": [step("t")]}], {"a": True}),
+        (["wait", {"group": "G", "steps": [step("b", depends_on=[]), "wait", step("t")]}], {"a": False, "b": False}),
+        ([{"wait": None, "allow_dependency_failure": True}, step("t")], {"a": True}),
+        ([{"wait": None, "skip": True}, step("t")], {}),
+        ([{"wait": None, "depends_on": "x"}, "wait", step("t")], {"a": False, "x": False}),
+        ([{"wait": None, "depends_on": "x", "continue_on_failure": True}, step("t")], {"a": True, "x": True}),
+    ],
+)
+def test_what_a_group_or_a_wait_hands_down(repo, steps, edges):
+    """A step that wrongly waits for a failure never runs, and one that wrongly does not wait runs without its input."""
+    plan = repo.project([step("a"), *steps, step("x", ["never/"], depends_on=[])]).plan(["f"])
+    assert (plan.edges("t"), "x" in plan.running) == (edges, "x" in edges)
+
+
+def test_a_running_step_starts_a_prerequisite_that_an_offer_also_needs(repo):
+    steps = [step("base", ["x/"]), step("t", depends_on="base"), step("offered", optional=True, depends_on="base")]
+    assert repo.project(steps).plan(["f"]).running == {"base", "t"}
+    assert repo.project([steps[0], steps[2], steps[1]]).plan(["f"]).running == {"base", "t"}

@@ -146,3 +146,35 @@ class TestTwoLanes:
         repo.write({"merge.yml": [step("a", command="other")]})
         assert "ready.yml:1: error" in (said := repo.refusal("--label=merge-test"))
         assert "merge.yml:1" in said
+
+
+@pytest.mark.parametrize(
+    ("doubtful", "later", "running"),
+    [
+        ({"groups": "A"}, {"groups": "B"}, {"a", "b"}),
+        ({"groups": "A"}, {}, {"a", "b", "c"}),
+        ({"groups": "A"}, {"groups": "A", "optional": True}, {"a", "slow"}),
+        ({"groups": "A", "run": "all"}, {"groups": "A"}, {"a", "far"}),
+    ],
+)
+def test_a_doubtful_rule_and_the_next_that_holds_add_up(repo, doubtful, later, running):
+    first = [step("a", ["x.py"]), step("slow", ["x.py"], optional=True), step("far", ["y/"])]
+    steps = [{"group": "A", "steps": first}, {"group": "B", "steps": [step("b", ["x.py"])]}, step("c", ["x.py"])]
+    rules = [{"if": 'build.creator.teams includes "ops"', **doubtful}, later]
+    assert repo.project(steps, {"when": rules}).plan(["x.py"]).running == running
+
+
+def test_one_idle_name_among_a_rules_groups_fails_nothing(repo):
+    steps = [{"group": "A", "steps": [step("a")]}, {"group": "B", "steps": [step("b")]}]
+    assert repo.project(steps, {"when": [{"groups": ["A", "Gone"]}]}).plan(["x.py"]).running == {"a"}
+
+
+def test_a_step_that_two_lanes_share_runs_once_unless_their_approvals_differ(repo):
+    shared = step("t", ["x.py"])
+    repo.write({"one.yml": [shared], "two.yml": [shared], "held.yml": [{"block": "Go?", "key": "go"}, shared]})
+
+    def uploaded(second):
+        lanes = {"a": {"files": "one.yml", "when": "true"}, "b": {"files": second, "when": "true"}}
+        return set(repo.project([], lanes=lanes).plan(["x.py"]).uploaded)
+
+    assert (uploaded("two.yml"), uploaded("held.yml")) == ({"t"}, {"t", "go", "t-b"})

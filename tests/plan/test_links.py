@@ -85,3 +85,21 @@ def test_a_fallback_file_does_not_select_a_step_under_another_name(repo):
     steps = [step("a", ["a/"]), step("b", ["b/"])]
     link(repo.project(steps, fallback=["ci/"]), {"a/run.sh": "../ci/run.sh"}).commit({"ci/run.sh": ""})
     assert repo.plan(["ci/run.sh"]).running == {"a", "b"}
+
+
+@pytest.mark.parametrize("target", [".", "shared"])
+def test_a_link_keeps_the_rest_of_the_name(repo, target):
+    name = "shared/a.yml".removeprefix(f"{target}/")
+    steps = [step("a", [f"view/{name}"]), step("b", ["view/b.yml"])]
+    link(repo.project(steps), {"view": target}).commit({"shared/a.yml": ""})
+    assert repo.plan(["shared/a.yml"]).running == {"a"}
+
+
+def test_a_submodule_that_moves_is_seen_through_a_link_to_it_or_into_it(repo, bump):
+    link(repo, {"lib": "third_party/lib", "headers": "third_party/lib/include"})
+    steps = [step("to", ["lib/include/gemm.h"]), step("into", ["headers/gemm.h"]), step("no", ["library/"])]
+    assert bump(steps).running == {"to", "into"}
+
+
+def test_a_step_that_watches_only_a_part_of_a_submodule_runs_when_it_moves(bump):
+    assert bump([step("a", ["third_party/lib/include/"])], skip_if_only=["third_party/lib/docs/"]).running == {"a"}

@@ -101,3 +101,15 @@ def test_a_groups_paths_gate_its_steps(repo):
     assert repo.plan(["b/x"]).running == set()
     assert repo.plan(["g/x"]).running == {"a"}
     assert repo.plan(["g/x", "b/x"]).running == {"a", "b"}
+
+
+@pytest.mark.parametrize("entry", ["src/**/*.cu", "src/**/gemm*", "**/gemm.cu"])
+def test_a_glob_finds_its_one_file_among_many(repo, entry):
+    many = [f"src/part{n}/code.py" for n in range(100)]
+    repo.project([step("a", [entry])])
+    assert (repo.plan([*many, "src/part7/gemm.cu"]).running, repo.plan(many).running) == ({"a"}, set())
+
+
+def test_a_docs_change_runs_a_step_that_names_docs_among_other_things(repo):
+    repo.project([step("site", ["{docs,src}/*.txt"]), step("all", ["**"])], skip_if_only=["docs/"])
+    assert repo.plan(["docs/a.txt"]).running == {"site"}
