@@ -34,8 +34,8 @@ IMAGE = step("image", ["Dockerfile"], command="build $BASE")
 def differences(repo):
     """The parts that differ from those of the project above, for the step and for its mirror."""
 
-    def of(files=None, test=None, image=None, config=None, env=None, started=None):
-        group = {"group": "G", "source_file_dependencies": ["group/"], "steps": [TEST | (test or {})]}
+    def of(files=None, test=None, image=None, config=None, env=None, started=None, group=None):
+        group = {"group": "G", "source_file_dependencies": ["group/"], "steps": [TEST | (test or {})], **(group or {})}
         repo.project([IMAGE | (image or {}), group], **CONFIG | (config or {})).commit(files)
         workspace = find_workspace(repo.path, None)
         build = Build({"BUILDKITE_BRANCH": "topic", **(env or {}), **(started or {})})
@@ -64,6 +64,9 @@ def differences(repo):
         *(({"test": fields}, "definition") for fields in ({"env": {"A": "1"}}, {"device": "large"}, {"working_dir": "x"}, {"automatic_shard": False})),
         *(({"test": fields}, "") for fields in ({"priority": 3}, {"parallelism": 3}, {"automatic_shard": {"initial": 3}}, {"env": {"REPO": "x"}})),
         ({"test": {"source_file_dependencies": ["!src/notes/", "absent/", "src/"]}}, ""),
+        ({"group": {"notify": [{"github_commit_status": {"context": "gpu"}}]}}, "definition"),
+        ({"image": {"parallelism": 2}}, "definition"),
+        ({"image": {"source_file_dependencies": ["src/"]}, "files": {"src/notes/a": "2"}}, ""),
         ({"image": {"command": "build --fast $BASE"}}, "definition"),
         ({"config": {"env": CONFIG["env"] | {"REPO": "postmerge"}}}, ""),
         ({"config": {"env": CONFIG["env"] | {"IMAGE": "$REPO:latest"}}}, "definition"),
@@ -100,3 +103,9 @@ def test_a_files_mode_and_name(repo, differences):
 def test_mistakes_in_the_config(repo, config, said):
     refusal = repo.project([step("a")], **config).refusal()
     assert (refusal.startswith(".buildkite/dynamic.yml:"), said in refusal) == (True, True)
+
+
+def test_one_steps_exclusion_hides_no_file_from_another_with_the_same_path(pipeline):
+    steps = [step("narrow", ["src/", "!src/notes/"]), step("wide", ["src/"])]
+    pipeline.project(steps).build({"src/a.py": "1", "src/notes/a": "1"}, "topic")
+    assert pipeline.plan({"src/notes/a": "2"}).plan.running == {"wide"}

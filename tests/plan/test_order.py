@@ -173,3 +173,23 @@ def test_dropping_steps_keeps_every_order_and_approval_among_the_rest(repo, comp
         ahead = reached(written, key)
         assert reached(edges, key) & plan.running == ahead & plan.running
         assert ahead & blocks <= plan.running
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        step("m", depends_on=[]),
+        step("m", allow_dependency_failure=True),
+        step("m", optional=True),
+        step("m", skip=True),
+    ],
+    ids=["bypasses the wait", "forgives", "offered", "skipped"],
+)
+def test_a_second_wait_leans_on_no_step_that_does_not_hold_for_the_first(repo, between):
+    plan = repo.project([*many("a", 40), "wait", between, "wait", step("last")]).plan(["x"])
+    assert {key for key, may_fail in plan.edges("last").items() if not may_fail} >= {f"a{n}" for n in range(40)}
+
+
+def test_order_holds_through_an_absent_step_that_itself_only_follows(repo):
+    steps = [step("a"), step("absent", ["never/"], after="a"), step("c", after="absent")]
+    assert repo.project(steps).plan(["x"]).edges("c") == {"a": False}

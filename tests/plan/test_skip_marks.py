@@ -77,10 +77,28 @@ def test_changes_that_only_add_skips(new):
         pytest.param(OLD.replace("def engine", f"{SKIP}def engine"), id="on-a-fixture"),
         pytest.param(OLD.replace("pytestmark", 'pytest.skip("x")\npytestmark'), id="module-level-call"),
         pytest.param(OLD + "pytestmark = pytest.mark.skipif(False, reason='x')\n", id="marks-replaced"),
+        pytest.param(OLD.replace("    assert engine", "    crash()\n    assert engine"), id="another-call"),
+        pytest.param(SKIPPED.replace("from app", "import missing\nfrom app"), id="another-import"),
+        pytest.param(SKIPPED.replace("param(1)", "param(1, id=pytest.mark.skip)"), id="another-keyword"),
+        pytest.param(OLD.replace("has_gpu()", "has_gpu(marks=pytest.mark.skip)"), id="marks-of-another-call"),
+        pytest.param(OLD + "engine = pytest.mark.skip\n", id="another-assignment"),
+        pytest.param(SKIPPED.replace("mark.l4", "mark.l4(1 / 0)"), id="mark-that-fails"),
+        pytest.param(SKIPPED.replace("mark.l4", "mark.l4(1, cards=1 / 0)"), id="keyword-that-fails"),
+        pytest.param(SKIPPED.replace("pytest.mark.l4", "missing"), id="decorator-of-a-skipped-test"),
+        pytest.param(SKIPPED.replace("mark.l4", "mark.parametrize('x', 1)"), id="cases-of-a-skipped-test"),
+        pytest.param(
+            OLD.replace("def test_a", '@pytest.mark.skipif(TestB, reason="x")\ndef test_a'), id="name-from-below"
+        ),
     ],
 )
 def test_changes_that_may_do_more(new):
     assert not judged(OLD, new)
+
+
+@pytest.mark.parametrize("head", ["def helper", "@pytest.fixture\n@wraps\ndef test_data"])
+def test_only_a_test_can_be_skipped(head):
+    old = f"import pytest\n{head}(): pass\n"
+    assert not judged(old, old.replace("def ", f"{SKIP}def "))
 
 
 def test_new_files_and_new_imports():
@@ -96,12 +114,14 @@ def test_new_files_and_new_imports():
     [
         ({"tests/test_a.py": SKIPPED, "docs/a.md": "new"}, set()),
         ({"tests/test_a.py": SKIPPED, "tests/data.txt": "new"}, {"a", "any"}),
+        ({"tests/test_a.py": SKIPPED.replace("return 1", "return 2")}, {"a", "any"}),
+        ({"tests/test_a.py": SKIPPED, "tests/sample.txt": SKIPPED}, {"a", "any"}),
         ({"tests/test_a.py": SKIPPED, "src/test_a.py": SKIPPED}, {"a", "any"}),
     ],
 )
 def test_a_build_that_only_adds_skips_runs_nothing(repo, files, running):
     repo.project([step("a", ["tests/"]), step("any")], skip_if_only=["docs/", {"skip_marks": "tests/"}])
-    repo.commit({"tests/test_a.py": OLD, "src/test_a.py": OLD})
+    repo.commit({"tests/test_a.py": OLD, "src/test_a.py": OLD, "tests/sample.txt": OLD})
     repo.commit(files)
     assert repo.plan("HEAD^..").running == running
     assert repo.plan(list(files)).running == {"a", "any"}  # A list of paths does not say what changed in them.
