@@ -107,9 +107,10 @@ def replay_text(replay: Replay, other: Replay | None, colour: bool) -> str:
     )
     page.heading("Costliest steps")
     steps = costliest(replay.by_step)[:_TOP]
-    table(
-        "step", "", [(key, cost, f"{count(cost.runs, 'commit')}, by {replay.steps[key].basis}") for key, cost in steps]
-    )
+    priced = {
+        key: "minutes unknown" if step.basis == "none" else f"by {step.basis}" for key, step in replay.steps.items()
+    }
+    table("step", "", [(key, cost, f"{count(cost.runs, 'commit')}, {priced[key]}") for key, cost in steps])
     page.heading("Costliest paths and keys")
     table(
         "trigger",
