@@ -11,6 +11,7 @@ import pytest
 from bk_dynamic.external.store import Store, StoreError
 from tests.hooks.test_hook import copy_of_plugin
 from tests.support import s3
+from tests.support.builds import said
 from tests.support.repo import Plan, Repo, step
 
 STEPS = [step("blur", ["blur/"], command="echo testing blur"), step("glow", ["glow/"], command="echo testing glow")]
@@ -36,10 +37,6 @@ def sign_in(endpoint, monkeypatch):
 @pytest.fixture
 def url(sign_in):
     return f"s3://{s3.BUCKET}/bk-dynamic/{uuid.uuid4()}"
-
-
-def said(build):
-    return " ".join(warning["message"] for warning in build.plan.warnings)
 
 
 def test_a_bucket_lists_its_first_names_and_bounds_what_it_reads(url, tmp_path):

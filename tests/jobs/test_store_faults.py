@@ -9,6 +9,7 @@ import pytest
 
 from bk_dynamic.external.store import Store, StoreError
 from bk_dynamic.gather import ledgers
+from tests.support.builds import said
 from tests.support.repo import step
 
 OFF = {"BK_DYNAMIC_REUSE": "off"}
@@ -23,10 +24,6 @@ def built(pipeline):
 def objects(pipeline):
     """Newest first."""
     return sorted(pipeline.store.rglob("*.json"), key=lambda path: path.name)
-
-
-def said(build):
-    return " ".join(warning["message"] for warning in build.plan.warnings)
 
 
 def edited(path, **fields):

@@ -14,6 +14,10 @@ from tests.support.repo import Plan
 CLOSING = "bk-dynamic-close"
 
 
+def said(build):
+    return " ".join(warning["message"] for warning in build.plan.warnings)
+
+
 class Pipeline:
     def __init__(self, repo, server, store):
         self.repo, self.server, self.store = repo, server, Path(store)
