@@ -23,7 +23,7 @@ HOOKS = Path(__file__).parent
 CORE = "core"
 # The top-level module that asks for each group. .ci/pin says which packages a group holds.
 GROUP_OF_MODULE = {
-    **dict.fromkeys(("click", "pydantic", "pydantic_core", "yaml", "tomli", "typing_extensions"), CORE),
+    **dict.fromkeys(("click", "pydantic_core", "yaml", "tomli", "typing_extensions"), CORE),
     "pybuildkite": "rest",
     "opentelemetry": "otlp",
     "grpc": "grpc",

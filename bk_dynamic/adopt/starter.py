@@ -56,6 +56,6 @@ lanes:
         parts.append(_AS_BUILDKITE)
     if settings.outside_keys:
         parts.append(f"outside_keys: {json.dumps(list(settings.outside_keys))}  # other jobs upload these steps\n")
-    if settings.jobs_per_matrix > Limits.model_construct().jobs_per_matrix:
+    if settings.jobs_per_matrix > Limits().jobs_per_matrix:
         parts.append(f"limits: {{jobs_per_matrix: {settings.jobs_per_matrix}}}\n")
     return "\n".join([*parts, _NEXT])

@@ -49,7 +49,7 @@ _OF_ONE_BUILD = ("unjudged-condition", "exclusive-rules")
 
 
 def lint_settings(project: Project, findings: Findings) -> Lint:
-    return validate_section(Lint, project.written, ("lint",), findings) or Lint.model_construct()
+    return validate_section(Lint, project.written, ("lint",), findings) or Lint()
 
 
 class Linted:

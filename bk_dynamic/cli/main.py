@@ -4,7 +4,6 @@ import gc
 import signal
 import sys
 from importlib import import_module
-from types import ModuleType
 
 import click
 
@@ -47,18 +46,9 @@ def cli(folder: str | None, config: str | None) -> None:
     """
 
 
-def _start_quickly() -> None:
-    gc.disable()  # Runs are short and make little garbage; looking for it would cost a fifth of the time.
-    # pydantic looks through every installed package for plugins, which have no business with our models. Its own switch
-    # acts only after it has imported importlib.metadata, and that alone is a twentieth of a run.
-    no_plugins = ModuleType("pydantic.plugin._loader")
-    vars(no_plugins)["get_plugins"] = tuple
-    sys.modules.setdefault(no_plugins.__name__, no_plugins)
-
-
 def main() -> None:
     take_offer()
-    _start_quickly()
+    gc.disable()  # Runs are short and make little garbage; looking for it would cost a fifth of the time.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Unwinding also ends git or the agent.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

@@ -58,7 +58,7 @@ class _Loader:
         reuse = None if config.reuse is None else self.reuse()
         holders = [
             *self.documents.values(),
-            *(defaults.model_extra for defaults in config.mirrors.values()),
+            *(defaults.others for defaults in config.mirrors.values()),
             *(sweep.step for sweep in sweeps.values()),
             *(variant.step for sweep in sweeps.values() for variant in sweep.variants.values()),
         ]
@@ -183,11 +183,13 @@ class _Loader:
     def sweep(self, name: str) -> "Sweep | None":
         from bk_dynamic.model.sweep_config import Sweep
 
-        if sweep := validate_section(Sweep, self.written, ("lanes", name, "sweep"), self.findings):
-            place = self.place("lanes", name, "sweep", "catalog")
-            sweep.catalog = [file for each in sweep.catalog for file in self.expand(posixpath.normpath(each), place)]
-            sweep.changelog.file = posixpath.normpath(sweep.changelog.file)
-        return sweep
+        sweep = validate_section(Sweep, self.written, ("lanes", name, "sweep"), self.findings)
+        if sweep is None:
+            return None
+        place = self.place("lanes", name, "sweep", "catalog")
+        catalog = [file for each in sweep.catalog for file in self.expand(posixpath.normpath(each), place)]
+        changelog = sweep.changelog.changed(file=posixpath.normpath(sweep.changelog.file))
+        return sweep.changed(catalog=catalog, changelog=changelog)
 
     def priority(self) -> "tuple[Map, Priority | None]":
         """The config with the policy file's values filled in, and its priority rules."""

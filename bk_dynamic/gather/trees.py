@@ -3,7 +3,7 @@
 import os
 import posixpath
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cache, cached_property
 
 from bk_dynamic.external.git import Git
 from bk_dynamic.external.processes import ProcessError
@@ -38,6 +38,7 @@ class _WithLinks(ABC):
 class WorkTree(_WithLinks):
     def __init__(self, git: Git) -> None:
         self._git, self._root = git, git.root
+        self._is_link = cache(lambda path: os.path.islink(f"{git.root}/{path}"))  # Many files share their folders.
 
     def read(self, path: str) -> bytes | None:
         full = os.path.join(self._root, path)
@@ -57,7 +58,7 @@ class WorkTree(_WithLinks):
 
     def link_target(self, path: str) -> str:
         is_plain = posixpath.normpath(path) == path and not path.startswith(("/", ".."))
-        if is_plain and not any(os.path.islink(f"{self._root}/{above}") for above in folders_up(path)):
+        if is_plain and not any(map(self._is_link, folders_up(path))):
             return path  # The usual case, at a fraction of the cost.
         return os.path.relpath(os.path.realpath(os.path.join(self._root, path)), os.path.realpath(self._root))
 

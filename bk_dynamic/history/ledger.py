@@ -3,11 +3,9 @@
 import json
 import zlib
 from collections.abc import Iterable, Sequence
-from functools import cache
 from typing import Any, Literal
 
-from pydantic import FiniteFloat, TypeAdapter
-
+from bk_dynamic.model.checked import Checked
 from bk_dynamic.model.history import FAILED, OPEN, PASSED, UNANSWERED, Fingerprint, Ledger, PastBuild, Planned, Run
 
 FORMAT, VERSION = "bk-dynamic-ledger", 1
@@ -18,12 +16,21 @@ _FAILED_FINGERPRINTS = 32  # Further ones, since to forget a failure could bring
 _RUNS = 4  # For each fingerprint, beside its last pass and its last failure.
 _PLANNED = 8  # For each lane.
 
-_BuildRow = tuple[str, int, str, str, FiniteFloat]
+_BuildRow = tuple[str, int, str, str, float]
 _RunRow = tuple[
-    str, str, tuple[str, str, str], int, int, bool, Literal["open", "passed", "failed"], FiniteFloat, FiniteFloat | None
+    str, str, tuple[str, str, str], int, int, bool, Literal["open", "passed", "failed"], float, float | None
 ]
-_Content = tuple[list[_BuildRow], list[_RunRow], list[tuple[str, int]], FiniteFloat, list[str]]
-_PARTS = ("builds", "runs", "planned", "void_before", "covers")
+
+
+class _Content(Checked):
+    builds: list[_BuildRow]
+    runs: list[_RunRow]
+    planned: list[tuple[str, int]]
+    void_before: float
+    covers: list[str]
+
+
+_PARTS = tuple(_Content.FIELDS)
 
 
 class LedgerError(ValueError):
@@ -74,10 +81,11 @@ def from_document(document: Any) -> Ledger:
         parts = [document[name] for name in _PARTS]
         if (document["format"], document["version"], document["checksum"]) != (FORMAT, VERSION, _checksum(parts)):
             raise LedgerError("is damaged")
-        build_rows, run_rows, planned, void_before, covers = _content().validate_python(parts)
-        builds = [PastBuild(*row) for row in build_rows]
-        runs = [Run(row[0], row[1], Fingerprint(*row[2]), builds[row[3]], *row[4:]) for row in run_rows]
-        return Ledger(runs, [Planned(lane, builds[build]) for lane, build in planned], void_before, covers)
+        content = _Content.read(document)
+        builds = [PastBuild(*row) for row in content.builds]
+        runs = [Run(row[0], row[1], Fingerprint(*row[2]), builds[row[3]], *row[4:]) for row in content.runs]
+        planned = [Planned(lane, builds[build]) for lane, build in content.planned]
+        return Ledger(runs, planned, content.void_before, content.covers)
     except LedgerError:
         raise
     except (ValueError, LookupError, TypeError, RecursionError):
@@ -144,8 +152,3 @@ def _telling(runs: list[Run]) -> list[Run]:
 def _checksum(parts: list[Any]) -> int:
     """A changed digit would leave valid JSON, and could hide a failure."""
     return zlib.crc32(json.dumps(parts, separators=(",", ":")).encode())
-
-
-@cache
-def _content() -> TypeAdapter[_Content]:
-    return TypeAdapter(_Content)

@@ -3,25 +3,24 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from pydantic import BaseModel, FiniteFloat
-
 from bk_dynamic.history.store_layout import default_part
 from bk_dynamic.model.build import Build
+from bk_dynamic.model.checked import Checked
 from bk_dynamic.model.closing import ClosedStep
 
 MOST_BYTES = 4 * 2**20
 _MOST_MISSED = 50  # For each step.
 
 
-class ShadowStep(BaseModel):
+class ShadowStep(Checked):
     key: str
-    minutes: FiniteFloat  # Of its tests, or of its jobs if it has no record of tests.
-    saved: FiniteFloat
+    minutes: float  # Of its tests, or of its jobs if it has no record of tests.
+    saved: float
     missed: list[str]  # Failed tests that would have been left out; the step's key if all of it would have been.
     green: bool  # Whether the step failed and would have passed.
 
 
-class ShadowReport(BaseModel):
+class ShadowReport(Checked):
     format: Literal["bk-dynamic-shadow"] = "bk-dynamic-shadow"
     version: Literal[1] = 1
     build: int

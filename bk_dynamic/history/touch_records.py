@@ -11,17 +11,16 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Literal
 
-from pydantic import BaseModel
-
 from bk_dynamic.history.touch_logs import holder_of
 from bk_dynamic.injob.touches import log
 from bk_dynamic.injob.touches.log import thing
+from bk_dynamic.model.checked import Checked
 from bk_dynamic.model.touches import RecordedTest, Row, Touches
 
 MOST_BYTES = 64 * 2**20  # Of one record, unpacked.
 
 
-class _Version1(BaseModel):
+class _Version1(Checked):
     format: Literal["bk-dynamic-touches"]
     version: Literal[1]
     python: str
@@ -48,7 +47,7 @@ class Record:
         if not unpacker.eof:
             raise ValueError("it is too large" if unpacker.unconsumed_tail else "it is cut short")
         try:
-            stored = self._stored = _Version1.model_validate_json(text)
+            stored = self._stored = _Version1.read_json(text)
         except ValueError:
             raise ValueError("it is damaged, or from a newer bk-dynamic") from None
         self.python, self.targets, self.patterns = stored.python, stored.targets, stored.patterns

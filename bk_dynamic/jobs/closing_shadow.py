@@ -1,5 +1,6 @@
 """The closing job's report under `shadow: true`. A fault here never fails the job."""
 
+import json
 import os
 import time
 from collections.abc import Sequence
@@ -33,7 +34,7 @@ def report_shadow(
     annotations.annotate(agent, annotations.SHADOW, style, report_annotation("reuse in shadow", shadow_lines([report])))
     try:
         name = new_name(time.time(), None, os.urandom(6).hex())
-        store_of(memory, root, build).write(f"{shadow_in(build)}/{name}", report.model_dump_json().encode())
+        store_of(memory, root, build).write(f"{shadow_in(build)}/{name}", json.dumps(report.as_data()).encode())
     except StoreError as error:
         return [f"the shadow report was not stored: {error}"]
     return []

@@ -39,12 +39,13 @@ class Seq(list[Any]):
 
 def place_of(node: Map | Seq, *path: str | int) -> Place:
     """Where the value at `path` stands, or the nearest thing above it that exists."""
-    file, line = node.file, node.line
     value: Any = node
+    file, line = node.file, node.line
     for part in path:
-        if isinstance(value, Map) and isinstance(part, str) and part in value:
+        kind = type(value)
+        if kind is Map and part in value:
             file, line, value = value.file, value.lines.get(part, value.line), value[part]
-        elif isinstance(value, Seq) and isinstance(part, int) and part < len(value):
+        elif kind is Seq and type(part) is int and part < len(value):
             file, line, value = value.file, value.lines[part], value[part]
     return Place(file, line)
 

@@ -1,6 +1,7 @@
 """Prerequisites first, and otherwise the order given."""
 
 from collections.abc import Callable, Hashable, Iterable
+from itertools import filterfalse
 from typing import TypeVar
 
 _Node = TypeVar("_Node", bound=Hashable)
@@ -15,7 +16,7 @@ def in_order(
         path = {} if start in done else {start: iter(before(start))}
         while path:
             node = next(reversed(path))
-            earlier = next((other for other in path[node] if other not in done), None)
+            earlier = next(filterfalse(done.__contains__, path[node]), None)
             if earlier is None:
                 done[path.popitem()[0]] = None
             elif earlier in path:

@@ -10,6 +10,8 @@ def as_text(value: Any) -> str:
         return value
     if value is None:
         return ""
+    if type(value) is int:
+        return str(value)
     if isinstance(value, float):
         return _go_float(value)
     return json.dumps(value, ensure_ascii=False)

@@ -2,20 +2,39 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
-
+from bk_dynamic.model.checked import Before, Checked
 from bk_dynamic.model.documents import as_list
 from bk_dynamic.model.scalars import as_text
 
+_NUMBERS = (int, float)
 
-class Section(BaseModel):
-    """Part of a user's file. Validators are built on first use, to keep start-up short."""
 
-    model_config = ConfigDict(extra="forbid", defer_build=True, allow_inf_nan=False)
+class Section(Checked):
+    """Part of a user's file."""
+
+    OTHER_FIELDS = "forbid"
+
+
+class OpenSection(Checked):
+    """A part that may also hold any of Buildkite's fields."""
+
+    OTHER_FIELDS = "allow"
+
+    @property
+    def others(self) -> dict[str, Any]:
+        """The fields that it does not name."""
+        return {name: value for name, value in vars(self).items() if name not in type(self).FIELDS}
+
+
+class Shown:
+    """In `Annotated`: what the config's JSON Schema says of the field, in place of its type."""
+
+    def __init__(self, schema: dict[str, Any]) -> None:
+        self.schema = schema
 
 
 def _text(value: Any) -> Any:
-    return as_text(value) if isinstance(value, int | float) else value
+    return as_text(value) if isinstance(value, _NUMBERS) else value
 
 
 def _variable(value: Any) -> Any:
@@ -31,8 +50,8 @@ def _entries(value: Any) -> Any:
 
 
 _STRING_OR_LIST = {"anyOf": [{"type": "string"}, {"type": "array"}]}
-Text = Annotated[str, BeforeValidator(_text)]
-Words = Annotated[list[Text], BeforeValidator(as_list), WithJsonSchema(_STRING_OR_LIST)]
-Env = Annotated[dict[str, Annotated[Any, BeforeValidator(_variable)]], BeforeValidator(lambda value: value or {})]
+Text = Annotated[str, Before(_text)]
+Words = Annotated[list[Text], Before(as_list), Shown(_STRING_OR_LIST)]
+Env = Annotated[dict[str, Annotated[Any, Before(_variable)]], Before(lambda value: value or {})]
 # Kept as written, so that every entry still has its line.
-Paths = Annotated[Any, BeforeValidator(_entries), WithJsonSchema(_STRING_OR_LIST)]
+Paths = Annotated[Any, Before(_entries), Shown(_STRING_OR_LIST)]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from bk_dynamic.model.config import ShardSettings
 from bk_dynamic.model.documents import as_list
 from bk_dynamic.model.findings import Place
+from bk_dynamic.model.frozen import Frozen
 from bk_dynamic.model.paths import Entries
 from bk_dynamic.model.plan import GATE_KINDS, Group, Machine, Reason
 from bk_dynamic.model.step_files import Written
@@ -40,8 +41,7 @@ class Definition(NamedTuple):
     test_files: frozenset[Any]  # What its `files` means, with registry keys resolved.
 
 
-@dataclass(frozen=True, eq=False)
-class Step:
+class Step(Frozen):
     written: Written
     key: str
     body: dict[str, Any]  # Buildkite's fields, less key and depends_on. `script.assemble` adds the commands.
@@ -75,12 +75,10 @@ class Step:
     passed_over: Reason | None = None  # Buildkite will skip it; it is uploaded so that the build shows that.
     starts: bool | None = True  # Whether Buildkite would start it, once uploaded; None if only Buildkite can tell.
 
-    def changed(self, **fields: Any) -> "Step":
-        """As `dataclasses.replace`, which takes ten times as long with this many fields."""
-        other = object.__new__(Step)
-        vars(other).update(vars(self), **fields)
-        vars(other).pop("definition", None)
-        return other
+    def changed(self, /, **values: Any) -> "Step":
+        fields = vars(self) | values
+        fields.pop("definition", None)  # It was worked out from the old values.
+        return Step(**fields)
 
     @property
     def kind(self) -> str:
@@ -130,7 +128,7 @@ class Step:
         ]
         return Definition(
             json.dumps(parts, sort_keys=True),
-            self.sharding.model_dump_json(include=set(ShardSettings.model_fields)) if self.sharding else None,
+            repr(self.sharding.settings) if self.sharding else None,
             frozenset(entry.meaning for entry in self.paths),
             frozenset(entry.meaning for entry in self.group_paths or ()),
             frozenset(entry.meaning for entry in self.runner.files) if self.runner else frozenset(),

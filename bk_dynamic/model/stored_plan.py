@@ -2,41 +2,37 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from bk_dynamic.model.checked import Checked
 
 
-class _Stored(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-
-class StoredRunner(_Stored):
+class StoredRunner(Checked):
     timings_key: str
     reports: list[str]
 
 
-class StoredShards(_Stored):
+class StoredShards(Checked):
     timings_key: str | None = None
     runner: StoredRunner | None = None
 
 
-class StoredStep(_Stored):
+class StoredStep(Checked):
     key: str
     shards: int
     sharding: StoredShards | None = None
 
 
-class StoredAnnotation(_Stored):
+class StoredAnnotation(Checked):
     style: str
     body: str
 
 
-class StoredJob(_Stored):
+class StoredJob(Checked):
     id: str
     began: float
     ended: float
 
 
-class StoredMemory(_Stored):
+class StoredMemory(Checked):
     """Where the planner noted this build, for the jobs that add to that."""
 
     store: str
@@ -48,7 +44,7 @@ class StoredMemory(_Stored):
     shadow: dict[str, float | None] | None = None  # Under `shadow`, the minutes of each step that would be reused.
 
 
-class StoredPlan(_Stored):
+class StoredPlan(Checked):
     format: Literal["bk-dynamic-plan"]
     version: Literal[1]
     steps: list[StoredStep]

@@ -23,7 +23,7 @@ _MATRIX = re.compile(r"\{\{ *matrix[\w.-]* *\}\}")
 
 
 def audit_settings(project: Project, findings: Findings) -> Audit:
-    return validate_section(Audit, project.written, ("audit",), findings) or Audit.model_construct()
+    return validate_section(Audit, project.written, ("audit",), findings) or Audit()
 
 
 def suite_of(project: Project, findings: Findings, inventory: Mapping[str, list[Test]] | None = None) -> Suite:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from bk_dynamic.model.config import Closing
 from bk_dynamic.model.documents import as_list, dig, map_text, texts
 from bk_dynamic.model.inputs import Inputs, Planner
 from bk_dynamic.model.plugins import plugin_list, plugin_name
@@ -23,7 +24,8 @@ def own_step(inputs: Inputs, options: Mapping[str, Any] | None = None, command: 
     body |= {name: written[name] for name in _FROM_THE_STEP if name in written}
     queue = {"queue": escape(planner.queue)} if planner.queue else {}
     body |= {"agents": queue | _tags(top.get("agents")) | _tags(written.get("agents"))}
-    given = inputs.project.config.closing.model_dump(exclude_unset=True) if inputs.project.config.closing else {}
+    closing = inputs.project.config.closing or Closing()
+    given = {name: value for name, value in closing.as_data().items() if name in closing.given}
     body |= given | {"env": {**(body.get("env") or {}), **given.get("env", {})}}
     plugins = _plugins(planner, written, given, options or {})
     if options is None:

@@ -15,7 +15,7 @@ from bk_dynamic.plan.reuse.fingerprints import Fingerprinter, Listing
 
 def reusing(inputs: Inputs) -> Inputs:
     """With reuse on, whatever the config says."""
-    return inputs._replace(project=replace(inputs.project, reuse=inputs.project.reuse or Reuse.model_construct()))
+    return inputs._replace(project=replace(inputs.project, reuse=inputs.project.reuse or Reuse()))
 
 
 class Pushes:

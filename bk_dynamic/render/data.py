@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
+import pydantic_core
 import yaml
 
 from bk_dynamic.model.inputs import Changes
@@ -15,23 +16,19 @@ from bk_dynamic.syntax.scalars import read_scalar
 
 
 def to_json(value: Any) -> str:
-    from pydantic_core import to_json as fast  # The standard library indents in Python, many times slower.
-
-    try:
-        return fast(value, indent=2).decode()
+    try:  # The standard library indents in Python, many times slower.
+        return pydantic_core.to_json(value, indent=2).decode()
     except ValueError:  # A name that is not valid Unicode.
         return json.dumps(value, indent=2)
 
 
 def json_lines(lists: Mapping[str, Iterable[Any]]) -> Iterator[str]:
     """An object of long lists, an item a line, in pieces so that it is never held whole."""
-    from pydantic_core import to_json as fast
-
     for index, (name, items) in enumerate(lists.items()):
         yield f'{"], " if index else "{"}"{name}": ['
         rest, separator = iter(items), ""
         while batch := list(islice(rest, 500)):
-            yield separator + b",\n".join(map(fast, batch)).decode()
+            yield separator + b",\n".join(map(pydantic_core.to_json, batch)).decode()
             separator = ","
     yield "]}"
 

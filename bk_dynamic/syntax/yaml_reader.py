@@ -96,9 +96,10 @@ class _Reader:
         if kind is ScalarEvent and event.anchor is None:
             if event.style or event.tag is not None:
                 return self.scalar(event)
-            self.values += 1  # Nearly all scalars are plain, and need none of the checks of `scalar`.
-            self.characters += len(event.value)
-            return self.plain(event.value)
+            text = event.value  # Nearly all scalars are plain, and need none of the checks of `scalar`.
+            self.values += 1
+            self.characters += len(text)
+            return self.plain(text)
         if kind is AliasEvent:
             return self.alias(event, depth)
         values, characters, deepest, self.deepest = self.values, self.characters, self.deepest, depth

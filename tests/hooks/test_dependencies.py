@@ -20,6 +20,8 @@ from tests.support.repo import ROOT
 PYTHON = os.path.realpath(sys.executable)
 UV = shutil.which("uv")
 
+NEVER_IN_THE_HOOK = {"pydantic"}  # Only `bk-dynamic schema` uses more of it than its core.
+
 
 class Machine:
     """A copy of the hook's folder in which the group that holds `rich` is our tiny wheel."""
@@ -148,7 +150,9 @@ def test_the_groups_hold_every_dependency_at_the_version_that_is_tested():
     extras = project["optional-dependencies"]
     wanted = {re.match(r"[\w.-]+", each)[0] for each in project["dependencies"] + extras["bucket"] + extras["grpc"]}
     in_groups = set().union(*map(pinned, ROOT.glob("hooks/requirements*.txt")))
-    assert {name.replace(".", "-") for name in wanted} <= {pin.partition("==")[0] for pin in in_groups}
+    assert {name.replace(".", "-") for name in wanted - NEVER_IN_THE_HOOK} <= {
+        pin.partition("==")[0] for pin in in_groups
+    }
     assert in_groups <= pinned(ROOT / ".ci/requirements.txt")
 
 
@@ -161,5 +165,5 @@ def test_every_package_that_the_source_imports_belongs_to_a_group(monkeypatch):
     names |= {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     packages = {name.partition(".")[0] for name in names if not name.startswith("bk_dynamic")}
     in_the_users_job = {"pytest", "_pytest", "pluggy", "xdist"}
-    assert packages - sys.stdlib_module_names - {"tomllib"} - in_the_users_job <= GROUP_OF_MODULE.keys()
+    assert packages - sys.stdlib_module_names - {"tomllib"} - in_the_users_job <= {*GROUP_OF_MODULE, *NEVER_IN_THE_HOOK}
     assert set(map(pins_of, GROUP_OF_MODULE.values())) == set(ROOT.glob("hooks/requirements*.txt"))

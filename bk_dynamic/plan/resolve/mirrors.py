@@ -41,7 +41,7 @@ def mirrors_of(parent: Written, has_preset: bool, project: Project, findings: Fi
         own = parent.raw["mirror"][name] or Map(*place)
         dropped = {*_NOT_INHERITED, *config.extra_fields, *(() if has_preset else ("plugins",))}
         fields = {field: value for field, value in parent.raw.items() if field not in dropped}
-        for layer in (defaults.model_extra or {}, own):
+        for layer in (defaults.others, own):
             fields = _with_layer(fields, layer)
         try:
             fields["label"] = fill(defaults.label, _names(name, parent, fields).get, "label")
@@ -67,8 +67,8 @@ def _hint(name: str, known: tuple[str, ...]) -> str:
 def check_defaults(project: Project, findings: Findings) -> None:
     """Any step field may be a mirror's default, so a misspelt key of the section itself would pass for one."""
     for name, defaults in project.config.mirrors.items():
-        for field in (defaults.model_extra or {}).keys() - BUILDKITE_FIELDS - set(project.config.extra_fields):
-            if close := nearest(field, MirrorDefaults.model_fields, 0.8):
+        for field in defaults.others.keys() - BUILDKITE_FIELDS - set(project.config.extra_fields):
+            if close := nearest(field, MirrorDefaults.FIELDS, 0.8):
                 message = f'unknown field "{field}"; did you mean "{close}"?'
                 findings.error(project.place("mirrors", name, field), "bad-field", message)
 

@@ -25,6 +25,7 @@ class Registry:
         self._project, self._findings = project, findings
         self._resolved: dict[str, tuple[Entries, Entries]] = {}
         self._open: list[str] = []
+        self._plain_paths: dict[str, str] = {}  # Many steps name the same ones, so each is read only once.
         self.used: set[str] = set()
         for key in project.registry:
             self._key(key)
@@ -50,13 +51,16 @@ class Registry:
         included: list[Entry] = []
         excluded: list[Entry] = []
         for item, at in flatten(value, place):
-            if isinstance(item, dict) or not (text := as_text(item).strip()).lstrip("!"):
+            if type(item) is str and item in self._plain_paths:
+                included.append(Entry(self._plain_paths[item], False, item, at))
+            elif isinstance(item, dict) or not (text := as_text(item).strip()).lstrip("!"):
                 self._findings.error(at, "bad-path", "expected a path or a registry key here; quote it if it is one")
-                continue
-            negated = text[0] == "!"
-            found, lent = self._entry(text[1:].strip() if negated else text, at)
-            (excluded if negated else included).extend(found)
-            excluded += () if negated else lent
+            elif text[0] == "!":
+                excluded += self._entry(text[1:].strip(), at)[0]
+            else:
+                found, lent = self._entry(text, at)
+                included += found
+                excluded += lent
             if len(included) + len(excluded) > limits.PATH_ENTRIES:
                 self._findings.error(at, "limit", f"the list has more than {limits.PATH_ENTRIES:,} entries; shorten it")
                 return (), ()
@@ -77,6 +81,8 @@ class Registry:
             self._findings.error(place, "unknown-key", message)
             return (), ()
         entry = self._path(text, place)
+        if entry and not entry.glob and text[0] != "!" and text not in self._project.registry:
+            self._plain_paths[text] = entry.pattern
         return (entry,) if entry else (), ()
 
     def _key(self, key: str) -> tuple[Entries, Entries]:

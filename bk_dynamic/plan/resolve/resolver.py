@@ -95,12 +95,12 @@ class Resolver:
             job = _Job(self.body(own | {name: raw[name] for name in _COMMANDS if name in raw}, raw))
         conditions = conditions_of(job.body, written, self.context.build, self.findings)
         step = Step(
-            written,
-            self.key(written),
-            job.body,
-            frozenset([self.file.path, project.written.file, *hardware.sources]),
-            group,
-            mirror,
+            written=written,
+            key=self.key(written),
+            body=job.body,
+            sources=frozenset([self.file.path, project.written.file, *hardware.sources]),
+            group=group,
+            mirror=mirror,
             machine=hardware.machine,
             optional=written.fields.optional,
             deploys=written.fields.deploys and written.kind not in GATE_KINDS,
@@ -252,6 +252,6 @@ class Resolver:
 def _shard_settings(written: Written, body: dict[str, Any], config: Config) -> ShardSettings | None:
     own = written.fields.automatic_shard
     if "automatic_shard" in written.raw:
-        return own and config.sharding.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
+        return own and config.sharding.changed(**{name: getattr(own, name) for name in own.given})
     by_default = config.sharding.automatic_shard and written.kind == "command" and "parallelism" not in body
     return config.sharding if by_default else None

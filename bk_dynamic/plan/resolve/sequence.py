@@ -146,7 +146,7 @@ class FlatFile:
     def _mirror(self, mirror: Mirror, parent: Step) -> Step:
         resolver, fields = self._resolver, mirror.step.fields
         # Its exclusions apply to the parent's paths as well, so its list is read apart from the rest of it.
-        written = replace(mirror.step, fields=fields.model_copy(update={"source_file_dependencies": None}))
+        written = replace(mirror.step, fields=fields.changed(source_file_dependencies=None))
         place = place_of(written.raw, "source_file_dependencies")
         added, excluded = resolver.context.registry.split(fields.source_file_dependencies, place)
         step = resolver.step(written, parent.group, mirror.name)

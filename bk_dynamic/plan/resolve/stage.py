@@ -27,7 +27,7 @@ def resolve(inputs: Inputs, triggered: Triggered) -> Resolved:
     rules, by_catalog_key = triggered.rules, sweeps.asked if sweeps else {}
     for name in (name for name in by_catalog_key if name not in rules):
         # No label chose a mode, so none of the rule's modes applies.
-        rules[name] = Rule.model_construct(env=triggered.lanes[name].if_asked.env)
+        rules[name] = Rule(env=triggered.lanes[name].if_asked.env)
         whys[name] = f"a request for its catalog key {by_catalog_key[name][0]}"
     lanes = {
         name: ResolvedLane(rule, whys[name], _graph(name, rules, sweeps, definitions)) for name, rule in rules.items()

@@ -133,7 +133,7 @@ def _label(raw: Map, fields: StepFields, kind: str) -> str:
 
 
 def _validated(raw: Map, findings: Findings) -> StepFields:
-    return validate(StepFields, raw, findings) or StepFields.model_construct()
+    return validate(StepFields, raw, findings) or StepFields()
 
 
 def _report_unknown(raw: Map, name: str, known: frozenset[str], config: Config, findings: Findings, fate: str) -> None:

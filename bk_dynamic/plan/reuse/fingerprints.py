@@ -24,7 +24,8 @@ Listing = Mapping[str, TreeEntry]  # Every file of a commit.
 # They differ in every build, and say nothing that the files do not.
 _IDS = frozenset(f"BUILDKITE_{name}" for name in "COMMIT BUILD_ID BUILD_NUMBER BUILD_URL JOB_ID STEP_ID".split())
 _TRACE_CONTEXT = frozenset(["TRACEPARENT", "TRACESTATE", "BAGGAGE"])
-_SHARD_COUNT = {"target_minutes", "max_shards", "initial", "setup_minutes", "unknown_file_seconds"}
+# These settings decide only how many shards there are.
+_SHARD_COUNT = "automatic_shard timings target_minutes max_shards initial setup_minutes unknown_file_seconds".split()
 
 
 class _Definition(NamedTuple):
@@ -117,7 +118,7 @@ class Fingerprinter:
             body["env"] = {name: value for name, value in body["env"].items() if name not in self._ignored}
         uploaded = [{name: value for name, value in body.items() if value != {}}, step.group.body if step.group else {}]
         sharding = step.sharding and [
-            step.sharding.model_dump(exclude=_SHARD_COUNT | {"timings", "automatic_shard"}, exclude_defaults=True),
+            {name: value for name, value in step.sharding.unusual().items() if name not in _SHARD_COUNT},
             self._inputs.project.config.container_paths,
         ]
         hardware = step.machine and [step.machine.name, step.machine.devices]

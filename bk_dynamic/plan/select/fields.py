@@ -14,7 +14,7 @@ from bk_dynamic.plan.select.uploaded import Uploaded
 
 Path = tuple[str | int, ...]
 Fields = dict[str, Any]
-_SETTINGS = set(ShardSettings.model_fields) - {"files"}  # Those are shown with their registry keys resolved.
+_SETTINGS = set(ShardSettings.FIELDS) - {"files"}  # Those are shown with their registry keys resolved.
 
 
 def fields_of(step: Step, uploaded: Uploaded, graph: LaneGraph) -> Fields:
@@ -31,7 +31,7 @@ def fields_of(step: Step, uploaded: Uploaded, graph: LaneGraph) -> Fields:
         "unless_matched": [key for each in step.unless for key in _keys(each.keys)],
         "optional": step.optional or None,
         "group": step.group and {"label": step.group.label, "key": step.group.key or None, **step.group.body},
-        "automatic_shard": sharding and sharding.model_dump(mode="json", include=_SETTINGS),
+        "automatic_shard": sharding and {name: value for name, value in sharding.settings.items() if name in _SETTINGS},
         "test files": step.runner and _paths(step.runner.files),
         "container_paths": dict(sorted(uploaded.container_paths)),
         "priority from rules": uploaded.priority,

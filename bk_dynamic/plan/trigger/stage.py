@@ -29,7 +29,7 @@ def trigger(project: Project, build: Build, forced: Sequence[str] = ()) -> Trigg
     for name, lane in lanes.items():
         options = _options(project, name, lane, build, findings)
         holding = [option for option in options if option.holds]
-        if_asked = (holding or options)[0].rule if options else Rule.model_construct()
+        if_asked = (holding or options)[0].rule if options else Rule()
         if forced and name not in forced:
             triggers[name] = Trigger(None, "naming in --lane or the plugin's `lanes`", if_asked)
         elif forced and not holding:
@@ -57,7 +57,7 @@ def _options(project: Project, name: str, lane: Lane, build: Build, findings: Fi
 
 
 def _default_options(name: str, build: Build) -> list[_Option]:
-    changed = Rule.model_construct()
+    changed = Rule()
     merging = build.on_default_branch or build.in_merge_queue
     if name == "ready":
         return [_Option(changed, "a pull request, or a branch other than the default", not merging)]
@@ -66,7 +66,7 @@ def _default_options(name: str, build: Build) -> list[_Option]:
         text = "the default branch or a merge queue, without NIGHTLY=1 or WEEKLY=1"
         usual = _Option(changed, text, merging and not scheduled)
     else:
-        usual = _Option(Rule.model_construct(run="all"), f"{name.upper()}=1", build.env.get(name.upper()) == "1")
+        usual = _Option(Rule(run="all"), f"{name.upper()}=1", build.env.get(name.upper()) == "1")
     labelled = build.is_pull_request and f"{name}-test" in build.labels
     return [usual, _Option(changed, f"the label {name}-test on a pull request", labelled)]
 
@@ -102,4 +102,4 @@ def _widest(rules: list[Rule]) -> Rule:
         "optional": any(rule.optional for rule in rules),
         "groups": None if all_groups else [group for rule in rules for group in rule.groups or ()],
     }
-    return rules[0].model_copy(update=widened)
+    return rules[0].changed(**widened)

@@ -45,9 +45,7 @@ class SweepLane:
         """For lint: all that the catalog holds, with the variants that the widest rules pick."""
         labels = [label for switch in self._sweep.pick_switches for label in switch.labels]
         labels = [label for label in labels if label not in self._sweep.changelog.skip_if.labels]
-        return self._steps(
-            self._of_keys(self._catalog.listings, "all", "it is in the catalog", labels), Rule.model_construct()
-        )
+        return self._steps(self._of_keys(self._catalog.listings, "all", "it is in the catalog", labels), Rule())
 
     def check(self, changes: Changes) -> None:
         """Keeps the gates on a change, and makes no steps."""
@@ -158,7 +156,7 @@ class SweepLane:
             if posixpath.dirname(path) in folders and path.endswith((".yml", ".yaml"))
         ]
         gone = [path for path in beside if not self._project.tree.has(path)]
-        return self._sweep.model_copy(update={"catalog": [*self._sweep.catalog, *gone]})
+        return self._sweep.changed(catalog=[*self._sweep.catalog, *gone])
 
 
 def _once_merged(breach: Finding) -> Finding:

@@ -18,7 +18,7 @@ from bk_dynamic.plan.resolve.step_files import read_step
 from bk_dynamic.plan.resolve.sweeps import modes
 from bk_dynamic.plan.resolve.sweeps.jobs import Job
 
-_NO_FIELDS = StepFields.model_construct()
+_NO_FIELDS = StepFields()
 _COMMANDS = {"command", "commands"}
 
 
