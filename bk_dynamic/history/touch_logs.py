@@ -12,7 +12,8 @@ from bk_dynamic.model.touches import RecordedTest, Row, Touches
 
 _OUTCOMES = ("passed", "skipped", "unfinished", "failed")  # Of a test that ran twice, the later one here counts.
 _UNNAMED = (log.PROCESS, log.THREAD, log.MODULE)  # Their names mean nothing in another build, or in the repository.
-_WITH_A_PATH = (log.FUNCTION, log.CACHED, log.READ, log.LISTED, log.COLLECT, log.IMPORT, log.KEPT, log.FILLED)
+_THINGS_WITH_A_PATH = (log.FUNCTION, log.CACHED, log.READ, log.LISTED, log.LOADED)
+_WITH_A_PATH = (*_THINGS_WITH_A_PATH, log.COLLECT, log.IMPORT, log.KEPT, log.FILLED)
 _PROBES = frozenset("uname ldconfig nvidia-smi lscpu nproc getconf hostname whoami id".split())  # Of the machine.
 
 

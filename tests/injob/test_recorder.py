@@ -62,6 +62,23 @@ def test_unseen(): assert pkg.one()
     assert running(job, files, files) == ["test_folder_that_is_gone", "test_stops_it", "test_unseen"]
 
 
+def test_a_test_that_spies_on_imports_sees_no_trace_of_the_recorder(run):
+    tests = b"""import builtins, pkg
+def test_spy(monkeypatch):
+    real, seen = __import__, []
+    monkeypatch.setattr(builtins, "__import__", lambda name, *rest: seen.append(rest[1]) or real(name, *rest))
+    assert pkg.late and not any(seen)
+"""
+    job = run(
+        files=FILES
+        | {
+            "src/pkg/__init__.py": b"def __getattr__(name):\n import os\n if name != 'late': raise AttributeError\n return os\n",
+            "tests/test_it.py": tests,
+        }
+    )
+    assert job.status == 0, job.output
+
+
 def test_the_projects_own_sitecustomize_still_runs(run):
     files = FILES | {"own/sitecustomize.py": b"import sys; sys.customised = True\n"}
     assert run("PYTHONPATH=$PYTHONPATH:own python -c 'import sys; sys.customised'", files).status == 0

@@ -10,6 +10,7 @@ from typing import NamedTuple
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _CACHING = re.compile("cache|memo|once|lazy|singleton|reify", re.IGNORECASE)
 _CHANGING = frozenset("append appendleft add extend insert update setdefault set put store register".split())
+_STREAMS = frozenset(["stdin", "stdout", "stderr"])
 
 
 class Keeping(NamedTuple):
@@ -78,7 +79,7 @@ def changed_names(statement: ast.AST) -> set[str]:
 
 
 def _changed_name(chain: list[str]) -> str:
-    if chain[0] == "sys" and chain[-1] in ("stdin", "stdout", "stderr", "path"):
+    if chain[0] == "sys" and (chain[-1] == "path" or _STREAMS.intersection(chain[1:2])):
         return ""  # pytest puts the streams back, and os.path has nothing to do with sys.path.
     return next((name for name in reversed(chain) if name not in ("__dict__", "setdefault", "get")), "")
 

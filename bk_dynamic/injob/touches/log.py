@@ -14,6 +14,7 @@ BEGAN, DEFINED, TOUCHED, SPAWNED, COLLECTED, RAN, ENDED = "B", "D", "T", "S", "C
 # Things. A function is followed by its file and its name; the others by a path or a name.
 FUNCTION, READ, LISTED, NAMED, PROGRAM, FAULT = "function", "read", "listed", "named", "program", "fault"
 CACHED = "cached"  # A function that is under functools.cache, whether or not its source shows that.
+LOADED = "loaded"  # A module whose statements ran for this holder, as they do in a Python that a test starts.
 AS_A_VALUE = "!"  # After the name of a module that is passed on whole, so that any name in it may be read.
 # Holders.
 TEST, SESSION, COLLECT, FIXTURE, IMPORT = "test", "session", "collect", "fixture", "import"

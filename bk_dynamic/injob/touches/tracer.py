@@ -11,7 +11,7 @@ import sys
 from _thread import get_ident
 
 from .code import Code, Reader, absolute, code_behind, modules, names_in, reachable
-from .log import AS_A_VALUE, COLLECT, FAULT, MODULE, NAMED, PROCESS, READ, SESSION, TEST, Log, thing
+from .log import AS_A_VALUE, COLLECT, FAULT, LOADED, MODULE, NAMED, PROCESS, READ, SESSION, TEST, Log, thing
 from .places import Places, asked_by_a_tool, is_library
 
 TYPE_CHECKING = False
@@ -78,8 +78,10 @@ class Tracer:
     def holders(self, frame: FrameType | None) -> list[str]:
         """Those for whom the code in this frame works. The first is the nearest."""
         found = [self.threads[get_ident()], self.base] if get_ident() in self.threads else [self.base]
-        while frame is not None and self._reader and not _calls_hooks(frame):
+        while frame is not None and self._reader:
             code = self._codes.get(id(frame.f_code))
+            if code is None and _calls_hooks(frame):
+                break
             if code and code.holder:
                 return [code.holder] if code.is_module else [code.holder, *found]
             frame = frame.f_back
@@ -126,7 +128,8 @@ class Tracer:
         file = self._files[path]
         if file == "":
             return path.endswith(_WATCHED.get(raw.co_name, "\0")) and self._look(raw.co_name, frame)
-        self.touch(frame, self._sources[path])
+        if sources := self._sources[path]:
+            self.touch(frame, sources)
         package = frame.f_globals.get("__package__") or ""
         if file is None:
             if is_library(str(frame.f_globals.get("__file__"))):  # As the methods that dataclasses writes for it.
@@ -136,7 +139,7 @@ class Tracer:
         code = self._codes.get(id(raw)) or self._learn(raw, file, package)
         if code.is_module:
             return self._importing(code, frame, package)
-        if code.name == "__getattr__" and "__path__" in [each for each in frame.f_locals.values() if type(each) is str]:
+        if code.name == "__getattr__" and _is_asked_for_its_path(frame):
             return True  # The import system asks this of a module at every `from`.
         self.touch(frame, code.things)
         if not self._reader:
@@ -162,6 +165,8 @@ class Tracer:
         # pytest reads a folder's conftest.py between collectors; plugin.py gives it to the tests below it.
         if not (self._reader and code.file.endswith("/conftest.py") and self.base == BETWEEN_FILES):
             self.touch(frame.f_back, [code.holder])
+        if not self.base.startswith((COLLECT, SESSION)):
+            self.log.touch(self.base, thing(LOADED, code.file))
         self.log.touch(thing(MODULE, str(frame.f_globals.get("__name__"))), code.holder)
         for each in (*code.things, *modules(package)):
             self.log.touch(code.holder, each)
@@ -215,3 +220,11 @@ class Tracer:
 def _calls_hooks(frame: FrameType) -> bool:
     """Above such a frame there is only pytest, and looking at each of its many frames would be most of our cost."""
     return frame.f_globals.get("__package__") == "pluggy"
+
+
+def _is_asked_for_its_path(frame: FrameType) -> bool:
+    variables = frame.f_locals
+    asked = any(type(each) is str and each == "__path__" for each in variables.values())
+    if type(variables) is dict:  # Python 3.12 keeps this copy, and would hand it to a test's own `__import__`.
+        variables.clear()
+    return asked
