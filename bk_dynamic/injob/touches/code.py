@@ -104,6 +104,8 @@ class Reader:
         operations, arguments = code.co_code[::2], code.co_code[1::2]
         at = -1
         while (at := operations.find(self._numbers["IMPORT_NAME"], at + 1)) >= 0:
+            if "TYPE_CHECKING" in code.co_names and self._is_for_types(code, at):
+                continue
             values: list[Any] = []
             position = at
             for _ in range(3):  # The module's name, and before it what is taken from it, and the number of dots.
@@ -116,6 +118,16 @@ class Reader:
             name = absolute(code.co_names[values[0]], package, values[2])
             yield from modules(name)
             yield from (thing(MODULE, f"{name}.{each}") for each in values[1] or ())
+
+    def _is_for_types(self, code: CodeType, at: int) -> bool:
+        """Whether this instruction is under an unindented `if TYPE_CHECKING:`, and so never runs."""
+        number = next(line for start, end, line in code.co_lines() if start <= 2 * at < end)
+        try:
+            above = reversed(self._source(code.co_filename)[: number or 0])
+        except OSError:
+            return False
+        words = next((line for line in above if line[:1] not in b" \t#"), b"").split()
+        return len(words) > 1 and words[0] == b"if" and words[1].rpartition(b".")[2] == b"TYPE_CHECKING:"
 
     def keeping(self, code: CodeType) -> Keeping | None:
         """Only the function's own lines are parsed, since most of a large package is never entered."""

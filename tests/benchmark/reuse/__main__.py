@@ -28,6 +28,7 @@ with tempfile.TemporaryDirectory() as scratch:
         sys.exit(bool(faults.measure(project, options.count, options.seed, options.testmon)["missed"]))
     elif options.what == "commits":
         totals = commits.measure(project, options.count, options.every, options.testmon)
-        print(f"{totals['ours'] / totals['commits']:.0%} of test time over {totals['commits']} commits")
+        ours, least = (totals[name] / totals["commits"] for name in ("ours", "least"))
+        print(f"{ours:.0%} of test time over {totals['commits']} commits; {least:.0%} with no name or import followed")
     else:
         cost.measure(project, options.count)

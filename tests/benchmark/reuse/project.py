@@ -8,6 +8,8 @@ from pathlib import Path
 
 from tests.support.recording import run_recording, run_shell
 
+SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
+
 
 class Project:
     def __init__(self, path, scratch, python, source, arguments):
@@ -27,7 +29,7 @@ class Project:
         return {name: (self.folder / name).read_bytes() for name in names if (self.folder / name).is_file()}
 
     def watches(self, path):
-        return path.startswith((f"{self.source}/", "tests/")) or path in ("pyproject.toml", "setup.cfg", "tox.ini")
+        return path.startswith((f"{self.source}/", "tests/")) or path in SETTINGS
 
     def write(self, path, data):
         """With a time of its own, since Python takes a file of the same size and second for the same file."""

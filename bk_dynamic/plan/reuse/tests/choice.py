@@ -54,7 +54,7 @@ class _Chooser:
         self.last_in_record = ""
         # The top folder of each module that was imported, and of the namespace package that it may be.
         self._packages = {
-            changed.code.package(folder) for folder in {file.rpartition("/")[0] for file in record.code_files}
+            changed.code.modules.package(folder) for folder in {file.rpartition("/")[0] for file in record.code_files}
         } - {""}
 
     def choice(self) -> Choice:
@@ -134,7 +134,7 @@ class _Chooser:
         elif not in_a_package:
             self._whole_if_watched(path, "it lies outside every package that the tests import")
         if path in self._changed.added:
-            self._spread.gone(module_name(path), cause)
+            self._spread.module_gone(module_name(path), cause)
             self._spread.token(NEW_MODULE, cause) if not is_tests else None
         if path in self._terms.watched and path in self._changed.code.files and path not in self._changed.added:
             self._changed.edit(path)  # An installer compiles it, though no test imports it.
@@ -143,7 +143,7 @@ class _Chooser:
         spread = self._spread
         if path not in self._changed.code.files:
             spread.module(path, Cause(f"it imports {path}, which is gone", path))
-            return spread.gone(module_name(path), Cause(f"{path} is gone", path))
+            return spread.module_gone(module_name(path), Cause(f"{path} is gone", path))
         try:
             edit = self._changed.edit(path)
         except SyntaxError as error:
@@ -172,7 +172,7 @@ class _Chooser:
             what = statement.function or ".".join(dict.fromkeys([*statement.classes, *sorted(statement.binds)[:1]]))
             spread.statement(path, statement, Cause(f"{what or 'a statement'} in {path} changed", path))
         for name in sorted(edit.gone):
-            spread.gone(name, Cause(f"{name} in {path} is gone", path))
+            spread.name_gone(path, name, Cause(f"{name} in {path} is gone", path))
 
     def _never_entered(self, path: str, name: str, cause: Cause) -> None:
         """A compiler that is handed a function may run it without Python ever entering it."""

@@ -1,6 +1,8 @@
 """The names by which a piece of code may reach other code.
 
 `name` is a variable of its own module. `.name` may be anything's: it follows a dot, or is written in a string.
+`self.name` is a member of an object or a class, and so no module's.
+With `?` after it, a name is used for more than a call.
 """
 
 import ast
@@ -11,8 +13,11 @@ from typing import NamedTuple
 from bk_dynamic.injob.touches.log import AS_A_VALUE
 
 NEW_SUBCLASS, NEW_MODULE = ".__subclasses__", ".import_module"  # Mentioned by code that would notice one.
+HELD = "?"
 _SYNONYMS = dict.fromkeys(["__import__", "find_spec", "importorskip", "import_module"], NEW_MODULE)
 _SYNONYMS["getenv"] = ".environ"
+READS_TYPES = ".__annotations__"  # Mentioned by code that looks at a function's annotations.
+_SYNONYMS |= dict.fromkeys(["get_type_hints", "get_annotations", "signature", "getfullargspec"], READS_TYPES)
 _BY_NAME = frozenset(["getattr", "hasattr", "getattr_static", "attrgetter", "methodcaller"])
 _ALL_NAMES = frozenset(["dir", "vars", "globals", "getmembers"])
 # Finds every file in which `mentions` would find a computed name, and few others.
@@ -33,23 +38,33 @@ class Mentions(NamedTuple):
 
 
 def mentions(
-    nodes: Iterable[ast.AST], local: Collection[str] = (), given: Collection[str] = (), forwards: bool = False
+    nodes: Iterable[ast.AST],
+    local: Collection[str] = (),
+    given: Collection[str] = (),
+    forwards: bool = False,
+    selves: Collection[str] = (),
 ) -> Mentions:
     """`given` are a function's parameters: whoever supplies such an object has mentioned its class or its module.
 
     `forwards` is for `__getattr__`, which only passes on a name that its caller has mentioned.
+    `selves` are a method's names for its own object or class.
     """
     names: set[str] = set()
     computed: set[str] = set()
     nodes = list(nodes)
     dotted = {id(node.value) for node in nodes if isinstance(node, ast.Attribute | ast.Expr)}
+    called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
     by_key = {id(_looked_up(node)) for node in nodes}
     for node in nodes:
         if isinstance(node, ast.Name) and node.id not in local:
             names.update([node.id] if id(node) in dotted else [node.id, node.id + AS_A_VALUE])
             names.add(_SYNONYMS.get(node.id, node.id))
+            names.update([] if id(node) in called else [node.id + HELD])
         elif isinstance(node, ast.Attribute):
-            names.update([f".{node.attr}", _SYNONYMS.get(node.attr, f".{node.attr}")])
+            of_itself = getattr(node.value, "id", "") in selves
+            names.add(as_a_member(node.attr) if of_itself else f".{node.attr}")
+            names.update([] if of_itself or id(node) in called else [f".{node.attr}{HELD}"])
+            names.update([_SYNONYMS[node.attr]] if node.attr in _SYNONYMS else [])
             if id(node) not in dotted and getattr(node.value, "id", "") not in local:
                 names.add(f".{node.attr}{AS_A_VALUE}")
             if (
@@ -59,9 +74,9 @@ def mentions(
             ):
                 computed.add(".*")
         elif isinstance(node, ast.Constant) and isinstance(node.value, str) and id(node) not in dotted:
-            names.update(f".{word}" for word in (_WORD.findall(node.value) if _LIKE_CODE.search(node.value) else ()))
+            names.update(_in_any_use(_WORD.findall(node.value) if _LIKE_CODE.search(node.value) else ()))
         elif isinstance(node, ast.Import | ast.ImportFrom):
-            names.update(f".{word}" for word in imported_words(node))
+            names.update(_in_any_use(imported_words(node)))
             names.update(f".{each.name.rpartition('.')[2]}{AS_A_VALUE}" for each in node.names)
         elif isinstance(node, ast.MatchClass):
             names.update(f".{name}" for name in node.kwd_attrs)
@@ -69,6 +84,21 @@ def mentions(
             of_a_parameter = bool(node.args) and getattr(node.args[0], "id", "") in given
             computed.update(each for each in _computed(node) if each != ".*" or not of_a_parameter)
     return Mentions(frozenset(names), frozenset(computed))
+
+
+def as_a_member(name: str) -> str:
+    return f"self.{name}"
+
+
+def bare(token: str) -> str:
+    return token.strip(f".{AS_A_VALUE}{HELD}")
+
+
+def spellings(token: str) -> list[str]:
+    """The words, one of which is in the text of any module that mentions it."""
+    if token == NEW_SUBCLASS:
+        return ["__subclasses__", "__init_subclass__", "type", "ABCMeta", "EnumMeta", "metaclass"]
+    return [bare(token), *(word for word, meant in _SYNONYMS.items() if meant == token)]
 
 
 def in_annotations(annotations: Iterable[ast.AST | None]) -> Mentions:
@@ -86,6 +116,10 @@ def last_name(node: ast.AST) -> str:
     """`c` for `a.b.c(d)`."""
     node = node.func if isinstance(node, ast.Call) else node
     return str(getattr(node, "attr", None) or getattr(node, "id", ""))
+
+
+def _in_any_use(words: Iterable[str]) -> Iterator[str]:
+    return (f".{word}{use}" for word in words for use in ("", HELD))
 
 
 def _looked_up(node: ast.AST) -> ast.AST | None:

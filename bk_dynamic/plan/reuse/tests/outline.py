@@ -19,7 +19,7 @@ class Function:
 
     definitions: Sequence[Definition]
     outer: frozenset[str]  # The variables of the functions around it.
-    in_metaclass: bool
+    bases: Sequence[str]  # Of the class whose method it is.
 
     @cached_property
     def body(self) -> list[str]:
@@ -37,11 +37,25 @@ class Function:
             doubtful |= {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
             local = (local_names(each, nodes) | self.outer) - doubtful
             given = {part.arg for part in ast.iter_child_nodes(each.args) if isinstance(part, ast.arg)}
-            found |= mentions(nodes, local, given, each.name in ("__getattr__", "__getattribute__"))
-            found |= in_annotations(annotations_of(each))
-            if each.name == "__init_subclass__" or (self.in_metaclass and each.name in ("__new__", "__init__")):
+            forwards = each.name in ("__getattr__", "__getattribute__")
+            found |= mentions(nodes, local, given, forwards, () if self.may_be_a_module else given & {"self", "cls"})
+            if each.name == "__init_subclass__" or (self.in_metaclass and _may_make_a_class(each)):
                 found |= Mentions(frozenset([NEW_SUBCLASS]))
-        return found
+        return found | self.types
+
+    @cached_property
+    def types(self) -> Mentions:
+        """Those of its parameters and its result."""
+        return in_annotations(annotation for each in self.definitions for annotation in annotations_of(each))
+
+    @property
+    def in_metaclass(self) -> bool:
+        return any(base.endswith(("type", "Meta", "Type")) for base in self.bases)
+
+    @property
+    def may_be_a_module(self) -> bool:
+        """Whether its `self` may be one."""
+        return any(base == "type" or "module" in base.lower() for base in self.bases)
 
     @cached_property
     def keeping(self) -> list[Keeping]:
@@ -65,14 +79,20 @@ class Outline:
     def functions(self) -> Mapping[str, Function]:
         """By the name that Python gives each at run time."""
         found: dict[str, Function] = {}
-        for name, function in _functions(self._tree, "", frozenset(), False):
+        for name, function in _functions(self._tree, "", frozenset(), ()):
             earlier = found[name].definitions if name in found else []
-            found[name] = Function([*earlier, *function.definitions], function.outer, function.in_metaclass)
+            found[name] = Function([*earlier, *function.definitions], function.outer, function.bases)
         return found
 
     @cached_property
     def statements(self) -> Sequence[Statement]:
         return list(statements(self._tree.body))
+
+    @cached_property
+    def bound(self) -> frozenset[str]:
+        """The names that another module can import from it."""
+        top = [each for each in self.statements if each.part != "types" and each.top_level]
+        return frozenset(name for each in top for name in (*each.binds, *each.given))
 
     @cached_property
     def mentioning(self) -> Mapping[str, Sequence[str | Statement]]:
@@ -101,15 +121,23 @@ class Outline:
         return {name: each.mentions.computed for name, each in self.functions.items() if each.mentions.computed}
 
 
-def _functions(node: ast.AST, prefix: str, outer: frozenset[str], metaclass: bool) -> Iterator[tuple[str, Function]]:
+def _functions(
+    node: ast.AST, prefix: str, outer: frozenset[str], bases: Sequence[str]
+) -> Iterator[tuple[str, Function]]:
     for child in ast.iter_child_nodes(node):
         if isinstance(child, FUNCTIONS):
-            yield prefix + child.name, Function([child], outer, metaclass)
-            if any(_functions(child, "", outer, False)):
+            yield prefix + child.name, Function([child], outer, bases)
+            if any(_functions(child, "", outer, ())):
                 within = outer | local_names(child, list(own_nodes(child)))
-                yield from _functions(child, f"{prefix}{child.name}.<locals>.", within, False)
+                yield from _functions(child, f"{prefix}{child.name}.<locals>.", within, ())
         elif isinstance(child, ast.ClassDef):
-            makes_classes = any(last_name(base).endswith(("type", "Meta", "Type")) for base in child.bases)
-            yield from _functions(child, f"{prefix}{child.name}.", outer, makes_classes)
+            yield from _functions(child, f"{prefix}{child.name}.", outer, list(map(last_name, child.bases)))
         elif not isinstance(child, ast.expr):
-            yield from _functions(child, prefix, outer, metaclass)
+            yield from _functions(child, prefix, outer, bases)
+
+
+def _may_make_a_class(method: Definition) -> bool:
+    """A metaclass is always given the name, the bases and the body of the class that it makes."""
+    required = len(method.args.posonlyargs) + len(method.args.args) - len(method.args.defaults)
+    named = any("bases" in each.arg for each in method.args.args)
+    return method.name in ("__new__", "__init__") and (required >= 4 or named or method.args.vararg is not None)

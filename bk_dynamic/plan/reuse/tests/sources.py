@@ -4,9 +4,11 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from bk_dynamic.plan.reuse.tests.loading import Modules
 from bk_dynamic.plan.reuse.tests.mentions import MAY_COMPUTE
 from bk_dynamic.plan.reuse.tests.outline import Outline
 from bk_dynamic.plan.reuse.tests.statements import Statement
@@ -34,6 +36,7 @@ class Code:
     def __init__(self, files: Collection[str], read: Read) -> None:
         self.files, self.read = files, cache(read)
         self.outline, self.holding = cache(self._outline), cache(self._holding)
+        self.modules = Modules(files, self.outline)
 
     def _outline(self, path: str) -> Outline:
         """Raises SyntaxError."""
@@ -41,34 +44,28 @@ class Code:
             raise SyntaxError("it cannot be read")
         return Outline(source)
 
-    def package(self, folder: str) -> str:
-        """The top package that a folder of modules is part of; the folder itself if it is no part of one."""
-        while (above := folder.rpartition("/")[0]) and f"{above}/__init__.py" in self.files:
-            folder = above
-        return folder
-
     @cached_property
-    def _modules(self) -> dict[str, bytes]:
+    def _texts(self) -> dict[str, bytes]:
         return {path: self.read(path) or b"" for path in self.files if path.endswith(".py")}
 
     def _holding(self, word: str) -> list[str]:
         """The modules whose text has this word, which are the only ones worth parsing for it."""
         if not word.isascii():  # Another encoding, or another normal form, would spell it differently.
-            return [path for path, text in self._modules.items() if not text.isascii()]
+            return [path for path, text in self._texts.items() if not text.isascii()]
         plain, whole = word.encode(), re.compile(rb"%s(?<!\w%s)\b" % ((re.escape(word).encode(),) * 2))
-        return [path for path, text in self._modules.items() if plain in text and whole.search(text)]
+        return [path for path, text in self._texts.items() if plain in text and whole.search(text)]
 
     @cached_property
     def computing(self) -> list[str]:
         return [
             path
-            for path, text in self._modules.items()
+            for path, text in self._texts.items()
             if any(map(text.__contains__, _HINTS)) and MAY_COMPUTE.search(text)
         ]
 
     @cached_property
     def starred(self) -> list[str]:
-        return [path for path, text in self._modules.items() if re.search(rb"import[\s\\]*\*", text)]
+        return [path for path, text in self._texts.items() if re.search(rb"import[\s\\]*\*", text)]
 
 
 class Changed:
@@ -76,7 +73,7 @@ class Changed:
 
     def __init__(self, code: Code, paths: Collection[str], added: Collection[str], read_old: Read) -> None:
         self.code, self.paths, self.added, self._read_old = code, sorted(paths), frozenset(added), read_old
-        self.edit = cache(self._edit)
+        self.edit, self._old = cache(self._edit), cache(self._before)
 
     @cached_property
     def entries(self) -> Mapping[str, str]:
@@ -92,12 +89,18 @@ class Changed:
                 found[folder or "."] = path
         return found
 
+    def _before(self, path: str) -> Outline:
+        """Raises SyntaxError."""
+        if (source := self._read_old(path)) is None:
+            raise SyntaxError("its earlier version cannot be read")
+        return Outline(source)
+
     def _edit(self, path: str) -> Edit:
         """For a module that both sides have. Raises SyntaxError."""
         before, now = self._read_old(path), self.code.read(path)
         if before is None or now is None:
             raise SyntaxError("one of its two versions cannot be read")
-        old, new = Outline(before), self.code.outline(path)
+        old, new = self._old(path), self.code.outline(path)
         warnings = Outline(now, check=True).warnings
         if warnings and warnings != Outline(before, check=True).warnings:
             raise SyntaxError(warnings[0])
@@ -112,10 +115,19 @@ class Changed:
             [each.text for each in side.statements if counts[0][each.text] == counts[1][each.text]]
             for side in (old, new)
         ]
-        return Edit(bodies, differ, _bound(old) - _bound(new), orders[0] != orders[1], old.functions.keys())
+        differ = [each for each in differ if not _goes_with_its_class(each, old, new)]
+        if any(each.source for each in differ) and self._modules_then.effects(path) == self.code.modules.effects(path):
+            differ = [replace(each, acts=False) if each.source else each for each in differ]
+        return Edit(bodies, differ, old.bound - new.bound, orders[0] != orders[1], old.functions.keys())
+
+    @cached_property
+    def _modules_then(self) -> Modules:
+        files = {*self.code.files, *self.paths} - self.added
+        return Modules(files, lambda path: self._old(path) if path in self.paths else self.code.outline(path))
 
 
-def _bound(outline: Outline) -> frozenset[str]:
-    """The names that another module can import from it."""
-    top = [each for each in outline.statements if each.part != "types" and each.top_level]
-    return frozenset(name for each in top for name in (*each.binds, *(given for _, given in each.takes)))
+def _goes_with_its_class(statement: Statement, old: Outline, new: Outline) -> bool:
+    """Nobody reaches a member of a class that is new or gone, except through the class."""
+    if statement.top_level or statement.acts or statement.calls:
+        return False
+    return (statement.classes[0] in old.bound) != (statement.classes[0] in new.bound)

@@ -9,13 +9,9 @@ from bk_dynamic.history.touch_records import Record
 from bk_dynamic.injob.touches import log
 from bk_dynamic.injob.touches.log import AS_A_VALUE, thing
 from bk_dynamic.model.touches import Cause
-from bk_dynamic.plan.reuse.tests.mentions import NEW_MODULE, NEW_SUBCLASS
+from bk_dynamic.plan.reuse.tests.mentions import HELD, NEW_SUBCLASS, READS_TYPES, as_a_member, bare, spellings
 from bk_dynamic.plan.reuse.tests.statements import Statement
 from bk_dynamic.plan.reuse.tests.step_code import StepCode, module_name
-
-_SPELT = {NEW_MODULE: ["import_module", "__import__", "find_spec", "importorskip"]}
-_SPELT[".environ"] = ["environ", "getenv"]
-_SPELT[NEW_SUBCLASS] = ["__subclasses__", "__init_subclass__", "type", "ABCMeta", "EnumMeta", "metaclass"]
 
 
 class Spread:
@@ -56,18 +52,27 @@ class Spread:
             self._later(self._group, cause, self._record.functions(file)[name])
             self._later(self._kept, cause, file, name)
 
-    def name(self, file: str, name: str, cause: Cause) -> None:
+    def name(self, file: str, name: str, cause: Cause, top_level: bool = False) -> None:
         self._later(self._name, cause, file, name)
+        if not (top_level or self._code.stands_alone(file)):
+            self._later(self._member, cause, name)
 
-    def gone(self, name: str, cause: Cause) -> None:
-        """A module or a name has come or gone, so a statement that imports it may fail, or no longer."""
-        self._later(self._gone, cause, name)
+    def module_gone(self, name: str, cause: Cause) -> None:
+        """A module has come or gone, so a statement that imports it may fail, or no longer."""
+        self.token(f".{name}", cause)
+        self._failing(self._code.takers(name), cause)
+
+    def name_gone(self, file: str, name: str, cause: Cause) -> None:
+        self._failing(self._code.takers_from(file, name), cause)
 
     def statement(self, file: str, statement: Statement, cause: Cause) -> None:
         self._later(self._statement, cause, file, statement)
 
     def token(self, token: str, cause: Cause) -> None:
+        """A name that may be anything's."""
         self._later(self._token, cause, token)
+        self._later(self._member, cause, bare(token))
+        self._later(self._taken, cause, "", bare(token))
 
     def _group(self, group: int, cause: Cause) -> None:
         self._holders(self._record.members(group), cause)
@@ -93,7 +98,7 @@ class Spread:
             for name in statement.changes:
                 self._later(self._anywhere, cause, name)
             for name in statement.binds if statement.acts and statement.top_level else ():
-                self.name(file, name, cause)
+                self.name(file, name, cause, top_level=True)
         if not self._code.is_pytests(file):
             self.token(f".{module_name(file)}", cause)
 
@@ -139,14 +144,19 @@ class Spread:
             self._later(self._local, cause, file, name)
 
     def _statement(self, file: str, statement: Statement, cause: Cause) -> None:
+        if self._is_only_a_docstring(file, statement):
+            self._later(self._name, cause, file, statement.function + HELD)
+            self._as_a_value(file, cause)
+            return
         dunder = any(name.startswith("__") and name.endswith("__") for name in statement.binds)
         names = set(statement.binds)
         if dunder or not (statement.function and statement.part):
             names.update(statement.classes)
         if statement.function and dunder:
             names -= statement.binds  # Every class has an __init__; this one is reached by its own class's name.
-        for name in names | {given for _, given in statement.takes if given.isidentifier()}:
-            self.name(file, name, cause)
+        for name in names | statement.given:
+            top_level = statement.top_level or (name in statement.classes[:1] and name not in statement.binds)
+            self.name(file, name, cause, top_level)
             if statement.top_level or name in statement.classes[:1]:
                 self._as_a_value(file, cause)
         for name in statement.changes:
@@ -155,52 +165,75 @@ class Spread:
             self.function(file, function, cause)
         if statement.derives and not statement.part and names.intersection(statement.classes):
             self.token(NEW_SUBCLASS, cause)
+        if statement.source:
+            self.thing(thing(log.LOADED, file), cause)
         self.restated.setdefault(file, cause)
         unseen = not statement.part and (dunder or not all(self._code.is_mentioned(file, name) for name in names))
         if statement.acts or unseen or self._code.is_pytests(file):
             self.module(file, cause)
 
+    def _is_only_a_docstring(self, file: str, statement: Statement) -> bool:
+        """Those who just call a function cannot tell. But a library may find a method or an unused name by itself."""
+        if statement.part != "docstring" or not statement.top_level or statement.acts or self._code.is_pytests(file):
+            return False
+        return bool(statement.function) and self._code.is_mentioned(file, statement.function)
+
     def _as_a_value(self, file: str, cause: Cause) -> None:
         """Code that is handed the whole module may read any of its names."""
         if not self._code.stands_alone(file):
-            self.token(f".{module_name(file)}{AS_A_VALUE}", cause)
+            self._later(self._module_as_a_value, cause, module_name(file))
+
+    def _module_as_a_value(self, name: str, cause: Cause) -> None:
+        self._token(f".{name}{AS_A_VALUE}", cause)
+        for file, _, given in self._code.takers(name):
+            self._later(self._local, cause, file, given + AS_A_VALUE)
 
     def _name(self, file: str, name: str, cause: Cause) -> None:
         self._local(file, name, cause)
         if self._code.stands_alone(file):
             return
-        self.token(f".{name}", cause)
+        self._later(self._token, cause, f".{name}")
+        self._later(self._taken, cause, file, name)
         for each in self._code.computing:
-            self._computed(each, file, name, cause)
+            self._computed(each, file, bare(name), cause)
+
+    def _member(self, name: str, cause: Cause) -> None:
+        for file in self._code.holding(name):
+            self._local(file, as_a_member(name), cause)
 
     def _local(self, file: str, token: str, cause: Cause) -> None:
-        for user in self._code.outline(file).mentioning.get(token, ()):
-            if isinstance(user, str):
-                self.function(file, user, cause)
-            else:
+        outline = self._code.outline(file)
+        for user in outline.mentioning.get(token, ()):
+            if not isinstance(user, str):
                 self.statement(file, user, cause)
+                continue
+            self.function(file, user, cause)
+            if token in outline.functions[user].types.names:  # They can be read without entering the function.
+                self.token(READS_TYPES, cause)
+            if token == NEW_SUBCLASS and user not in self._record.functions(file):
+                self._later(self._filled, cause, file, user)  # It may now run for the first time.
 
     def _token(self, token: str, cause: Cause) -> None:
-        name = token[1:].removesuffix(AS_A_VALUE)
-        self.thing(thing(log.NAMED, token[1:]), cause)
-        for file in sorted({file for word in _SPELT.get(token, [name]) for file in self._code.holding(word)}):
+        self.thing(thing(log.NAMED, token[1:].removesuffix(HELD)), cause)
+        for file in sorted({file for word in spellings(token) for file in self._code.holding(word)}):
             self._local(file, token, cause)
-        for file, statement, given in self._code.takers(name):
-            if token.endswith(AS_A_VALUE):
-                self._later(self._local, cause, file, given + AS_A_VALUE)
-            elif given and statement.top_level:
-                self._as_a_value(file, cause)
-                self._later(self._local if given == name else self._name, cause, file, given)
-                if self._code.is_pytests(file) and given not in self._code.outline(file).mentioning:
-                    self.module(file, cause)  # It is there for pytest to find, as a fixture or a test.
-            elif given:
-                self.statement(file, statement, cause)
         for file in self._code.starred:
             self._later(self._local, cause, file, token[1:])
 
-    def _gone(self, name: str, cause: Cause) -> None:
-        self.token(f".{name}", cause)
-        for file, statement, _ in self._code.takers(name):
+    def _taken(self, origin: str, name: str, cause: Cause) -> None:
+        """Follows a name into the modules that import it. `origin` is empty if it may be any module's."""
+        use = HELD if name.endswith(HELD) else ""
+        for file, statement, given in self._code.takers_from(origin, bare(name)):
+            if statement.top_level:
+                self._as_a_value(file, cause)
+                self._later(self._name, cause, file, given + use)
+                if self._code.is_pytests(file) and given not in self._code.outline(file).mentioning:
+                    self.module(file, cause)  # It is there for pytest to find, as a fixture or a test.
+            else:
+                self.statement(file, statement, cause)
+
+    def _failing(self, takers: Iterable[tuple[str, Statement, str]], cause: Cause) -> None:
+        for file, statement, _ in takers:
             if statement.part != "types":
                 self.module(file, cause)
 

@@ -4,7 +4,7 @@ import ast
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from bk_dynamic.injob.touches.keeping import FUNCTIONS, changed_names, own_nodes
 from bk_dynamic.plan.reuse.tests.mentions import Mentions, imported_words, in_annotations, last_name, mentions
@@ -17,8 +17,16 @@ _PLAIN_DECORATORS = frozenset(
 )
 _PLAIN_CALLS = frozenset(
     "frozenset set tuple list dict range len min max sum sorted int float str bytes bool object TypeVar ParamSpec "
-    "NewType namedtuple field auto".split()
+    "NewType namedtuple field auto cast".split()
 )
+
+
+class Source(NamedTuple):
+    """`from ..a.b import c` has two dots, the module `a.b` and the name `c`. `import a.b` has no name."""
+
+    dots: int
+    module: str
+    name: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,14 +35,22 @@ class Statement:
     binds: frozenset[str] = frozenset()
     mentions: Mentions = field(default_factory=Mentions)
     acts: bool = False  # It may do more than bind its names.
+    calls: bool = False
     changes: frozenset[str] = frozenset()  # The objects that it changes in place.
     classes: tuple[str, ...] = ()  # Those that it is part of, outermost first.
     function: str = ""  # The name of the function, if this is its signature, its decorators or its docstring.
-    part: str = ""  # "signature" or "docstring" for those of a function; "types" under `if TYPE_CHECKING`.
+    # "signature" or "docstring" for those of a function; "types" under `if TYPE_CHECKING`; "variable" for a TypeVar.
+    part: str = ""
     takes: tuple[tuple[str, str], ...] = ()  # Each name that it imports, and the name that it gives it.
+    source: Source | None = None  # If it is nothing but an import, of one name.
     derives: bool = False  # It is part of a class with bases.
     has_lambda: bool = False
     top_level: bool = True
+
+    @property
+    def given(self) -> set[str]:
+        """The names that its imports bind: `a` for `import a.b`."""
+        return {given.partition(".")[0] for _, given in self.takes} - {"", "*"}
 
 
 def statements(body: Sequence[ast.stmt], within: Statement | None = None) -> Iterator[Statement]:
@@ -69,9 +85,27 @@ def _own(node: ast.stmt, classes: tuple[str, ...]) -> Iterator[Statement]:
         yield Statement(text_of(node), frozenset([] if classes else ["__doc__"]), part="docstring")
     elif isinstance(node, ast.If) and last_name(node.test) == "TYPE_CHECKING" and not node.orelse:
         yield replace(_whole(text_of(node), [node]), acts=False, part="types")
+    elif isinstance(node, ast.Import | ast.ImportFrom) and not classes:
+        yield from (_of_import(node, alias) for alias in node.names)
+    elif isinstance(node, ast.AnnAssign) and node.value is None and classes:  # It changes the class, and binds nothing.
+        yield replace(_whole(text_of(node), [node]), binds=frozenset(), acts=False)
+    elif isinstance(node, ast.Assign) and last_name(node.value) == "TypeVar":  # No library looks for one by its name.
+        yield replace(_whole(text_of(node), [node]), part="variable")
     elif not isinstance(node, ast.Pass):
         whole = _whole(text_of(node), [node])
         yield replace(whole, acts=False) if classes and isinstance(node, ast.Assign | ast.AnnAssign) else whole
+
+
+def _of_import(node: ast.Import | ast.ImportFrom, alias: ast.alias) -> Statement:
+    if isinstance(node, ast.Import):
+        one: ast.stmt = ast.Import([alias])
+        source = Source(0, alias.name, "")
+    else:
+        one, source = (
+            ast.ImportFrom(node.module, [alias], node.level),
+            Source(node.level, node.module or "", alias.name),
+        )
+    return replace(_whole(text_of(one), [one]), source=source)
 
 
 def _of_function(node: ast.FunctionDef | ast.AsyncFunctionDef, classes: tuple[str, ...]) -> Iterator[Statement]:
@@ -102,18 +136,29 @@ def _whole(text: str, parts: Sequence[ast.AST]) -> Statement:
         if isinstance(node, ast.Assign | ast.AugAssign | ast.Expr)
         for name in changed_names(node)
     }
-    calls = any(isinstance(node, ast.Call) and last_name(node) not in _PLAIN_CALLS for node in nodes)
-    simple = all(isinstance(part, ast.Assign | ast.AnnAssign) or type(part).__name__ == "TypeAlias" for part in parts)
+    calls = any(isinstance(node, ast.Call) and not _is_plain(node) for node in nodes)
     annotations = in_annotations(node.annotation for node in nodes if isinstance(node, ast.AnnAssign))
     return Statement(
         text,
         frozenset(binds),
         mentions(node for node in nodes if node not in imports and not _is_bound(node)) | annotations,
-        acts=calls or bool(changes) or not simple,
+        acts=calls or bool(changes) or not all(map(_only_assigns, parts)),
+        calls=calls,
         changes=frozenset(changes - {""}),
         takes=tuple(takes),
         has_lambda=any(isinstance(node, ast.Lambda | ast.GeneratorExp) for node in nodes),
     )
+
+
+def _is_plain(call: ast.Call) -> bool:
+    name = last_name(call)
+    return name in _PLAIN_CALLS or (name == "compile" and ast.unparse(call.func) == "re.compile")
+
+
+def _only_assigns(node: ast.AST) -> bool:
+    if isinstance(node, ast.If):
+        return all(map(_only_assigns, [*node.body, *node.orelse]))
+    return isinstance(node, ast.Assign | ast.AnnAssign) or type(node).__name__ == "TypeAlias"
 
 
 def _run_now(node: ast.AST) -> Iterator[ast.AST]:

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from bk_dynamic.history.touch_records import Record
 from bk_dynamic.injob.touches import log
 from bk_dynamic.injob.touches.log import thing
+from bk_dynamic.plan.reuse.tests.mentions import as_a_member
 from bk_dynamic.plan.reuse.tests.outline import Outline
 from bk_dynamic.plan.reuse.tests.sources import Code
 from bk_dynamic.plan.reuse.tests.statements import Statement
@@ -37,6 +38,18 @@ class StepCode:
         """Each file and statement that imports a name, with what it calls it."""
         return [(file, *each) for file in self.holding(name) for each in self.outline(file).taking.get(name, ())]
 
+    def takers_from(self, origin: str, name: str) -> list[tuple[str, Statement, str]]:
+        """Less those that plainly take another module's name. If that one takes it from here, it is among them."""
+        return [
+            (file, statement, given)
+            for file, statement, given in self.takers(name)
+            if given and not self._takes_elsewhere(file, statement, origin)
+        ]
+
+    def _takes_elsewhere(self, file: str, statement: Statement, origin: str) -> bool:
+        binder = self._code.modules.binder(file, statement.source) if origin and statement.source else None
+        return binder is not None and binder in self._record.code_files and module_name(binder) != module_name(origin)
+
     def is_pytests(self, file: str) -> bool:
         """pytest looks at every name in a test module or a conftest.py."""
         return file.endswith("conftest.py") or thing(log.COLLECT, file) in self._record.numbers
@@ -50,7 +63,9 @@ class StepCode:
     def _is_mentioned(self, file: str, name: str) -> bool:
         return (
             name in self.outline(file).mentioning
-            or any(f".{name}" in self.outline(each).mentioning for each in self.holding(name))
+            or any(
+                self.outline(each).mentioning.keys() & {f".{name}", as_a_member(name)} for each in self.holding(name)
+            )
             or any(given in self.outline(each).mentioning for each, _, given in self.takers(name))
         )
 
