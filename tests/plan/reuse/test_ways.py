@@ -54,13 +54,11 @@ def test_every_way_is_really_broken(tmp_path, job_python):
     assert {test.partition("::")[0] for test in job.failed} == {f"tests/test_{name}.py" for name in WAYS}
 
 
-def test_each_way_runs_the_test_that_breaks_and_no_stranger(record):
-    missed, wasted = [], []
-    for name, way in WAYS.items():
-        # Without the other ways' files, whose names would lead to this one's tests by chance.
-        choice = choice_between(record, OTHER | files_of(name), OTHER | files_of(name, broken=True))
-        left_out = [test.id for test in choice.left_out]
-        missed += [test for test in left_out if test.startswith(f"tests/test_{name}.py") and "test_it" in test]
-        spared = ["tests/test_a_other.py::test_other", *[f"tests/test_{name}.py::test_first"] * way.spares_first]
-        wasted += [(name, choice.whole) for test in spared if test not in left_out]
-    assert (missed, wasted) == ([], [])
+@pytest.mark.parametrize("name", WAYS)
+def test_each_way_runs_the_test_that_breaks_and_no_stranger(record, name):
+    # Without the other ways' files, whose names would lead to this one's tests by chance.
+    choice = choice_between(record, OTHER | files_of(name), OTHER | files_of(name, broken=True))
+    left_out, own = [test.id for test in choice.left_out], f"tests/test_{name}.py"
+    assert [test for test in left_out if test.startswith(own) and "test_it" in test] == []
+    assert "tests/test_a_other.py::test_other" in left_out, choice.whole
+    assert f"{own}::test_first" in left_out or not WAYS[name].spares_first
