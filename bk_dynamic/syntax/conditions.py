@@ -121,7 +121,12 @@ class _Parser:
         token = self.tokens.pop()
         if token == "!":
             self.deeper()
-            return Node("!", _TRUTH, (_expect(self.operand(), _TRUTH),))
+            negated = self.operand()
+            if negated.type != _TRUTH and self.peek() in _COMPARISONS:
+                # Real pipelines write `!build.branch =~ /x/`, and Buildkite does not say how it reads that.
+                _compared(self.tokens.pop(), negated, self.operand())
+                return Node("unknown", _TRUTH)
+            return Node("!", _TRUTH, (_expect(negated, _TRUTH),))
         if token == "(":
             node = self.choice()
             self.require(")")

@@ -34,6 +34,8 @@ UNKNOWN = 'build.creator.teams includes "a"'
         ('"$BUILDKITE_BRANCH" == build.branch', True),
         (UNKNOWN, None),
         (f"!({UNKNOWN})", None),
+        ("!build.branch =~ /main/", None),
+        ("!build.branch =~ /main/ || true", True),
         (f"{UNKNOWN} && false", False),
         (f"{UNKNOWN} || true", True),
         (r"build.message =~ /^\[Skip/", None),
