@@ -11,6 +11,7 @@ FILES = {
     "src/pkg/__init__.py": b"twin = 1",
     "src/pkg/base.py": b"A = B = 1",
     "src/pkg/twin.py": b"A = 1",
+    "src/pkg/types.py": b"A = 1",
     "src/pkg/starred.py": b"A = B = 1\nfrom lib import *",
 }
 
@@ -26,6 +27,9 @@ FILES = {
         ("", "from __future__ import annotations", True),
         ("", "from .base import A", True),
         ("from .base import A", "", True),
+        ("", "from .types import A", True),
+        ("from . import base", "from . import base, nowhere", True),
+        ("import pkg", "from pkg import twin", True),
         ("from lib import a", "from lib import a, b", True),
         ("from .base import A", "from .base import A, lazy", True),
         ("from .base import A", "from .base import *", True),
