@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.jobs import run_job
-from tests.support.repo import step
+from tests.support.repo import CONFIG, step
 
 PRESETS = {
     "l4_1": {
@@ -94,6 +94,7 @@ def test_commands_keep_their_meaning_inside_a_wrapper(repo, wrapper, middle):
         ("L4 and not H100 and not cards_2", "l4_1", None),
         ("B200 and cards_2", None, "b200_2"),
         ("cards_2", None, None),
+        ("not cards_1", None, None),
     ],
 )
 def test_inference(repo, marks, usual, moved):
@@ -115,6 +116,20 @@ def test_moving_the_build_reports_pinned_steps_and_leaves_other_hardware(repo):
     assert (plan.running, plan.why("a")) == ({"b", "c"}, "no-hardware")
     assert "CHIP=b2000 names no chip" in repo.refusal("--env=CHIP=b2000")
     assert "no count" in repo.project([step("a", command="pytest -m H100")], hardware=hardware(infer=INFER)).refusal()
+
+
+@pytest.mark.parametrize(
+    ("fields", "chip", "runs"),
+    [
+        ({"device": "b200_2"}, "", True),
+        ({"device": "b200_2"}, "b200", True),
+        ({"command": "pytest -m 'H100 and cards_2'", "agents": {"queue": "own"}}, "b200", True),
+        ({"command": "pytest -m B200"}, "", False),
+    ],
+)
+def test_only_a_step_that_needs_another_chip_is_left_out(repo, fields, chip, runs):
+    plan = repo.project([step("a", **fields)], hardware=hardware(infer=INFER)).plan(["x"], f"--env=CHIP={chip}")
+    assert (bool(plan.running), bool(plan.warnings)) == (runs, not runs)
 
 
 class TestMirrors:
@@ -181,6 +196,24 @@ class TestMirrors:
             "run",
         ]
         assert lines[-1] == "- npu: 2 mirrors, 0 gating"
+
+    @pytest.mark.parametrize(("own", "wanted"), [({"device": "npu"}, ["suite#v1"]), ({}, None)])
+    def test_plugins_come_only_from_a_step_with_a_preset(self, repo, own, wanted):
+        written = step("a", plugins=["suite#v1"], mirror={"o": {"device": "npu"}}, **own)
+        plan = repo.project([written], hardware=hardware(), mirrors={"o": None}).plan(["x"])
+        assert plan.uploaded["o-a"].get("plugins") == wanted
+
+    @pytest.mark.parametrize(
+        ("steps", "mirrors"),
+        [
+            ([step(key, label="T", command="t", mirror={"o": {}}) for key in "ab"], {"o-a", "o-b"}),
+            ([{"command": "t", "mirror": {"o": {"key": key}}} for key in "ab"], {"a", "b"}),
+        ],
+    )
+    def test_mirrors_that_differ_only_in_their_keys_both_run(self, repo, steps, mirrors):
+        lanes = {name: {"steps": [each], "when": "true"} for name, each in zip(("one", "two"), steps, strict=True)}
+        repo.write({CONFIG: {"lanes": lanes, "hardware": hardware(), "mirrors": {"o": {"device": "npu"}}}})
+        assert repo.plan(["x"]).running >= mirrors
 
     def test_a_mirror_needs_a_device(self, repo):
         assert "has no `device`" in repo.project([step("a", mirror={"o": None})], mirrors={"o": None}).refusal()

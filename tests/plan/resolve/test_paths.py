@@ -8,6 +8,8 @@ from tests.support.repo import CONFIG, step
     [
         (["src/"], ["src/a/b.py"], True),
         (["./src"], ["src/a.py"], True),
+        (["src/./a/../b"], ["src/b/c.py"], True),
+        (["src//b"], ["src/b/c.py"], True),
         (["src/a"], ["src/ab.py"], False),
         (["setup.py"], ["setup.py.bak"], False),
         (["app/", "!app/**/*.md"], ["web/x.ts"], False),
@@ -45,6 +47,11 @@ def test_a_key_does_not_exclude_what_another_key_watches(repo):
     assert repo.plan(["lib/kv/a.py"]).running == {"a"}
 
 
+def test_a_key_may_list_the_folder_of_its_own_name(repo):
+    repo.write({"lib/a.py": ""}).project([step("a", "lib")], registry={"lib": ["lib", "shared/"]})
+    assert repo.plan(["lib/a.py"]).running == repo.plan(["shared/a.py"]).running == {"a"}
+
+
 def test_keys_can_exclude(repo):
     registry = {"no_docs": ["!**/*.md"], "kv": ["lib/kv/"]}
     repo.project([step("a", ["lib/", "no_docs"]), step("b", ["lib/", "!kv"])], registry=registry)
@@ -75,6 +82,8 @@ def test_registry_files_with_anchors(repo):
         (["../x"], "leaves the repository"),
         (["a/{b"], "unfinished {"),
         (["!a/"], "only excludes"),
+        ([{"path": "a/"}], "expected a path"),
+        (["a/", "!"], "expected a path"),
         (["src\\lib"], "with /"),
     ],
 )

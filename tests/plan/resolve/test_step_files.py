@@ -79,6 +79,13 @@ def test_every_way_to_write_a_step(repo):
     assert plan.uploads[0]["steps"][-1]["group"] == "Named"
 
 
+@pytest.mark.parametrize(
+    ("wait", "may_fail"), [({"type": "wait"}, False), ({"wait": {"continue_on_failure": True}}, True)]
+)
+def test_a_wait_holds_however_it_is_written(repo, wait, may_fail):
+    assert repo.project([step("a"), wait, step("b")]).plan(["x"]).edges("b") == {"a": may_fail}
+
+
 def test_a_files_top_level_stays_with_its_steps(repo):
     top = {
         "env": {"IMAGE": "app:$TAG"},
@@ -107,6 +114,11 @@ def test_a_rules_variable_reaches_the_variables_built_from_it(repo):
         env={"REPO": "r", "IMAGE": "$REPO:1"},
     )
     assert repo.plan(["x"]).uploaded["a"]["command"] == "pull r-post:1"
+
+
+def test_a_variable_sees_the_latest_value_of_another(repo):
+    top = {"env": {"OLD": "$SUITE", "SUITE": "all", "NEW": "$SUITE"}, "steps": [step("a", command="run $OLD $NEW")]}
+    assert repo.project(top, env={"SUITE": "few"}).plan(["x"]).uploaded["a"]["command"] == "run few all"
 
 
 def test_an_if_still_sees_the_files_variables(repo):
