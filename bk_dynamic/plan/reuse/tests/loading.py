@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from bk_dynamic.plan.reuse.tests.outline import Outline
-from bk_dynamic.plan.reuse.tests.statements import Source
+from bk_dynamic.plan.reuse.tests.statements import Source, Statement
 
 # pytest has imported these before it reads any test, and no module lies within them that it has not.
 LOADED_BY_PYTEST = frozenset(
@@ -13,6 +13,7 @@ LOADED_BY_PYTEST = frozenset(
     "gettext inspect io itertools math operator os os.path pathlib platform re shlex shutil sys tempfile textwrap "
     "threading time traceback types typing warnings weakref".split()
 )
+_SOUGHT = ("__", "test", "pytest")  # The starts of names.
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,18 @@ class Modules:
                 yield from [statement.text] if statement.acts else []
             elif source.dots or source.module not in LOADED_BY_PYTEST:
                 yield from self._loaded(path, source) or [repr(source)]
+                yield from [statement.text] if self._may_be_sought(path, statement) else []
+
+    def _may_be_sought(self, path: str, statement: Statement) -> bool:
+        """Whether Python or a library may find what it binds without any code naming it, as pytest finds a fixture."""
+        if any(name.lower().startswith(_SOUGHT) for name in (*statement.binds, *statement.given)):
+            return True
+        if (source := statement.source) is None:
+            return statement.acts
+        if (binder := self.binder(path, source)) is None:
+            return False
+        top = (each for each in self.outline(binder).statements if each.top_level)
+        return any(self._may_be_sought(binder, each) for each in top if source.name in each.binds | each.given)
 
     def _loaded(self, importer: str, source: Source) -> list[str]:
         """Empty if that cannot be known, as for a library, or a name that comes from a module's `__getattr__`."""

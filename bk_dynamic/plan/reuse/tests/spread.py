@@ -149,9 +149,7 @@ class Spread:
             self._as_a_value(file, cause)
             return
         dunder = any(name.startswith("__") and name.endswith("__") for name in statement.binds)
-        names = set(statement.binds)
-        if dunder or not (statement.function and statement.part):
-            names.update(statement.classes)
+        names = {*statement.binds, *statement.classes}  # Whoever has a class can list its methods and read them.
         if statement.function and dunder:
             names -= statement.binds  # Every class has an __init__; this one is reached by its own class's name.
         for name in names | statement.given:

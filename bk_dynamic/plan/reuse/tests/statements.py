@@ -56,12 +56,14 @@ class Statement:
 def statements(body: Sequence[ast.stmt], within: Statement | None = None) -> Iterator[Statement]:
     """`within` is the statement of the class whose body this is."""
     outer = within or Statement("")
+    # A library's base class may sign up the fields that are declared by calls, as an ORM does a model's columns.
+    is_a_model = outer.derives and any(_whole("", [node]).calls for node in body if _is_a_field(node))
     for node in body:
         for each in _own(node, outer.classes):
             each = replace(
                 each,
                 text=f"{outer.classes} {each.text}",
-                acts=each.acts or outer.acts,
+                acts=each.acts or outer.acts or (is_a_model and _is_a_field(node)),
                 classes=each.classes or outer.classes,
                 derives=each.derives or outer.derives,
                 top_level=within is None,
@@ -93,7 +95,7 @@ def _own(node: ast.stmt, classes: tuple[str, ...]) -> Iterator[Statement]:
         yield replace(_whole(text_of(node), [node]), part="variable")
     elif not isinstance(node, ast.Pass):
         whole = _whole(text_of(node), [node])
-        yield replace(whole, acts=False) if classes and isinstance(node, ast.Assign | ast.AnnAssign) else whole
+        yield replace(whole, acts=False) if classes and _is_a_field(node) else whole
 
 
 def _of_import(node: ast.Import | ast.ImportFrom, alias: ast.alias) -> Statement:
@@ -148,6 +150,10 @@ def _whole(text: str, parts: Sequence[ast.AST]) -> Statement:
         takes=tuple(takes),
         has_lambda=any(isinstance(node, ast.Lambda | ast.GeneratorExp) for node in nodes),
     )
+
+
+def _is_a_field(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Assign | ast.AnnAssign)
 
 
 def _is_plain(call: ast.Call) -> bool:
