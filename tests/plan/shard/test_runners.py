@@ -101,6 +101,8 @@ def test_a_folder_is_never_parted_and_no_shard_is_empty(repo):
         (LIST, {"working_dir": "spec"}),
         (f"cd spec && {LIST}", {}),
         ("sh -c 'cd spec; env printf %s\\\\0 {{files}} >&2'", {}),
+        (["cd spec", LIST, "cd ..", "ls"], {}),
+        (["echo {{files}}", "cd spec", "find {{files}} -print0 >&2", "cd ..", "ls"], {}),
     ],
 )
 def test_names_start_where_the_runner_does(repo, command, fields):
@@ -143,6 +145,8 @@ def test_a_runners_own_split_is_always_filled(repo, fields, count):
         ({"skip": "later"}, (), [3, 2]),
         ({"matrix": ["a", "b"]}, (), [5]),
         ({"parallelism": 9}, (), [1] * 5),
+        ({"matrix": ["a", "b"], "parallelism": 2}, (), [5]),
+        ({"plugins": [{"docker#v5": {"image": "a", "command": ["rspec"]}}]}, (), [5]),
     ],
 )
 def test_every_uploaded_step_has_its_lists(repo, fields, options, sizes):

@@ -86,6 +86,16 @@ def test_a_mirror_uses_its_own_timings_alone(repo):
         ("pytest tests &", "background"),
         ("ls | xargs pytest; pytest tests", "may not reach"),
         ("pytest 'tests", "cannot be read"),
+        ("torchrun --nproc-per-node 2 -m pytest tests", "several processes"),
+        ("python -m torch.distributed.run -m pytest tests", "several processes"),
+        ("sudo pytest tests", "drops the variables"),
+        ("PYTHONPATH=x /v/bin/pytest tests", "hide the plugin"),
+        ("PYTHONPATH=x $$PYTHON -m pytest tests", "hide the plugin"),
+        ("export PATH=/v/bin:$$PATH; PYTHONPATH=x pytest tests", "hide the plugin"),
+        ("PYTEST_PLUGINS=mine PYTEST_ADDOPTS=-q /v/bin/pytest tests", "hide the plugin"),
+        ("pytest tests || exit 0; pytest more", "follows the tests"),
+        ("pytest tests; cp results.xml /shared", "follows the tests"),
+        ("pytest tests; uv run compare.py; pytest more", "follows the tests"),
     ],
 )
 def test_what_cannot_be_split_stays_as_written_and_says_why(repo, command, said):
@@ -94,6 +104,11 @@ def test_what_cannot_be_split_stays_as_written_and_says_why(repo, command, said)
         {"t": {"key": "t", "command": command}},
         True,
     )
+
+
+def test_a_matrix_is_not_split(repo):
+    made = plan(repo, FILES, matrix=["a", "b"])
+    assert made.uploaded["t"] == {"key": "t", "command": "pytest tests", "matrix": ["a", "b"]}
 
 
 def test_what_the_repositorys_own_files_hide(repo):
@@ -117,6 +132,17 @@ def test_leftover_flags(repo):
     flags = "pytest tests --shard-id=$$BUILDKITE_PARALLEL_JOB"
     assert plan(repo, FILES, flags, parallelism=3).uploaded["t"] == {"key": "t", "command": flags, "parallelism": 3}
     assert "--shard-id" in repo.project([step("t", command=flags, automatic_shard=True)]).refusal()
+
+
+@pytest.mark.parametrize("command", ['if [ "$$BUILDKITE_PARALLEL_JOB" = 0 ]; then pytest tests; fi', "bash part.sh"])
+def test_a_split_of_the_steps_own_is_not_split_again(repo, command):
+    made = plan(repo.write({"part.sh": "pytest tests --splits 2 --group $GROUP"}), FILES, command, parallelism=2)
+    assert made.uploaded["t"] == {"key": "t", "command": command, "parallelism": 2}
+
+
+@pytest.mark.parametrize("command", ["pytest tests", "jest --shard={{shard}}/{{shards}}", "pytest --splits 2"])
+def test_sharding_uploads_no_step_that_is_not_selected(repo, command):
+    assert plan(repo, FILES, command, source_file_dependencies=["src/"], parallelism=2).uploaded == {}
 
 
 def test_the_closing_step_waits_for_running_shards_alone(repo):
@@ -194,6 +220,14 @@ def test_a_coverage_threshold_however_it_is_written(repo, setting):
 
 
 @pytest.mark.parametrize(
+    "command", ["pytest --cov --cov-config app/rc", "COVERAGE_RCFILE=app/rc pytest --cov", "cd app; pytest --cov"]
+)
+def test_a_coverage_threshold_wherever_it_is_kept(repo, command):
+    repo.write(dict.fromkeys(["app/rc", "app/.coveragerc"], "[report]\nfail_under = 90"))
+    assert "threshold in app/" in note(plan(repo, FILES, command))
+
+
+@pytest.mark.parametrize(
     ("plugin", "split"),
     [
         ({"kubernetes": {"podSpec": {"containers": [{"image": "x", "command": ["pytest"]}]}}}, False),
@@ -251,6 +285,46 @@ def test_a_file_that_the_job_would_keep_whole_gets_one_shard(repo, file, source)
     times = {"t": {"tests": {f"{file}::test_{name}": 1000 for name in "ab"}}}
     made = plan(repo.write({file: source}), {"format": "bk-dynamic-timings", "version": 1, "steps": times})
     assert (made.step("t")["shards"], f"{file} alone takes 33.3 min" in note(made)) == (1, True)
+
+
+@pytest.mark.parametrize("timed", [True, False])
+@pytest.mark.parametrize("names", ["ab", "ac", "abc", "abcd"])
+def test_no_file_is_parted_if_the_step_says_so(repo, timed, names):
+    files = [f"tests/test_{name}.py" for name in names]
+    ids = [ownership.Test(file, file, f"test_{n}") for file in files for n in range(8)]
+    repo.write(dict.fromkeys(files, "".join(f"def test_{n}(): pass\n" for n in range(8))))
+    times = {test.id: 100 for test in ids if timed}
+    job = plan_of(plan(repo, times, parallelism=8, automatic_shard={"cut_files": False}).uploaded["t"])
+    places = {(test.file, ownership.owner(job, test)) for test in ids}
+    assert len(places) == len({shard for _, shard in places}) == len(files)
+
+
+def test_cases_that_differ_only_in_a_position_share_a_shard(repo):
+    def owners(size):
+        cases = (ownership.Test(file, file, "test_a", f"[kind{n}-{size}]") for n in range(4))
+        return {ownership.owner(job, case) for case in cases}
+
+    file = "tests/test_a.py"
+    times = {f"{file}::test_a[kind{n}-{size}]": 300 for n in range(3) for size in (8, 16)}
+    job = plan_of(plan(repo, times).uploaded["t"])
+    assert (job["positional"], sorted([*owners(8), *owners(16)])) == (["kind"], [0, 1])
+
+
+def test_commands_are_told_apart_by_the_variables_that_they_set(repo):
+    """A retry leaves out what passed under the same command, and the closing step compares shards by command."""
+    commands = [
+        "export PATH=$$PATH:/opt",
+        "cd tests",
+        "MODE=eager pytest",
+        "MODE=graph TOKEN=$$SECRET COPY=$$GIVEN pytest",
+    ]
+    job = plan_of(plan(repo, FILES, commands, env={"GIVEN": "hidden"}).uploaded["t"])
+    assert (job["variables"], job["literals"]) == (["COPY", "MODE", "TOKEN"], {"MODE": ["eager", "graph"]})
+
+
+def test_the_records_are_uploaded_beside_the_steps_own_artifacts(repo):
+    job = plan(repo, FILES, artifact_paths="logs/*").uploaded["t"]
+    assert job["artifact_paths"] == ["logs/*", ".bk-dynamic-shards/*"]
 
 
 def test_timings_from_another_folder_get_a_warning(repo):
