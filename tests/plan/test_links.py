@@ -103,3 +103,42 @@ def test_a_submodule_that_moves_is_seen_through_a_link_to_it_or_into_it(repo, bu
 
 def test_a_step_that_watches_only_a_part_of_a_submodule_runs_when_it_moves(bump):
     assert bump([step("a", ["third_party/lib/include/"])], skip_if_only=["third_party/lib/docs/"]).running == {"a"}
+
+
+def test_a_change_is_seen_through_a_chain_of_links(repo):
+    steps = [step("a", ["outer/a.yml"]), step("b", ["outer/b.yml"])]
+    link(repo.project(steps), {"outer": "view/inner", "view": "tree", "tree/inner": "../shared"})
+    repo.commit({"shared/a.yml": ""})
+    assert repo.plan(["shared/a.yml"]).running == {"a"}
+
+
+@pytest.mark.parametrize("instead", [{}, {"current": "v1"}], ids=["deleted", "now a plain file"])
+def test_the_only_link_going_changes_all_that_was_behind_it(repo, instead):
+    link(repo.project([step("a", ["current/a.py"])]), {"current": "v1"}).commit({"v1/a.py": ""})
+    (repo.branch().path / "current").unlink()
+    repo.commit(instead)
+    assert repo.plan("main...change").running == {"a"}
+
+
+@pytest.mark.parametrize(
+    ("changed", "entry"), [("current", "current/a.py"), ("third_party/lib", "third_party/lib/a.h")]
+)
+def test_a_link_or_a_submodule_in_a_list_of_paths_stands_for_all_behind_it(repo, bump, changed, entry):
+    if changed == "current":
+        link(repo.project([step("a", [entry])]), {"current": "v1"}).commit({"v1/a.py": ""})
+    else:
+        bump([step("a", [entry])])
+    assert repo.plan([changed]).running == {"a"}
+
+
+@pytest.mark.parametrize("marks", [[], [{"skip_marks": "tests/"}]], ids=["plain", "with skip_marks"])
+def test_a_submodule_that_moves_is_no_docs_change(bump, marks):
+    assert bump([step("a", ["third_party/"])], skip_if_only=["**/*.md", *marks]).running == {"a"}
+
+
+@pytest.mark.parametrize("marks", [[], [{"skip_marks": "tests/"}]], ids=["plain", "with skip_marks"])
+def test_a_file_in_the_docs_that_is_linked_into_the_code_is_no_docs_change(repo, marks):
+    repo.project([step("a", ["pkg/"])], skip_if_only=["docs/", *marks])
+    link(repo, {"pkg/data": "../docs/samples"}).commit({"docs/samples/a": "1"})
+    repo.branch().commit({"docs/samples/a": "2"})
+    assert repo.plan("main...change").running == {"a"}

@@ -88,7 +88,8 @@ class LaneSelector:
             return True
         if not self._paths.skip_marks or changes.base_tree is None:
             return False
-        rest = index.without(index.union(self._paths.skip_if_only))
+        # Name by name: a file is not ignorable for one of its names, nor a submodule for a part of it.
+        rest = FileIndex(set(index.files) - index.certain.union(self._paths.skip_if_only))
         if not rest.all_within(self._paths.skip_marks):
             return False
         from bk_dynamic.plan.select.skip_marks import only_skips_added
