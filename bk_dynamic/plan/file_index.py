@@ -95,7 +95,8 @@ class FileIndex:
                 folder for folder in self.closed for glob in parse_glob(entry.pattern) if glob.may_match_below(folder)
             )
             # A folder may really be called [id], so the entry also counts as a plain path.
-            return sorted(found.union(self._below(entry.written.rstrip("/"))) if "[" in entry.pattern else found)
+            as_path = entry.pattern.removesuffix("/**").rstrip("/")
+            return sorted(found.union(self._below(as_path)) if "[" in entry.pattern else found)
         return self._below(entry.pattern) or self._closed_above(entry.pattern)
 
     def _closed_above(self, path: str) -> list[str]:

@@ -100,3 +100,22 @@ def test_replay_says_how_short_the_history_is(repo, tmp_path):
     assert "--unshallow" in repo.clone(tmp_path / "clone", "--depth=1").run("replay", "HEAD~1..").err
     assert '"trunk" is not a commit' in repo.run("replay", "trunk~5..trunk").err
     assert repo.run("replay", "main").status == 0
+
+
+@pytest.mark.parametrize("entry", ["./api", "api/", "api", "api/*/", "./api/**"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_entry_that_matches_nothing_in_if_changed_still_matches_in_our_own_paths(repo, entry, order):
+    steps = [step("theirs", if_changed=entry), step("ours", [entry])][::order]
+    repo.project(steps, if_changed_as="buildkite").commit({"api/v1/x": ""})
+    assert repo.plan(["api/v1/x"]).running == {"ours"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "lane", "options"),
+    [({"optional": True}, {}, []), ({}, {"when": [{"groups": "Tests"}]}, []), ({}, {}, ["--only=t"])],
+    ids=["optional", "in another group", "not asked for"],
+)
+def test_a_prerequisite_that_if_changed_did_not_skip_is_pulled_in(repo, fields, lane, options):
+    steps = [step("api", if_changed="api/**", **fields), {"group": "Tests", "steps": [step("t", depends_on="api")]}]
+    plan = repo.project(steps, lane, if_changed_as="buildkite").plan(["api/x"], *options)
+    assert (plan.running, plan.edges("t")) == ({"api", "t"}, {"api": False})

@@ -14,7 +14,7 @@ class Watchers:
         for step in steps:
             for entry in step.all_paths:
                 if entry.glob:
-                    self._by_glob.setdefault(entry.written, (entry._replace(unless=()), []))[1].append(step)
+                    self._by_glob.setdefault(entry.pattern, (entry._replace(unless=()), []))[1].append(step)
                 else:
                     self._by_path.setdefault(entry.pattern, []).append(step)
 

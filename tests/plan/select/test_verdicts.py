@@ -160,3 +160,45 @@ def test_only_gives_an_untriggered_lane_its_rules_variables(repo):
     lanes = {"ready": "ready.yml", "soak": {"files": "soak.yml", "when": [{"if": "false", "env": {"HOURS": "8"}}]}}
     repo.project([], lanes=lanes).write({"ready.yml": [step("a")], "soak.yml": [step("long")]})
     assert repo.plan(["x"], "--only=long").uploaded["long"]["env"] == {"HOURS": "8"}
+
+
+@pytest.mark.parametrize("ignored", ["docs/**", "docs/*", "docs/**/*"])
+def test_a_step_that_watches_the_docs_folder_runs_however_that_is_written_in_skip_if_only(repo, ignored):
+    repo.project([step("docs", ["docs/"]), step("any")], skip_if_only=[ignored])
+    assert repo.plan(["docs/a.md"]).running == {"docs"}
+
+
+@pytest.mark.parametrize("entry", ["app/[id]/", "./app/[id]/", "/app/[id]", "app/[id]/**"])
+def test_a_folder_with_brackets_in_its_name_is_watched_however_its_path_starts(repo, entry):
+    assert repo.project([step("a", [entry])]).plan(["app/[id]/page.tsx"]).running == {"a"}
+
+
+def test_fallback_starts_a_deploy_that_has_no_paths(repo):
+    steps = [step("bare", deploys=True), step("ship", ["api/"], deploys=True)]
+    plan = repo.project(steps, {"undeclared": "skip"}, fallback=["ci/"]).plan(["ci/x"])
+    assert (plan.running, plan.offered) == ({"bare"}, {"ship"})
+
+
+@pytest.mark.parametrize(("config", "verdict"), [({"run_all": ["api/README.md"]}, "run"), ({}, "skipped")])
+def test_a_file_in_run_all_is_no_docs_change_for_a_deploy(repo, config, verdict):
+    repo.project([step("ship", ["api/"], deploys=True)], skip_if_only=["**/*.md"], **config)
+    assert repo.plan(["api/README.md"]).step("ship")["verdict"] == verdict
+
+
+def test_a_block_with_paths_of_its_own_is_uploaded_for_them(repo):
+    gate = {"block": "Reviewed?", "key": "ok", "source_file_dependencies": ["schema/"]}
+    assert repo.project([gate, step("t", ["t/"])]).plan(["schema/a.sql"]).running == {"ok"}
+
+
+@pytest.mark.parametrize(
+    "idle", [{"block": "Go?", "key": "go"}, step("off", **{"if": "false"}), step("off", skip=True)], ids=str
+)
+def test_only_runs_a_groups_optional_steps_if_the_others_do_no_work(repo, idle):
+    repo.project([{"group": "G", "key": "g", "steps": [idle, step("slow", optional=True)]}])
+    assert "slow" in repo.plan(["x"], "--only=g").running
+
+
+@pytest.mark.parametrize("fields", [{"if": "false"}, {"skip": True}])
+def test_only_says_so_if_the_step_cannot_run(repo, fields):
+    plan = repo.project([step("image", ["i/"]), step("t", depends_on="image", **fields)]).plan(["x"], "--only=t")
+    assert (plan.running, [warning["rule"] for warning in plan.warnings]) == (set(), ["not-run"])
