@@ -4,6 +4,7 @@ from bk_dynamic.model.build import Build, ServerEnv
 from bk_dynamic.model.findings import Findings, Place
 from bk_dynamic.plan.conditions import judge, judge_rule
 from bk_dynamic.syntax.conditions import ConditionError
+from tests.support.repo import step
 
 VALUES = {
     "BRANCH": "feature/x",
@@ -95,3 +96,60 @@ def test_variables_are_left_to_a_server_that_does_not_say_which_it_has():
         None,
         False,
     )
+
+
+FORK = {"PULL_REQUEST": "7", "REPO": "git@example.com:acme/app.git", "PULL_REQUEST_REPO": "https://example.com/ann/app"}
+QUEUE = {"BRANCH": "gh-readonly-queue/main/pr-7"}
+
+
+@pytest.mark.parametrize(
+    ("text", "variables", "verdict"),
+    [
+        ('build.branch == "fix"', {"PULL_REQUEST": "7", "BRANCH": "fix"}, True),
+        ('build.tag == "v1"', {"TAG": "v1"}, True),
+        ('env("BUILDKITE_TAG") == "v1"', {"TAG": "v1"}, True),
+        ('build.source == "schedule"', {"SOURCE": "schedule"}, True),
+        ('build.source == "schedule"', {}, None),
+        ("build.pull_request.id == null", {"PULL_REQUEST": "false"}, True),
+        ('build.pull_request.base_branch == "main"', {"PULL_REQUEST": "7", "PULL_REQUEST_BASE_BRANCH": "main"}, True),
+        ('build.pull_request.base_branch == "main"', {"PULL_REQUEST": "7"}, None),
+        ("build.pull_request.repository =~ /ann/", FORK, True),
+        ("build.pull_request.repository =~ /ann/", {"PULL_REQUEST": "7"}, None),
+        ("build.pull_request.repository.fork", FORK, True),
+        ("build.pull_request.repository.fork", FORK | {"PULL_REQUEST_REPO": "https://example.com/acme/app"}, False),
+        ("build.pull_request.repository.fork", {"PULL_REQUEST": "7"}, None),
+        ("!(build.pull_request.labels includes /.*/)", {"PULL_REQUEST": "7"}, True),
+        ('build.merge_queue.base_branch == "main"', {"MERGE_QUEUE_BASE_BRANCH": "main"}, True),
+        ('build.merge_queue.base_branch == "main"', QUEUE, None),
+        ("build.merge_queue.base_branch == null", {"BRANCH": "main"}, True),
+    ],
+)
+def test_what_the_job_is_told_is_judged_and_the_rest_is_left_open(text, variables, verdict):
+    build = Build({f"BUILDKITE_{name}": value for name, value in variables.items()})
+    assert (judge(text, build), judge_rule(text, build, Place("a"), Findings())) == (verdict, verdict)
+
+
+@pytest.mark.parametrize(
+    ("text", "labels", "verdict"),
+    [
+        ('build.pull_request.labels == ["a"]', "a", True),
+        ('build.pull_request.labels == ["a,b"]', "a,b", None),
+        ("build.pull_request.labels != null", "a,b", True),
+    ],
+)
+def test_labels_are_compared_whole_only_if_they_can_be_told_apart(text, labels, verdict):
+    assert judge(text, Build({"BUILDKITE_PULL_REQUEST": "7", "BUILDKITE_PULL_REQUEST_LABELS": labels})) is verdict
+
+
+def test_a_hook_that_rewrites_a_variable_of_buildkite_does_not_change_a_steps_condition():
+    build = Build({"BUILDKITE_COMMIT": "abc123"}, ServerEnv({"BUILDKITE_COMMIT": "HEAD"}))
+    assert judge('build.env("BUILDKITE_COMMIT") == "HEAD"', build) is True
+
+
+@pytest.mark.parametrize(
+    ("branches", "runs"),
+    [("!main", True), ("v*", True), ("v* !v1", True), ("v* !v2", False), ("!v*", False), ("main", False)],
+)
+def test_a_step_whose_branches_allow_the_build_gets_its_prerequisites(repo, branches, runs):
+    repo.project([step("image", ["i/"]), step("t", branches=branches, depends_on="image")])
+    assert repo.plan(["x"], "--branch=v2").running == ({"image", "t"} if runs else set())

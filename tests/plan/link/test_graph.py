@@ -231,3 +231,18 @@ def test_a_running_step_starts_a_prerequisite_that_an_offer_also_needs(repo):
     steps = [step("base", ["x/"]), step("t", depends_on="base"), step("offered", optional=True, depends_on="base")]
     assert repo.project(steps).plan(["f"]).running == {"base", "t"}
     assert repo.project([steps[0], steps[2], steps[1]]).plan(["f"]).running == {"base", "t"}
+
+
+def test_a_skipped_step_does_not_put_what_needs_it_behind_an_offer(repo):
+    steps = [step("slow", optional=True), step("off", skip=True, depends_on="slow"), step("t", depends_on="off")]
+    plan = repo.project(steps).plan(["x"])
+    assert (plan.offered, plan.edges("off"), plan.edges("t")) == ({"slow"}, {}, {"off": False})
+
+
+def test_a_step_whose_prerequisite_has_no_hardware_is_refused(repo):
+    presets = {"l4_1": {"agents": {"queue": "l4"}}, "b200_1": {"agents": {"queue": "b200"}}}
+    infer = {"chips": {"L4": "l4", "B200": "b200"}, "variable": "CHIP"}
+    steps = [step("build", ["b/"], device="l4_1"), step("t", depends_on="build")]
+    repo.project(steps, hardware={"presets": presets, "infer": infer})
+    assert repo.plan(["x"]).running == {"build", "t"}
+    assert "which has no hardware in this build" in repo.refusal("--env=CHIP=b200")

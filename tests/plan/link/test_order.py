@@ -193,3 +193,29 @@ def test_a_second_wait_leans_on_no_step_that_does_not_hold_for_the_first(repo, b
 def test_order_holds_through_an_absent_step_that_itself_only_follows(repo):
     steps = [step("a"), step("absent", ["never/"], after="a"), step("c", after="absent")]
     assert repo.project(steps).plan(["x"]).edges("c") == {"a": False}
+
+
+@pytest.mark.parametrize(
+    ("wait", "need", "may_fail"),
+    [({}, {}, False), ({"continue_on_failure": True}, {}, True), ({}, {"allow_failure": True}, True)],
+)
+def test_order_holds_through_an_absent_step_behind_a_wait(repo, wait, need, may_fail):
+    absent = step("absent", **{"if": "false"})
+    steps = [step("a"), {"wait": None, **wait}, absent, step("last", depends_on=[{"step": "absent", **need}])]
+    assert repo.project(steps).plan(["x"]).edges("last") == {"a": may_fail}
+
+
+@pytest.mark.parametrize(("first", "second"), [(True, False), (False, True)])
+def test_a_failure_in_pipeline_yml_stays_forgiven_through_an_absent_step(repo, first, second):
+    absent = step("absent", depends_on=[{"step": "setup", "allow_failure": first}], **{"if": "false"})
+    repo.project([absent, step("last", depends_on=[{"step": "absent", "allow_failure": second}])])
+    plan = repo.write({".buildkite/pipeline.yml": {"steps": [step("setup")]}}).plan(["x"])
+    assert plan.edges("last") == {"setup": True}
+
+
+@pytest.mark.parametrize("name", ["build", "ready"], ids=["a step", "a lane"])
+def test_order_holds_through_an_absent_step_that_follows_another_lane(repo, name):
+    merge = [step("smoke", ["smoke/"], after=name), step("publish", after="smoke")]
+    repo.project([], lanes={"ready": "ready.yml", "merge": "merge.yml"})
+    plan = repo.write({"ready.yml": [step("build")], "merge.yml": merge}).plan(["x"], "--label=merge-test")
+    assert plan.edges("publish") == {"build": False}

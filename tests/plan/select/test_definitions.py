@@ -39,3 +39,31 @@ def test_an_edit_around_a_step(repo, before, after):
     repo.project(before).commit()
     repo.branch().project(after).commit()
     assert repo.plan("main...change").running & {"tests", "other"} == {"other"}
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        lambda env: [{"if": "true", "env": env}],
+        lambda env: [{"if": "build.creator.verified", "env": env}, {"if": "true", "env": {"PYTHON": "3.13"}}],
+    ],
+    ids=["holds", "cannot be judged"],
+)
+def test_an_edit_to_the_variables_of_the_lanes_rule(repo, rules):
+    repo.project([OTHER], {"when": rules({"PYTHON": "3.12"})}).commit()
+    repo.branch().project([OTHER], {"when": rules({"PYTHON": "3.13"})}).commit()
+    assert repo.plan("main...change").running == {"other"}
+
+
+@pytest.mark.parametrize(
+    "sharded",
+    [
+        step("t", ["t/"], command="./test.sh", automatic_shard=True),
+        step("t", ["t/"], command="go test ./... -shard {{shard}}/{{shards}}"),
+    ],
+    ids=["its own setting", "another runner"],
+)
+def test_an_edit_to_the_sharding_of_a_step_that_shows_no_pytest(repo, sharded):
+    repo.project([sharded, OTHER], sharding={"automatic_shard": True, "initial": 2}).commit()
+    repo.branch().project([sharded, OTHER], sharding={"automatic_shard": True, "initial": 3}).commit()
+    assert repo.plan("main...change").running == {"t"}

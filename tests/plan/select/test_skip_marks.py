@@ -101,6 +101,38 @@ def test_only_a_test_can_be_skipped(head):
     assert not judged(old, old.replace("def ", f"{SKIP}def "))
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        pytest.param(
+            "@pytest.mark.skip\ndef test_a(): pass\ndef test_b(): pass\ndef test_c(): pass",
+            "def test_a(): pass\n@pytest.mark.skip\ndef test_b(): pass\n@pytest.mark.skip\ndef test_c(): pass",
+            id="skip-moved-to-other-tests",
+        ),
+        pytest.param(
+            "CASES = [pytest.param(1, marks=pytest.mark.xfail)]\ndef test_a(): pass",
+            f"CASES = [pytest.param(1)]\n{SKIP}def test_a(): pass",
+            id="mark-of-a-case-that-runs",
+        ),
+        pytest.param("x = check()", "x = check(marks=pytest.mark.skip)", id="marks-of-a-plain-call"),
+        pytest.param("def test_a():\n    pass", "def test_a():\n    check()\n    pass", id="call-without-names"),
+        pytest.param("def test_a():\n    pass", "def test_a():\n    print(1)\n    pass", id="call-of-a-builtin"),
+        pytest.param(
+            "import numpy as np\ndef test_a(): pass",
+            "import numpy as np\n@pytest.mark.skipif(numpy.old, reason='x')\ndef test_a(): pass",
+            id="name-imported-as-another",
+        ),
+        pytest.param("why = 'x'", "pytest.skip(why, allow_module_level=True); why = 'x'", id="name-later-in-the-line"),
+    ],
+)
+def test_an_edit_that_looks_like_a_skip_and_is_more(old, new):
+    assert not judged(f"import pytest\n{old}\n", f"import pytest\n{new}\n")
+
+
+def test_a_new_file_that_only_names_a_skip_is_not_skipped():
+    assert not judged(None, "import pytest\nslow = pytest.mark.skip\ndef test_a():\n    assert 0\n")
+
+
 def test_new_files_and_new_imports():
     body = "def test_a():\n    assert 0\n"
     assert judged(body, f"import pytest\n{SKIP}{body}")

@@ -178,3 +178,46 @@ def test_a_step_that_two_lanes_share_runs_once_unless_their_approvals_differ(rep
         return set(repo.project([], lanes=lanes).plan(["x.py"]).uploaded)
 
     assert (uploaded("two.yml"), uploaded("held.yml")) == ({"t"}, {"t", "go", "t-b"})
+
+
+@pytest.fixture
+def lanes(repo):
+    """Plans lanes that all run, each from its own file."""
+
+    def plan(**steps):
+        repo.project([], lanes={name: {"files": f"{name}.yml", "when": "true"} for name in steps})
+        return repo.write({f"{name}.yml": each for name, each in steps.items()}).plan(["x"])
+
+    return plan
+
+
+def test_equal_steps_of_one_lane_all_run_beside_another_lane(lanes):
+    twice = [{"label": "Soak", "command": "soak"}] * 2
+    assert len(lanes(one=twice, two=twice[:1]).uploaded) == 2
+
+
+def test_a_step_that_one_lane_puts_behind_a_wait_runs_once(lanes):
+    plan = lanes(one=[step("a"), "wait", step("t")], two=[step("t")])
+    assert (plan.running, plan.edges("t")) == ({"a", "t"}, {"a": False})
+
+
+def test_a_lane_that_is_named_runs_by_the_same_rule_as_if_it_were_triggered(repo):
+    rules = [{"if": "build.creator.verified", "run": "all"}, {"if": "true"}]
+    assert repo.project([step("a", ["a/"])], {"when": rules}).plan(["x"], "--lane=ready").running == {"a"}
+
+
+def test_a_step_that_is_asked_for_gets_the_variables_of_the_rule_that_holds(repo):
+    rules = [{"if": "false", "env": {"SUITE": "short"}}, {"if": "true", "env": {"SUITE": "full"}}]
+    repo.project([], lanes={"ready": "ready.yml", "soak": {"files": "soak.yml", "when": rules}})
+    repo.write({"ready.yml": [step("a")], "soak.yml": [step("long")]})
+    assert repo.plan(["x"], "--lane=ready", "--only=long").uploaded["long"]["env"] == {"SUITE": "full"}
+
+
+def test_groups_that_match_nothing_are_refused_in_a_build(repo):
+    repo.project([{"group": "Unit", "steps": [step("a")]}], {"when": [{"groups": "Gone"}]})
+    assert '"Gone" in `groups` matches no group' in repo.refusal()
+
+
+def test_a_key_that_is_also_a_lanes_name_stands_for_its_step(lanes):
+    plan = lanes(build=[step("lint")], images=[step("build")], tests=[step("t", after="build")])
+    assert plan.edges("t") == {"build": False}
