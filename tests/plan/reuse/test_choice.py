@@ -1,5 +1,7 @@
 """What each kind of changed file means, for a record that is written out here."""
 
+import warnings
+
 import pytest
 
 from bk_dynamic.history.touch_records import Record, write_record
@@ -73,6 +75,10 @@ def test_a_file_that_more_than_its_readers_may_use_runs_the_whole_step(path):
     assert choice_after({path: "41"}, touched={IT: [f"read {path}"]}).whole
 
 
+def test_new_data_among_the_targets_may_be_new_tests():
+    assert choice_after({}, {"cases/a.yml": ""}, {IT: ["listed cases"]}, targets=["."], watched=False).new_tests
+
+
 def test_data_that_was_listed_but_never_read_runs_the_whole_step():
     assert choice_after({"pkg/data/a.bin": "41"}, touched={IT: ["listed pkg/data"]}).whole
 
@@ -90,9 +96,10 @@ def test_an_entry_that_comes_or_goes_reaches_those_who_listed_its_folder(folder,
 
 
 @pytest.mark.parametrize("text", ["return", "x = 1 is 1", "x = '\\d'"])
-@pytest.mark.filterwarnings("ignore")
 def test_a_module_that_no_test_imports_still_has_to_compile(text):
-    assert choice_after({"tests/spare.py": ""}, {"tests/spare.py": text}).whole
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The planner's own settings say nothing of the job's.
+        assert choice_after({"tests/spare.py": ""}, {"tests/spare.py": text}).whole
 
 
 @pytest.mark.parametrize(

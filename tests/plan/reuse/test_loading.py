@@ -9,7 +9,7 @@ from bk_dynamic.plan.reuse.tests.sources import Changed, Code
 
 FILES = {
     "src/pkg/__init__.py": b"twin = 1",
-    "src/pkg/base.py": b"A = B = 1",
+    "src/pkg/base.py": b"A = B = TestShared = 1",
     "src/pkg/twin.py": b"A = 1",
     "src/pkg/types.py": b"A = 1",
     "src/pkg/starred.py": b"A = B = 1\nfrom lib import *",
@@ -24,10 +24,14 @@ FILES = {
         ("from .base import A", "from .base import A\nfrom . import base", False),
         ("from lib import a\nimport sys", "from lib import a", False),
         ("", "import readline", True),
+        ("", "from os import *", True),
+        ("from .base import A", "from .base import A, TestShared", True),
         ("", "from __future__ import annotations", True),
         ("", "from .base import A", True),
         ("from .base import A", "", True),
         ("", "from .types import A", True),
+        ("import lib", "import lib, readline", True),
+        ("from .base import lazy", "from .base import lazy, later", True),
         ("from . import base", "from . import base, nowhere", True),
         ("import pkg", "from pkg import twin", True),
         ("from lib import a", "from lib import a, b", True),

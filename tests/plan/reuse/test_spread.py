@@ -22,6 +22,7 @@ WORK = "def work(): return 41\n"
         "def use(o):\n    match o:\n        case object(SIZE=1): pass",
         "from .m import *\ndef use(): return SIZE",
         "from .m import SIZE as width\ndef use(): return width",
+        "from .m import SIZE as width\ndef use(): return width()",
         "from pkg.m import SIZE\ndef use(): return [SIZE for SIZE in SIZE]",
         "from .m import SIZE\ndef use():\n    class Inner: SIZE = SIZE",
         "from .m import SIZE\ndef outer(SIZE):\n    def use():\n        global SIZE\n        return SIZE",
@@ -66,6 +67,7 @@ def test_a_constant_reaches_the_code_that_may_read_it(user):
         ("class A:\n    size = 41", "from . import m\ndef use(): return show(m)"),
         ("class A:\n    size: int = 41", "def use(o): return o.size"),
         ("class A:\n    class B:\n        size = 41", "def use(): return m.A()"),
+        ("class A:\n    class B:\n        size = 41", "class C:\n    def use(self): return self.B()"),
         ("class A:\n    '41'", "def use(): return m.A.__doc__"),
         ("class A:\n    size = 1\n    #+def get(self): pass", "def use(): return m.A()"),
         ("class A:\n    def get(self):\n        '41'", "class B:\n    def use(self): return self.get.__doc__"),
@@ -81,6 +83,11 @@ def test_a_constant_reaches_the_code_that_may_read_it(user):
         ("class A:\n    @property\n    def use(self): return 41\n    @use.setter\n    def use(self, _): pass", ""),
         ("B = TypeVar('B', bound=41)", "def use(): return m.B"),
         ("SIZE: 41 = 1", "def use(): return m.SIZE"),
+        ("if FAST:\n    SIZE: 41 = 1", "def use(): return m.SIZE"),
+        ("def use():\n    def inner(a: 41): pass", ""),
+        ("'41'\nfrom os import getcwd\ndef use(): return __doc__, getcwd()", ""),
+        ("def select(a=41): pass", "from .m import select\ndef use(): return select()"),
+        ("def get(a=41): pass", "from . import m\ndef use(): return show(m)"),
         ("class A:\n    size: 41", "def use(): return m.A()"),
         ("class A(Base):\n    size = 41", "def use(): return Base.__subclasses__()"),
         ("SIZE = 1\n#+class B(Base): pass", "def use(): return Base.__subclasses__()"),
@@ -126,8 +133,8 @@ def test_a_first_subclass_reaches_those_who_read_where_it_signs_up(base):
         "SIZE = compute(41)",
         "SIZE = other.compile('41')",
         "TABLE['a'] = 41",
-        "if FAST:\n    del a41",
-        "if FAST:\n    SIZE = 1\nelse:\n    del a41",
+        "if FAST:\n    raise E41",
+        "if FAST:\n    SIZE = 1\nelse:\n    raise E41",
         "if FAST:\n    start(41)",
         "if TYPE_CHECKING:\n    pass\nelse:\n    start(41)",
         "try:\n    def get(a=41): pass\nfinally: pass",
@@ -184,6 +191,11 @@ def test_a_module_of_the_repository_may_be_named_like_a_standard_one():
 def test_a_name_may_come_through_a_module_that_the_record_lacks():
     files = {"top/__init__.py": "", "top/mid.py": "SIZE = 1", "top/user.py": "from .mid import SIZE\ndef use(): SIZE"}
     assert running(files | {M: "SIZE = 41"}, touched={IT: ["function top/user.py use"]}) == {"it"}
+
+
+def test_a_module_whose_import_was_not_recorded_still_shares_its_names():
+    files = {"top/early.py": "SIZE = 41\ndef idle(): pass", USER: "def use(): return early.SIZE"}
+    assert running(files, touched={STRANGER: ["function top/early.py idle"]}) == {"it"}
 
 
 def test_one_importer_runs_for_a_statement_that_no_test_uses():
@@ -264,7 +276,14 @@ def test_an_object_that_a_removed_statement_changed_reaches_its_readers():
             "A.get",
             False,
         ),
-        ("def get():\n    global IT\n    IT = work()", "from .m import IT as one\ndef use(): return one", "get", False),
+        ("@cache\ndef get(): return work()\ndef use(): return get()", "", "get", False),
+        ("if FAST:\n    def get(): return work()", "def use(): return m.get()", "get", True),
+        (
+            "IT = None\ndef get():\n    global IT\n    IT = work()",
+            "from .m import IT as one\ndef use(): return one",
+            "get",
+            False,
+        ),
     ],
 )
 def test_work_that_was_kept_reaches_those_who_never_saw_it_done(module, user, name, cached):
@@ -301,7 +320,7 @@ def test_a_test_module_that_another_imports_shares_its_names():
     assert "stranger" in running(files, touched={"fixture wide": [f"import {NEAR}"]})
 
 
-@pytest.mark.parametrize("path", [FAR, "far/conftest.py"])
+@pytest.mark.parametrize("path", [NEAR, "pkg/conftest.py"])
 @pytest.mark.parametrize(
     "text",
     [
@@ -310,7 +329,7 @@ def test_a_test_module_that_another_imports_shares_its_names():
     ],
 )
 def test_pytest_may_read_any_name_of_a_test_module_or_a_conftest(path, text):
-    assert "stranger" in running({M: "SIZE = 41", path: text})
+    assert running({M: "SIZE = 41", path: text}) == IMPORTERS
 
 
 @pytest.mark.parametrize("path", [FAR, "far/conftest.py"])
