@@ -59,6 +59,14 @@ def test_a_cancelled_deploy_is_made_up_for(deployed):
     assert [verdict(deployed.build({"notes": text}, close=False)) for text in "12"] == ["run", "skipped"]
 
 
+def test_a_slow_deploy_counts_though_another_step_has_passed_since(pipeline):
+    pipeline.project([SHIP, step("unit", ["src/"])]).build({"api/x": "1"}, outcomes={"ship": "passed"})
+    slow = pipeline.plan({"api/x": "2"})
+    pipeline.build({"src/x": "1"}, outcomes={"ship": None})
+    pipeline.finish(slow, close=False)
+    assert verdict(pipeline.plan()) == "skipped"
+
+
 @pytest.mark.parametrize("newest", ["passed", None])
 def test_rebuilding_an_old_commit_rolls_nothing_back(deployed, newest):
     old = deployed.repo.commit({"api/x": "2"})

@@ -2,13 +2,9 @@
 
 import pytest
 
-from bk_dynamic.gather.project import load_project
-from bk_dynamic.gather.workspace import find_workspace
-from bk_dynamic.model.build import Build
-from bk_dynamic.model.inputs import Inputs
-from bk_dynamic.plan.planner import resolve, trigger
 from bk_dynamic.plan.recall import fingerprints
-from tests.support.repo import step
+from tests.plan.reuse.past import at_head
+from tests.support.repo import STEPS, step
 
 CONFIG = {
     "reuse": {"ignore_variables": ["REPO", "NIGHTLY"]},
@@ -37,12 +33,7 @@ def differences(repo):
     def of(files=None, test=None, image=None, config=None, env=None, started=None, group=None):
         group = {"group": "G", "source_file_dependencies": ["group/"], "steps": [TEST | (test or {})], **(group or {})}
         repo.project([IMAGE | (image or {}), group], **CONFIG | (config or {})).commit(files)
-        workspace = find_workspace(repo.path, None)
-        build = Build({"BUILDKITE_BRANCH": "topic", **(env or {}), **(started or {})})
-        build.server = build.server._replace(values=started or {})
-        inputs = Inputs(load_project(workspace.tree, workspace.config), build, {})
-        resolved = resolve(inputs, trigger(inputs.project, build))
-        return fingerprints(inputs, resolved, workspace.git.tree("HEAD"))["ready"]
+        return fingerprints(*at_head(repo, env, started))["ready"]
 
     repo.write({"src/a.py": "1", "shared/data": "1"})
     (repo.path / "src/linked").symlink_to("../shared")
@@ -65,6 +56,7 @@ def differences(repo):
         *(({"test": fields}, "") for fields in ({"priority": 3}, {"parallelism": 3}, {"automatic_shard": {"initial": 3}}, {"env": {"REPO": "x"}})),
         ({"test": {"source_file_dependencies": ["!src/notes/", "absent/", "src/"]}}, ""),
         ({"group": {"notify": [{"github_commit_status": {"context": "gpu"}}]}}, "definition"),
+        ({"config": {"container_paths": {"/app": "."}}}, "definition"),
         ({"image": {"parallelism": 2}}, "definition"),
         ({"image": {"source_file_dependencies": ["src/"]}, "files": {"src/notes/a": "2"}}, ""),
         ({"image": {"command": "build --fast $BASE"}}, "definition"),
@@ -88,6 +80,16 @@ def test_a_files_mode_and_name(repo, differences):
     assert differences() == ""
     repo.git("mv", "src/a.py", "src/b.py")
     assert differences() == "files"
+
+
+def test_what_has_no_fingerprint_and_so_no_pass(repo):
+    gate = {"block": "Go?", "key": "gate", "source_file_dependencies": ["src/"]}
+    steps = [step("usual", ["src/"]), step("bare"), step("off", ["src/"], skip="$OFF"), gate]
+    sweep = {"catalog": "catalog.yml", "changelog": {"file": "log.yml", "keys": "keys"}, "step": {"command": "x"}}
+    lanes = {"ready": STEPS, "sweep": {"when": [{"if": "true", "run": "all"}], "sweep": sweep}}
+    repo.project(steps, lanes=lanes, reuse="steps").commit({"catalog.yml": {"a": {}}, "log.yml": "[]"})
+    found = fingerprints(*at_head(repo, {"OFF": "true"}))
+    assert {lane: list(steps) for lane, steps in found.items()} == {"ready": ["usual"]}
 
 
 @pytest.mark.parametrize(
