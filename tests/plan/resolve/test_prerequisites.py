@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.repo import CONFIG, step
+from tests.support.sweeps import commit_change
 
 MIRRORS = {"mirrors": {"arm": {"agents": {"queue": "arm"}}}}
 GATE = {"block": "Go?", "key": "gate"}
@@ -111,5 +112,10 @@ def test_an_approval_is_pulled_in_whatever_would_keep_a_step_out(repo, group, ga
     assert (plan.running, plan.edges("a")) == ({"gate", "a"}, {"gate": False})
 
 
-def test_a_request_for_a_key_written_as_identifier(repo):
+def test_a_key_may_be_written_as_identifier(repo):
     assert repo.project([{"identifier": "a", "command": "x"}, step("b")]).plan(["x"], "--only=a").running == {"a"}
+
+
+def test_a_request_means_a_step_before_it_means_a_catalog_key(repo):
+    commit_change(repo, [], lanes={"ready": {"steps": [step("a-1")]}})
+    assert commands(repo.plan(["x"], "--only=a-1")) == ["run a-1"]

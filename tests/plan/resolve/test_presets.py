@@ -90,7 +90,7 @@ def test_the_setup_and_prerequisites_of_presets_add_up(repo, config):
     [
         ("printf '<%s>' {{suite}} tests", "", "<><tests>"),
         ("printf '<%s>' \"$$(echo in) {{suite}}\"", "a  b", "<in a  b>"),
-        ("printf '<%s>' \"it's {{suite}}\"", "a  b", "<it's a  b>"),
+        ("printf '<%s>' \"it's {{suite}}\"", 'a "b"', '<it\'s a "b">'),
         ("printf '<%s>' '$$(' {{suite}}", "a  b", "<$(><a  b>"),
         ("# a lone `\nprintf '<%s>' {{suite}}", "a  b", "<a  b>"),
         ("case a in a) printf '<%s>' {{suite}};; esac", "a  b", "<a  b>"),

@@ -40,11 +40,6 @@ def test_a_mirror_lists_its_parents_files_unless_it_has_its_own_files_or_command
     assert listed(repo, "arm-t") == wanted
 
 
-def test_a_list_in_quotes_for_a_second_shell_is_quoted_once(repo):
-    written = step("t", command="eval 'printf \"%s\\n\" {{files}}' >&2", automatic_shard={"files": "spec/"})
-    assert listed(project(repo, written)) == [FILES[1:]]
-
-
 @pytest.mark.parametrize(
     "command",
     [

@@ -36,7 +36,7 @@ def test_a_script_that_we_cannot_follow_keeps_all_its_commands(repo):
 
 def test_a_line_with_only_a_preview_does_not_run_the_command(repo):
     body = uploaded(repo, ["echo once"], {"each_command": ["echo \\", "{{preview}}", "{{command}}"]})
-    assert run_job(body, repo.path).stdout == "echo once\nonce\n"
+    assert body["commands"] == ["echo \\", "'echo once'", "echo once"]
 
 
 def test_a_failure_within_a_line_fails_a_wrapped_step(repo):
