@@ -9,7 +9,7 @@ from bk_dynamic.plan.reuse.tests.sources import Changed, Code
 
 FILES = {
     "src/pkg/__init__.py": b"twin = 1",
-    "src/pkg/base.py": b"A = B = TestShared = 1",
+    "src/pkg/base.py": b"A = B = 1\nclass TestShared: pass",
     "src/pkg/twin.py": b"A = 1",
     "src/pkg/types.py": b"A = 1",
     "src/pkg/starred.py": b"A = B = 1\nfrom lib import *",
