@@ -60,5 +60,7 @@ def test_each_way_runs_the_test_that_breaks_and_no_stranger(record, name):
     choice = choice_between(record, OTHER | files_of(name), OTHER | files_of(name, broken=True))
     left_out, own = [test.id for test in choice.left_out], f"tests/test_{name}.py"
     assert [test for test in left_out if test.startswith(own) and "test_it" in test] == []
+    by_luck = [test.id for test, cause in choice.running.items() if cause.text.startswith("one test has to import")]
+    assert [test for test in by_luck if test.startswith(own) and "test_it" in test] == []
     assert "tests/test_a_other.py::test_other" in left_out, choice.whole
     assert f"{own}::test_first" in left_out or not WAYS[name].spares_first

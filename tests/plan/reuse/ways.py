@@ -22,12 +22,6 @@ def way(module, check, first="", head="from @ import m", arguments="", files=Non
     return Way(test, {"m.py": module, **(files or {})}, **options)
 
 
-def slow(module, check, head="from @ import m", arguments="", **options):
-    """`test_first` is the quicker, so the rule that one test has to import the module does not pick `test_it`."""
-    first = "def test_first(): pass"
-    return way(module, f"sleep(0.03); {check}", "", f"from time import sleep\n{head}\n{first}", arguments, **options)
-
-
 def twice(module, value="m.get()", **options):
     return way(module, f"assert {value} == 41", f"assert {value}", **options)
 
@@ -156,10 +150,10 @@ WAYS = {
     "docstring_of_a_called_function": way("from @.base import get as fetch\ndef call(): return fetch()\ndef read(): return inspect.getdoc(fetch)\nimport inspect", "assert m.read() == str(40 + 1)", "m.call()", files={"base.py": "def get():\n    '41'"}, spares_first=True),
     "docstring_of_a_method": way("import cmd\nclass A(cmd.Cmd):\n    def do_it(self, _):\n        '41'\ndef use(a): a.do_it('')\nIT = A()", "m.IT.onecmd('it'); m.IT.stdout = out = io.StringIO(); m.IT.onecmd('help it'); assert out.getvalue() == f'{40 + 1}\\n'", head="import io\nfrom @ import m"),
     "type_that_is_only_read": way("Size = 41\ndef get(a: Size): pass", "assert inspect.get_annotations(m.get) == {'a': 40 + 1}", head="import inspect\nfrom @ import m"),
-    "fixture_that_is_passed_on": slow("from @.mid import ONE, size", "pass", head="from @.m import *", arguments="size", files={"mid.py": "from .base import ONE, size", "base.py": "import pytest\nONE = 1\n@pytest.fixture\ndef size(): pass"}, old="@.mid import ONE, size", new="@.mid import ONE"),
-    "dunder_that_is_imported": slow("from @.base import ONE\n#41from @.base import __all__\nTWO = 2", "assert TWO", head="from @.m import *", files={"base.py": "__all__ = ['ONE']\nONE = 1"}, old="#41", new=""),
-    "signature_of_a_listed_method": slow("import inspect\nclass A:\n    def get(self, size=41): pass\ndef show(kind): return [str(inspect.signature(f)) for f in vars(kind).values() if callable(f)]", "assert str(40 + 1) in m.show(m.A)[0]"),
-    "docstring_of_a_method_that_is_not_called": slow("import cmd\nclass A(cmd.Cmd):\n    def do_it(self, _):\n        '41'", "out = io.StringIO(); m.A(stdout=out).onecmd('help it'); assert out.getvalue() == f'{40 + 1}\\n'", head="import io\nfrom @ import m"),
-    "new_model": slow("from @.base import Model, column\ndef use(o): return New, o.key\n#41class New(Model): key = column()", "assert not base.COLUMNS", head="from @ import base, m", files={"base.py": MODELS}, old="#41", new=""),
-    "new_column": slow("from @.base import Model, column\ndef use(): return A\nclass A(Model):\n    key = column()\n    #41age: int", "assert base.COLUMNS == ['key']", head="from @ import base, m", files={"base.py": MODELS}, old="#41", new=""),
+    "fixture_that_is_passed_on": way("from @.mid import ONE, size", "pass", head="from @.m import *", arguments="size", files={"mid.py": "from .base import ONE, size", "base.py": "import pytest\nONE = 1\n@pytest.fixture\ndef size(): pass"}, old="@.mid import ONE, size", new="@.mid import ONE"),
+    "dunder_that_is_imported": way("from @.base import ONE\n#41from @.base import __all__\nTWO = 2", "assert TWO", head="from @.m import *", files={"base.py": "__all__ = ['ONE']\nONE = 1"}, old="#41", new=""),
+    "signature_of_a_listed_method": way("import inspect\nclass A:\n    def get(self, size=41): pass\ndef show(kind): return [str(inspect.signature(f)) for f in vars(kind).values() if callable(f)]", "assert str(40 + 1) in m.show(m.A)[0]"),
+    "docstring_of_a_method_that_is_not_called": way("import cmd\nclass A(cmd.Cmd):\n    def do_it(self, _):\n        '41'", "out = io.StringIO(); m.A(stdout=out).onecmd('help it'); assert out.getvalue() == f'{40 + 1}\\n'", head="import io\nfrom @ import m"),
+    "new_model": way("from @.base import Model, column\ndef use(o): return New, o.key\n#41class New(Model): key = column()", "assert not base.COLUMNS", head="from @ import base, m", files={"base.py": MODELS}, old="#41", new=""),
+    "new_column": way("from @.base import Model, column\ndef use(): return A\nclass A(Model):\n    key = column()\n    #41age: int", "assert base.COLUMNS == ['key']", head="from @ import base, m", files={"base.py": MODELS}, old="#41", new=""),
 }  # fmt: skip
