@@ -1,6 +1,7 @@
 """What the recorder reads from a code object: its name, its imports, and whether it keeps its work."""
 
 import functools
+import os
 import sys
 from types import CodeType
 
@@ -66,12 +67,16 @@ def test_the_modules_that_code_imports(compiled, source, modules):
     [
         "def get():\n    A.append(1)\ndef other(): pass",
         "class C:\n    def get(self):\n        A.append(1)\n    def other(self): pass",
+        "def outer():\n    if A:\n        def get(): A.append(1)\n        pass\n    else: pass",
+        "def get():\n    A.append('''\ntext''')",
         "def get():\n    return\n    A.append(1)",
         "def get():\n    return\n\n# Never reached.\n    A.append(1)",
     ],
 )
 def test_a_function_is_read_to_its_last_line(compiled, source):
-    assert Reader().keeping(compiled(source)["get"]).shared == {"A"}
+    code, descriptors = compiled(source)["get"], len(os.listdir("/dev/fd"))
+    assert Reader().keeping(code).shared == {"A"}
+    assert len(os.listdir("/dev/fd")) == descriptors
 
 
 def test_a_function_reaches_what_it_names_in_a_closure_or_by_its_class(compiled):

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from bk_dynamic.history.records import read_record
-from bk_dynamic.injob.journal import lines_of
+from bk_dynamic.injob.journal import Journal, lines_of
 from tests.support.jobs import run_job
 from tests.support.repo import step
 
@@ -131,3 +131,10 @@ def test_workers_record_the_tests_and_the_controller_the_status(repo, job):
     repo.write({"conftest.py": hook})
     status, said, _ = job(command)
     assert (status, "the workers ran without the sharding plugin" in said) == (4, True)
+
+
+def test_a_record_is_written_though_a_command_cleaned_the_checkout(tmp_path):
+    journal = Journal(tmp_path / "cleaned" / "shard.jsonl")
+    journal.write(status=0)
+    journal.close()
+    assert list(lines_of((tmp_path / "cleaned" / "shard.jsonl").read_bytes())) == [{"status": 0}]

@@ -37,6 +37,12 @@ def test_a_path_is_named_for_what_it_leads_to_and_for_its_link(tmp_path, monkeyp
     assert Places({str(root): "", str(root.with_name("mounted")): "lib"}, {"pkg"}).names(path) == names
 
 
+def test_a_link_that_leads_to_itself_is_still_named(tmp_path):
+    loop = tmp_path.resolve() / "loop"
+    loop.symlink_to("loop")
+    assert "loop" in Places({str(loop.parent): ""}, set()).names(str(loop))
+
+
 @pytest.mark.parametrize(
     ("callers", "by_a_tool"),
     [

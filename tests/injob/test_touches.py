@@ -40,8 +40,8 @@ CASES = {
     """,
     "kept_by_a_busy_function": """
         SEEN = {}
-        def get(n): SEEN[n] = SEEN.get(n) or n < 99 or WORK()
-        def test_first(): [get(n) for n in range(100)]
+        def get(n): SEEN[n] = SEEN.get(n) or n < 99 or [WORK()]
+        def test_first(): [(WORK(), get(n)) for n in range(100)]
         def test_it(): get(99)
     """,
     "cached_after_a_plain_call": (
@@ -97,6 +97,10 @@ CASES = {
         def test_first(it): pass
         def test_it(): pool.shutdown()
     """,
+    "bare_thread": """
+        import _thread, queue
+        def test_it(): done = queue.Queue(); _thread.start_new_thread(lambda: done.put(WORK()), ()); done.get()
+    """,
     "fork_of_a_fixture": """
         @wide
         def it(): os.waitpid(os.fork() or os._exit(WORK()), 0)
@@ -122,6 +126,10 @@ CASES = {
         """,
         "program python, program true",
     ),
+    "programs_without_subprocess": (
+        "def test_it(): os.system('true'); os.waitpid(os.posix_spawnp('true', ['true'], {}), 0)",
+        "program sh, program true",
+    ),
     "import_after_a_plain_call": """
         def test_first(): WORK(); import pkg.calls
         def test_it(): from pkg import calls
@@ -143,8 +151,8 @@ CASES = {
         "import pkg/run.py, named sep, named name",
     ),
     "templates": (
-        "def test_it(): [eval(compile('1', at, 'eval')) for at in ('pkg/a.html', '/env/site-packages/pkg/b.html')]",
-        "read pkg/a.html, read pkg/b.html",
+        "def test_it(): [eval(compile('os.sep', at, 'eval')) for at in ('pkg/a.html', '/env/site-packages/pkg/b.html')]",
+        "read pkg/a.html, read pkg/b.html, named sep",
     ),
     "files": (
         "def test_it(): open('pkg/a.html').close(); pkgutil.get_data('pkg', 'b.html'); os.listdir('pkg/sub')",
