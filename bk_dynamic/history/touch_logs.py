@@ -4,7 +4,9 @@ import json
 import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
 from bk_dynamic.injob.touches import log
 from bk_dynamic.injob.touches.log import thing
@@ -80,11 +82,22 @@ class _Step:
         self.patterns: set[str] = set()
 
 
+@dataclass
+class _Starts:
+    """The times that one process started one command, since the last time that a Python had begun for each.
+
+    The log does not say which start a Python belongs to, nor which start led to no Python that we can see.
+    """
+
+    programs: dict[str, str] = field(default_factory=dict)  # By the holder that stands for the start.
+    pythons: list[str] = field(default_factory=list)
+
+
 class _Job:
     def __init__(self, step: _Step) -> None:
         self._step, self._touched = step, step.touched
         self._things: dict[tuple[str, str], list[str]] = {}
-        self._unseen: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)  # By process id and command.
+        self._unseen: dict[tuple[str, str], _Starts] = defaultdict(_Starts)  # By process id and command.
         self._shared: set[str] = set()
         self._alive: dict[str, list[str]] = {}
         self._open: set[str] = set()
@@ -100,7 +113,7 @@ class _Job:
             self._line(process, letter, fields)
         if self._open:
             raise ValueError("a pytest was killed")
-        for child, program in (each for waiting in self._unseen.values() for each in waiting):
+        for child, program in (each for starts in self._unseen.values() for each in starts.programs.items()):
             self._touched[child].update([] if program in _PROBES else [thing(log.PROGRAM, program)])
         fixtures = [holder for holder in self._touched if holder.startswith(log.FIXTURE)]
         owned = set(_below(self._touched, fixtures, self._shared))  # These count for those who ask for the fixture.
@@ -114,7 +127,7 @@ class _Job:
                 self._touched[holder].update(things)
         elif letter == log.SPAWNED:
             pid, command, child, program, shared = fields
-            self._unseen[pid, command].append((thing(log.PROCESS, child), program))
+            self._unseen[pid, command].programs[thing(log.PROCESS, child)] = program
             self._shared.update([thing(log.PROCESS, child)] if shared else [])
         elif letter == log.BEGAN:
             self._began(thing(log.PROCESS, process), *fields)
@@ -128,9 +141,13 @@ class _Job:
             raise ValueError("a job's log is damaged")
 
     def _began(self, holder: str, pid: str, parent: str, started_by: str, *commands: str) -> None:
-        waiting = next(filter(None, (self._unseen.get((p, c)) for p in (parent, pid) for c in commands)), None)
-        if waiting:
-            self._touched[waiting.pop(0)[0]].add(holder)
+        if key := next((key for key in product((parent, pid), commands) if key in self._unseen), None):
+            starts = self._unseen[key]
+            starts.pythons.append(holder)
+            self._touched[next(reversed(starts.programs))].add(holder)
+            if len(starts.pythons) == len(starts.programs):
+                for child in self._unseen.pop(key).programs:
+                    self._touched[child].update(starts.pythons)
         elif started_by == "step":  # By one of the step's own commands, so it may serve any test.
             self._touched[log.SESSION].add(holder)
 

@@ -53,13 +53,21 @@ def test_recursion():
 def test_folder_that_is_gone(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path); tmp_path.rmdir()
     assert not os.listdir(".")
+def test_fork_that_is_lost():
+    os.rmdir(under := os.environ["BK_DYNAMIC_UNDER"])
+    os.waitpid(os.fork() or os._exit(0), 0); os.mkdir(under)
 def test_stops_it(): sys.monitoring.set_events(4, 0)
 def test_unseen(): assert pkg.one()
 """
     files = FILES | {"tests/test_it.py": tests}
     job = run(files=files)
     assert job.status == 0, job.output
-    assert running(job, files, files) == ["test_folder_that_is_gone", "test_stops_it", "test_unseen"]
+    assert running(job, files, files) == [
+        "test_folder_that_is_gone",
+        "test_fork_that_is_lost",
+        "test_stops_it",
+        "test_unseen",
+    ]
 
 
 def test_a_test_that_spies_on_imports_sees_no_trace_of_the_recorder(run):
@@ -77,6 +85,17 @@ def test_spy(monkeypatch):
         }
     )
     assert job.status == 0, job.output
+
+
+def test_a_python_that_is_not_seen_is_not_taken_for_a_later_one_with_the_same_command(run):
+    tests = b"""import subprocess, sys, pkg
+SCRIPT = "import sys; sys.path.append('src'); import pkg; assert eval(input())"
+def test_unseen(): subprocess.run([sys.executable, "-c", SCRIPT], input=b"pkg.one()", env={}, check=True)
+def test_seen(): subprocess.run([sys.executable, "-c", SCRIPT], input=b"pkg.two()", check=True)
+def test_other(): assert pkg.two()
+"""
+    files = {"tests/test_it.py": tests}
+    assert running(run(files=FILES | files), FILES | files, EDITED | files) == ["test_seen", "test_unseen"]
 
 
 def test_the_projects_own_sitecustomize_still_runs(run):
