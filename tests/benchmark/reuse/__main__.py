@@ -28,7 +28,8 @@ with tempfile.TemporaryDirectory() as scratch:
         sys.exit(bool(faults.measure(project, options.count, options.seed, options.testmon)["missed"]))
     elif options.what == "commits":
         totals = commits.measure(project, options.count, options.every, options.testmon)
-        ours, least = (totals[name] / totals["commits"] for name in ("ours", "least"))
+        ours, least, programs = (totals[name] / totals["commits"] for name in ("ours", "least", "programs"))
         print(f"{ours:.0%} of test time over {totals['commits']} commits; {least:.0%} with no name or import followed")
+        print(f"{programs:.0%} of test time runs only because it starts a program that we cannot see into")
     else:
         cost.measure(project, options.count)

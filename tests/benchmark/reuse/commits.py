@@ -31,6 +31,9 @@ def measure(project, wanted, every, with_testmon):
         causes = Counter()
         for test, cause in choice.running.items():
             causes[cause.text] += seconds[test.id]
+        # That rule is applied last, so it is the cause only of tests that no change reaches.
+        programs = sum(time for text, time in causes.items() if text.endswith("which we cannot see into"))
+        totals["programs"] += programs / sum(seconds.values())
         why = choice.whole.text if choice.whole else [text for text, _ in causes.most_common(2)]
         print(f"{commit[:8]} {share:4.0%} {why} | { {name: round(n, 2) for name, n in totals.items()} }", flush=True)
     return totals
