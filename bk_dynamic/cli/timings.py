@@ -1,3 +1,4 @@
+import os
 from collections.abc import Sequence
 from functools import reduce
 from pathlib import Path
@@ -116,7 +117,8 @@ def _add(workspace: Workspace, new: Timings, output: str | None) -> None:
     _warn(earlier)
     merged = combined(earlier, new)
     write_file(path, write_timings(merged))
-    print(f"Wrote the times of {count(len(seconds_by_test(merged, None)), 'test')} to {path}")
+    tests = count(len(seconds_by_test(merged, None)), "test")
+    print(f"Wrote the times of {tests} to {output or os.path.relpath(path, workspace.start)}")
     if not output and not (
         workspace.tree.has(workspace.config) and load_project(workspace.tree, workspace.config).config.sharding.timings
     ):

@@ -50,7 +50,7 @@ def timings_from(document: Any, file: str) -> Timings:
     """`document` is what `read_json` gives for a file of our format. Raises MistakesError."""
     if as_mapping(document, file).get("format") != FORMAT:
         raise mistake(file, "this is not a bk-dynamic timings file")
-    if str(document.get("version")) != str(VERSION):
+    if str(document.get("version")).removesuffix(".0") != str(VERSION):
         raise mistake(file, f"this is version {document.get('version')} of the timings format; upgrade bk-dynamic")
 
     def samples(values: Any, name: str) -> Samples:

@@ -90,3 +90,13 @@ def test_shard_takes_a_count_or_a_target(repo):
         120
     ] * 3
     assert repo.run("shard", "--timings=t").status == 2
+
+
+def test_a_version_that_another_tool_rewrote_with_a_point(repo):
+    text = '{"format": "bk-dynamic-timings", "version": 1.0, "tests": {"a": [2.0]}}'
+    assert shown(repo.write({"t": text}), "t") == {"a": 2}
+
+
+def test_an_import_names_the_file_as_the_user_would(repo):
+    result = repo.write({"d": '{"a": 1}'}).run("timings", "import", "d")
+    assert result.out.startswith("Wrote the times of 1 test to .buildkite/timings.json\n")
