@@ -24,6 +24,29 @@ CASES = {
         def test_first(): next(IT)
         def test_it(): next(IT)
     """,
+    "started_after_another_was_resumed": """
+        def numbers(work):
+            value = work()
+            while True: yield value
+        ALL = [numbers(int)]
+        def test_first(): next(ALL[0]); next(ALL[0])
+        def test_second(): next(ALL[0]); ALL.append(numbers(WORK)); next(ALL[1])
+        def test_it(): next(ALL[1])
+    """,
+    "called_by_every_test": "def test_first(): WORK()\ndef test_second(): WORK()\ndef test_it(): WORK()",
+    "after_an_interrupted_restart": """
+        def interrupt(frame, event, called):
+            if event == "c_return" and called.__name__ == "popitem": raise KeyboardInterrupt
+        def test_first():
+            tracer = sys.modules["bk_dynamic_job.touches.process"].this_process().tracer
+            with pytest.raises(KeyboardInterrupt):
+                WORK(); sys.setprofile(interrupt); tracer.calls.restart()
+        def test_it(): WORK()
+    """,
+    "beside_another_tool": """
+        def test_first(): WORK(); sys.monitoring.use_tool_id(3, "other"); sys.monitoring.free_tool_id(3)
+        def test_it(): WORK()
+    """,
     "thrown_into": """
         def numbers():
             try: yield WORK()
@@ -291,8 +314,9 @@ def test_only_a_test_that_ran_and_passed_in_plain_sight_is_recorded_as_passed(tm
                 sys.monitoring.register_callback(4, sys.monitoring.events.PY_START, None)
                 sys.monitoring.set_events(4, sys.monitoring.events.PY_START)
         """,
+        "test_c.py": "import sys\ndef test_frees_the_second_tool(): sys.monitoring.free_tool_id(5)",
     }
-    touches = recorded(tmp_path, job_python, "pytest --tb=no test_a.py || pytest test_b.py", files)
+    touches = recorded(tmp_path, job_python, "pytest --tb=no test_a.py || pytest test_b.py; pytest test_c.py", files)
     assert {test.id.partition("::test_")[2]: row.outcome for test, row in touches.rows.items()} == {
         "passes": "passed",
         "skips": "skipped",
@@ -303,4 +327,5 @@ def test_only_a_test_that_ran_and_passed_in_plain_sight_is_recorded_as_passed(tm
         "interrupted": "unfinished",
         "never": "unfinished",
         "displaces_the_recorder": "unfinished",
+        "frees_the_second_tool": "unfinished",
     }

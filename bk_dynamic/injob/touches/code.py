@@ -21,7 +21,7 @@ class Code:
     """One code object of the repository."""
 
     def __init__(self, code: CodeType, file: str) -> None:
-        self.code, self.file = code, file  # While we hold the object, no other can take its id.
+        self.code, self.file = code, file  # While we hold the object, no other can take its address.
         self.is_module = code.co_name == "<module>"
         self.name = unit_name(code.co_qualname)  # type: ignore[attr-defined,unused-ignore]
         self.holder = thing(IMPORT, file) if self.is_module else ""  # Of the work that is done under it.
@@ -30,7 +30,13 @@ class Code:
         self.things = [entered]
         self.fills = ""  # The holder for what it adds to a registry.
         self.fills_a_global = False
+        self._lines: set[int | None] = set()
         self.begun_by = ""  # The last holder that called it; a generator may be resumed by another.
+
+    def lines(self) -> set[int | None]:
+        """Each that a frame of it may be at."""
+        self._lines = self._lines or {self.code.co_firstlineno, *(line for _, _, line in self.code.co_lines())}
+        return self._lines
 
     def note(self, kept: Keeping | None, cached: bool) -> None:
         if cached or (kept and kept.keeps):

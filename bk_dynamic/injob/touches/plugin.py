@@ -120,7 +120,7 @@ class Touches:
             result = yield
         with suppress(Exception):  # Without its last line, the test has no row.
             self._link(item, holder)
-            outcome = self._outcome if result.excinfo is None and self._tracer.listening else ""
+            outcome = self._outcome if result.excinfo is None and self._tracer.calls.listening else ""
             seconds = f"{self._clock() - start:.4f}"
             self._log.write(log.RAN, self._command, name, outcome or "unfinished", seconds, *self._children())
             self._log.forget()

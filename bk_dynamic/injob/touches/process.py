@@ -49,7 +49,7 @@ class Process:
             **dict.fromkeys(_SPAWNS, self._program),
             **dict.fromkeys(_THREADS, self._thread),
         }
-        self.tracer.start()
+        self.tracer.calls.listen()
         sys.addaudithook(self._hook())
         os.register_at_fork(after_in_child=self._forked)
         words = sys.orig_argv  # type: ignore[attr-defined,unused-ignore]

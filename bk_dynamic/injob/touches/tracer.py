@@ -1,15 +1,15 @@
 """Notes each function that is entered, and for whom.
 
-Python reports a function once and then runs it at full speed, until we ask to hear of all functions again. We ask
+Python reports a function once and then runs it at full speed, until we ask to hear of it again. We ask
 whenever the holder changes. In a Python that a test starts the holder never changes, so there we never ask.
 """
 
 from __future__ import annotations
 
 import os
-import sys
 from _thread import get_ident
 
+from .calls import AFTER_RESTART, NEVER, NEXT_CALL, Calls, address
 from .code import Code, Reader, absolute, code_behind, modules, names_in, reachable
 from .log import AS_A_VALUE, COLLECT, FAULT, LOADED, MODULE, NAMED, PROCESS, READ, SESSION, TEST, Log, thing
 from .places import Places, asked_by_a_tool, is_library
@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 BETWEEN_FILES = thing(SESSION, "collecting")
-_MOST_RESTARTS = 12  # For one function that keeps its work, within one test. Each takes about 0.1 ms.
+_MOST_RESTARTS = 12  # For one function that keeps its work, within one test.
+# Above a frame of this package there is only pytest, and looking at each of its many frames would be most of our cost.
+_CALLS_HOOKS = "pluggy"
 # Functions of libraries whose arguments we look at, and how their files' names end.
 _WATCHED = {
     "import_module": "importlib/__init__.py",
@@ -44,27 +46,16 @@ class Tracer:
         self._files: dict[str, str | None] = {}  # Empty for a library; None for code from elsewhere.
         self._sources: dict[str, list[str]] = {}  # The template, the script or the link that code came from.
         self._codes: dict[int, Code] = {}
+        self._holding: dict[int, set[int | None]] = {}  # By a module's globals, the lines of code that has a holder.
         self._cached: dict[int, CodeType] = {}
         self._restarts: dict[str, int] = {}
         self._busy: list[Code] = []  # Those that used up their restarts.
         self._lately: dict[int, Code] = {}  # Entered since the holder changed.
-        self._monitoring: Any = sys.monitoring  # type: ignore[attr-defined,unused-ignore]
-        self._tool = next(tool for tool in (4, 3) if self._monitoring.get_tool(tool) is None)
-
-    def start(self) -> None:
-        monitoring, events = self._monitoring, self._monitoring.events
-        monitoring.use_tool_id(self._tool, "bk-dynamic")
-        monitoring.register_callback(self._tool, events.PY_START, self._started)
-        monitoring.register_callback(self._tool, events.PY_RESUME, self._resumed)
-        monitoring.register_callback(self._tool, events.PY_THROW, self._thrown)
-        monitoring.set_events(self._tool, events.PY_START | events.PY_RESUME | events.PY_THROW)
+        self.calls = Calls(self._entered, self.fault)
 
     def tell_tests_apart(self) -> None:
+        self.calls.expect_restarts()
         self._reader, self._codes, self.log.at_once = Reader(), {}, False
-
-    @property
-    def listening(self) -> bool:
-        return bool(self._monitoring.get_tool(self._tool) == "bk-dynamic" and self._monitoring.get_events(self._tool))
 
     def switch(self, base: str) -> str:
         """Returns the holder before it."""
@@ -72,18 +63,22 @@ class Tracer:
             for each in reachable(code, list(self._lately.values())):
                 self.log.touch(code.holder, each)
         before, self.base, self._restarts, self._busy, self._lately = self.base, base, {}, [], {}
-        self._monitoring.restart_events()
+        self.calls.restart()
         return before
 
     def holders(self, frame: FrameType | None) -> list[str]:
         """Those for whom the code in this frame works. The first is the nearest."""
         found = [self.threads[get_ident()], self.base] if get_ident() in self.threads else [self.base]
         while frame is not None and self._reader:
-            code = self._codes.get(id(frame.f_code))
-            if code is None and _calls_hooks(frame):
-                break
-            if code and code.holder:
-                return [code.holder] if code.is_module else [code.holder, *found]
+            # Reading `f_code` calls the audit hook, so a frame is first judged by its module and its line.
+            space = frame.f_globals
+            lines, calls_hooks = self._holding.get(address(space)), space.get("__package__") == _CALLS_HOOKS
+            if calls_hooks or (lines and frame.f_lineno in lines):
+                code = self._codes.get(address(frame.f_code))
+                if code is None and calls_hooks:
+                    break
+                if code and code.holder:
+                    return [code.holder] if code.is_module else [code.holder, *found]
             frame = frame.f_back
         return found
 
@@ -99,25 +94,8 @@ class Tracer:
         except Exception:
             pass
 
-    def _started(self, code: CodeType, _: int, resumed: bool = False) -> Any:
-        try:
-            file = self._files.get(code.co_filename)
-            if file == "" and code.co_name not in _WATCHED:
-                return self._monitoring.DISABLE
-            return None if self._entered(code, sys._getframe(1 + resumed), resumed) else self._monitoring.DISABLE
-        except RecursionError:  # The test is about to get its own, and this function was entered before or will be.
-            return None
-        except Exception:
-            return self.fault()
-
-    def _resumed(self, code: CodeType, offset: int) -> Any:
-        return self._started(code, offset, True)
-
-    def _thrown(self, code: CodeType, offset: int, _: BaseException) -> None:
-        self._started(code, offset, True)  # Python does not let this event be switched off.
-
-    def _entered(self, raw: CodeType, frame: FrameType, resumed: bool) -> bool:
-        """Returns whether we must hear of its next call too."""
+    def _entered(self, raw: CodeType, frame: FrameType, resumed: bool) -> int:
+        """Returns when we must hear of it next."""
         path = raw.co_filename
         if path not in self._files:
             names = [] if path.startswith("<") else self.places.names(path)
@@ -126,9 +104,16 @@ class Tracer:
                 names[0] if names and path.endswith(".py") else "" if is_library(path) and not names else None
             )
         file = self._files[path]
-        if file == "":
-            return path.endswith(_WATCHED.get(raw.co_name, "\0")) and self._look(raw.co_name, frame)
-        if sources := self._sources[path]:
+        if file != "":
+            return NEXT_CALL if self._note(raw, file, frame, resumed) else AFTER_RESTART
+        if not path.endswith(_WATCHED.get(raw.co_name, "\0")):
+            return NEVER
+        self._look(raw.co_name, frame)
+        return NEXT_CALL
+
+    def _note(self, raw: CodeType, file: str | None, frame: FrameType, resumed: bool) -> bool:
+        """Returns whether we must hear of its next call too."""
+        if sources := self._sources[raw.co_filename]:
             self.touch(frame, sources)
         package = frame.f_globals.get("__package__") or ""
         if file is None:
@@ -136,7 +121,9 @@ class Tracer:
                 return False
             self.touch(frame, [*names_in(raw), *(self._reader.imports(raw, package) if self._reader else ())])
             return False
-        code = self._codes.get(id(raw)) or self._learn(raw, file, package)
+        code = self._codes.get(address(raw)) or self._learn(raw, file, package)
+        if code.holder and self._reader:
+            self._holding.setdefault(address(frame.f_globals), set()).update(code.lines())
         if code.is_module:
             return self._importing(code, frame, package)
         if code.name == "__getattr__" and _is_asked_for_its_path(frame):
@@ -144,7 +131,7 @@ class Tracer:
         self.touch(frame, code.things)
         if not self._reader:
             return False
-        self._lately[id(raw)] = code
+        self._lately[address(raw)] = code
         if not resumed:
             code.begun_by = self.base
         elif code.begun_by != self.base and code.begun_by.startswith(TEST):
@@ -157,8 +144,8 @@ class Tracer:
         code = Code(raw, file)
         if self._reader:
             code.things += self._reader.imports(raw, package)
-            code.note(self._reader.keeping(raw), id(raw) in self._cached)
-        self._codes[id(raw)] = code
+            code.note(self._reader.keeping(raw), address(raw) in self._cached)
+        self._codes[address(raw)] = code
         return code
 
     def _importing(self, code: Code, frame: FrameType, package: str) -> bool:
@@ -171,7 +158,7 @@ class Tracer:
         for each in (*code.things, *modules(package)):
             self.log.touch(code.holder, each)
         if self._reader:
-            self._monitoring.restart_events()
+            self.calls.restart()
         return True
 
     def _keeping(self, code: Code, frame: FrameType) -> bool:
@@ -180,21 +167,21 @@ class Tracer:
         if count > _MOST_RESTARTS:
             self._busy.append(code)
             return False
-        self._monitoring.restart_events()
+        self.calls.restart()
         return True
 
     def _filling(self, code: Code, frame: FrameType) -> None:
         """What an import puts in a registry serves tests that never import that module."""
         above: FrameType | None = frame
-        while above is not None and not _calls_hooks(above):
-            importing = self._codes.get(id(above.f_code))
+        while above is not None and above.f_globals.get("__package__") != _CALLS_HOOKS:
+            importing = self._codes.get(address(above.f_code))
             if importing and importing.is_module:
                 if code.fills_a_global or self.base != thing(COLLECT, importing.file):
                     self.log.touch(code.fills, importing.holder)
                 return
             above = above.f_back
 
-    def _look(self, name: str, frame: FrameType) -> bool:
+    def _look(self, name: str, frame: FrameType) -> None:
         given = frame.f_locals
         if name == "import_module":
             bare = given["name"].lstrip(".")
@@ -206,20 +193,14 @@ class Tracer:
                 self.touch(frame, [thing(READ, each) for each in self.places.names(given["filename"])])
         elif name == "update_wrapper":
             if type(given["wrapper"]).__name__ == "_lru_cache_wrapper" and (cached := code_behind(given["wrapped"])):
-                self._cached[id(cached)] = cached
-                self._codes.pop(id(cached), None)
+                self._cached[address(cached)] = cached
+                self._codes.pop(address(cached), None)
         elif name == "spawnv_passfds":
             self.spawned(frame, [os.fsdecode(word) for word in given["args"]])
         elif name == "_bootstrap_inner":
             self.threads[get_ident()] = self.starting.pop(id(given["self"]), self.base)
         elif self._reader:
             self.requested.append((self.base, given["argname"]))
-        return True
-
-
-def _calls_hooks(frame: FrameType) -> bool:
-    """Above such a frame there is only pytest, and looking at each of its many frames would be most of our cost."""
-    return frame.f_globals.get("__package__") == "pluggy"
 
 
 def _is_asked_for_its_path(frame: FrameType) -> bool:
