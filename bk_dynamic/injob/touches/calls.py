@@ -1,7 +1,7 @@
 """Hears of calls through sys.monitoring, and of each function only as often as the tracer needs.
 
 One tool hears of all code once. A second listens again to the functions that matter, one by one. Python's own
-`restart_events` would do that too, but for all of pytest as well, which would be a third of our cost.
+`restart_events` would do that too, but for all of pytest as well, which is slow.
 """
 
 from __future__ import annotations
