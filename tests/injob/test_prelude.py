@@ -14,7 +14,7 @@ SHOW = 'echo "$PYTHONPATH|$PYTEST_PLUGINS|$PYTEST_ADDOPTS"'
 @pytest.fixture
 def job(tmp_path):
     def run(script, env=SECOND_OF_TWO, count=2, sessions=0):
-        plan = prelude.packed({"count": count}, ["sh"], sessions)
+        plan = prelude.packed({"count": count}, ["sh", "absent:"], sessions)
         text = "\n".join([prelude.FROM_VARIABLE.replace("$$", "$"), script, prelude.FINISH])
         return run_shell(
             tmp_path, text, {"PATH": os.defpath, "TMPDIR": str(tmp_path), prelude.VARIABLE: plan} | env, 10
@@ -62,3 +62,13 @@ def test_a_job_fails_if_one_of_its_pytests_never_ran(job):
     status, output = job('mkdir "$bk_dynamic_home/session-1"', sessions=2)
     assert status == 1
     assert "a pytest command did not run" in output
+
+
+def test_a_command_finds_only_the_programs_and_folders_that_it_had(job):
+    script = "! command -v absent || echo FOUND; printenv BK_DYNAMIC_SHARD || sh -c 'echo $PATH'"
+    assert job(script) == (0, f"{os.defpath}\n")
+
+
+def test_the_plugin_is_found_from_any_folder_and_is_removed_at_the_end(job, tmp_path):
+    assert job('cd /; test -f "$PYTHONPATH/plan.json"', SECOND_OF_TWO | {"TMPDIR": "."}) == (0, "")
+    assert [path.name for path in tmp_path.iterdir()] == [".bk-dynamic-shards"]
