@@ -30,17 +30,14 @@ class Code:
         self.things = [entered]
         self.fills = ""  # The holder for what it adds to a registry.
         self.fills_a_global = False
-        self._lines: set[int | None] = set()
+        self.lines: set[int | None] = set()  # Each that a frame of it may be at, once it is noted to have a holder.
         self.begun_by = ""  # The last holder that called it; a generator may be resumed by another.
-
-    def lines(self) -> set[int | None]:
-        """Each that a frame of it may be at."""
-        self._lines = self._lines or {self.code.co_firstlineno, *(line for _, _, line in self.code.co_lines())}
-        return self._lines
 
     def note(self, kept: Keeping | None, cached: bool) -> None:
         if cached or (kept and kept.keeps):
             self.holder = thing(KEPT, self.file, self.name)
+        if self.holder:
+            self.lines = {self.code.co_firstlineno, *(line for _, _, line in self.code.co_lines())}
         if cached:
             self.things.append(thing(CACHED, self.file, self.name))
         if kept and (kept.shared or kept.filled):

@@ -24,15 +24,11 @@ def keeping(function: ast.FunctionDef | ast.AsyncFunctionDef, outer: frozenset[s
     """`outer` holds the variables of the functions around it."""
     nodes = list(own_nodes(function))
     declared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
-    outer_names = [name for node in nodes if isinstance(node, ast.Nonlocal) for name in node.names]
-    changes = list(_changed(nodes))
-    # Most functions change nothing, and a recording job asks this of each that it enters.
-    local = local_names(function, nodes) if changes else set()
-    aliases = _aliases(nodes, local) if changes else {}
-    guards = list(_guards(function, nodes)) if changes or outer_names else []
+    local = local_names(function, nodes)
+    aliases, guards = _aliases(nodes, local), list(_guards(function, nodes))
     shared, lazy, filled, keeps = set(declared), set[str](), set[str](), False
     own: set[str] = set()  # All that it sets on self, since one flag often guards several values.
-    for target, adds in changes:
+    for target, adds in _changed(nodes):
         root, *attributes = _chain(target)
         root, *attributes = [*aliases.get(root, [root]), *attributes]
         guarded = _is_guarded([root, *attributes][-1], target.lineno, guards)
@@ -46,6 +42,7 @@ def keeping(function: ast.FunctionDef | ast.AsyncFunctionDef, outer: frozenset[s
             own.update(attributes[:1] if root == "self" else ())
             filled.update(attributes[-1:] if adds else ())
     lazy |= own if lazy else set()
+    outer_names = (name for node in nodes if isinstance(node, ast.Nonlocal) for name in node.names)
     keeps = keeps or any(name in words for name in outer_names for words, _ in guards)
     defaults = [*function.args.defaults, *function.args.kw_defaults]
     keeps = keeps or any(isinstance(default, (ast.Dict, ast.List)) for default in defaults)

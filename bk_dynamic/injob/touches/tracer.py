@@ -122,8 +122,8 @@ class Tracer:
             self.touch(frame, [*names_in(raw), *(self._reader.imports(raw, package) if self._reader else ())])
             return False
         code = self._codes.get(address(raw)) or self._learn(raw, file, package)
-        if code.holder and self._reader:
-            self._holding.setdefault(address(frame.f_globals), set()).update(code.lines())
+        if code.lines:
+            self._holding.setdefault(address(frame.f_globals), set()).update(code.lines)
         if code.is_module:
             return self._importing(code, frame, package)
         if code.name == "__getattr__" and _is_asked_for_its_path(frame):
