@@ -12,7 +12,7 @@ from jsonschema import Draft7Validator
 from bk_dynamic.gather.project import load_project
 from bk_dynamic.gather.workspace import find_workspace
 from bk_dynamic.model.documents import dig
-from bk_dynamic.plan.resolve.priority import score
+from bk_dynamic.stages.resolve.priority import score
 from tests.support.repo import CONFIG, ROOT, leaves
 
 CORPUS = ROOT.parent / "shared/corpus"

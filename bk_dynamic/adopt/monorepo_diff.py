@@ -11,7 +11,7 @@ from bk_dynamic.adopt.watch_steps import CannotConvertError, Fields, WatchSteps
 from bk_dynamic.model.documents import Map, as_list, dig, place_of, texts
 from bk_dynamic.model.plugins import plugin_name
 from bk_dynamic.model.scalars import as_text
-from bk_dynamic.plan.conditions import both
+from bk_dynamic.stages.conditions import both
 from bk_dynamic.syntax.interpolation import names_in
 
 # The fields of the plugin's step that are handed down, or that matter only to a job that no longer runs.

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from bk_dynamic.checks.all_lanes import AllLanes
 from bk_dynamic.external.git import Git
 from bk_dynamic.gather.project import load_project
 from bk_dynamic.gather.trees import WorkTree
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import Finding, Findings
 from bk_dynamic.model.steps import count_jobs
-from bk_dynamic.plan.all_lanes import AllLanes
 
 
 class Trial(NamedTuple):

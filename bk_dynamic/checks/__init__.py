@@ -1,1 +1,1 @@
-"""The lint rules and the audit. No I/O."""
+"""The commands lint and audit, which the planning job can also run."""

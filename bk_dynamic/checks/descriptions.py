@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bk_dynamic.model.checks_config import DescribedCommand
 from bk_dynamic.model.findings import Findings, Place
 from bk_dynamic.model.paths import Entries
-from bk_dynamic.plan.file_index import FileIndex
+from bk_dynamic.stages.file_index import FileIndex
 from bk_dynamic.suite.expressions import Expression, ExpressionError, parse_expression
 from bk_dynamic.suite.invocation import EVERYTHING
 from bk_dynamic.suite.suite import Suite

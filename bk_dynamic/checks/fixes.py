@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bk_dynamic.model.lint import Addition, Removal
-from bk_dynamic.syntax.yaml_edits import Editor, LayoutError
+from bk_dynamic.checks.lint_report import Addition, Removal
+from bk_dynamic.checks.yaml_edits import Editor, LayoutError
 from bk_dynamic.syntax.yaml_spans import Field, Span, field_at, field_of
 
 _LISTS = (

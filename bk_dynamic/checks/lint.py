@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from bk_dynamic.checks.lint_report import LintReport, Subject
 from bk_dynamic.checks.outline import Outline
 from bk_dynamic.checks.rules import (
     broken_quoting,
@@ -24,7 +25,6 @@ from bk_dynamic.checks.watching.gaps import Gap, Watching
 from bk_dynamic.model.checks_config import Lint
 from bk_dynamic.model.findings import Finding, Findings
 from bk_dynamic.model.inputs import Changes, Project
-from bk_dynamic.model.lint import LintReport, Subject
 from bk_dynamic.syntax.validation import validate_section
 
 RULE_NAMES = frozenset(

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterable
 
+from bk_dynamic.checks.lint_report import Subject
 from bk_dynamic.checks.stored_json import read_document
 from bk_dynamic.model.findings import Finding, MistakesError, Place
-from bk_dynamic.model.lint import Subject
 
 _FORMAT = "bk-dynamic-lint-baseline"
 

@@ -4,10 +4,10 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from bk_dynamic.checks.lint_report import ListAddress
 from bk_dynamic.model.documents import Map, as_list
 from bk_dynamic.model.findings import Place
 from bk_dynamic.model.inputs import Project
-from bk_dynamic.model.lint import ListAddress
 from bk_dynamic.model.scalars import as_text
 
 

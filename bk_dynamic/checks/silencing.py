@@ -8,7 +8,7 @@ from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model import limits
 from bk_dynamic.model.checks_config import Lint
 from bk_dynamic.model.findings import Finding, suggest
-from bk_dynamic.plan.file_index import FileIndex
+from bk_dynamic.stages.file_index import FileIndex
 from bk_dynamic.syntax.text import decode
 
 _COMMENT = re.compile(r"#.*\bbk-dynamic: *ignore\[([\w, -]+)\]")

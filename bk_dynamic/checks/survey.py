@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from functools import cache, cached_property
 
+from bk_dynamic.checks.all_lanes import AllLanes, Prospects
 from bk_dynamic.checks.descriptions import Description, describe, read_description
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Project
 from bk_dynamic.model.steps import Step
-from bk_dynamic.plan.all_lanes import AllLanes, Prospects
-from bk_dynamic.plan.commands import audit_settings, commands_of, suite_of
+from bk_dynamic.stages.commands import audit_settings, commands_of, suite_of
 from bk_dynamic.suite.cases import Test
 from bk_dynamic.suite.indirect import seen_through
 from bk_dynamic.suite.selection import Selection, selections_of

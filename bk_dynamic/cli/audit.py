@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import click
 
+from bk_dynamic.checks.audit.output import audit_data, audit_text
+from bk_dynamic.checks.running import AuditRequest, accept_orphans, run_audit
 from bk_dynamic.cli.options import in_workspace, output_format, use_colour, with_progress
 from bk_dynamic.gather.workspace import Workspace
-from bk_dynamic.jobs.checks import AuditRequest, accept_orphans, run_audit
-from bk_dynamic.render.audit import audit_data, audit_text
 from bk_dynamic.render.data import json_lines
 
 

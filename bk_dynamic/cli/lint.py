@@ -3,11 +3,11 @@ import sys
 
 import click
 
+from bk_dynamic.checks.lint_output import lint_data, lint_text
+from bk_dynamic.checks.running import LintRequest, accept_warnings, run_lint
 from bk_dynamic.cli.options import in_workspace, output_format, use_colour
 from bk_dynamic.gather.workspace import Workspace
-from bk_dynamic.jobs.checks import LintRequest, accept_warnings, run_lint
 from bk_dynamic.render.data import to_json
-from bk_dynamic.render.lint import lint_data, lint_text
 
 
 @click.command()
@@ -48,8 +48,8 @@ def lint(
         return
     report, fixed = run_lint(workspace, LintRequest(spec, baseline, everything, fix))
     if store and not report.errors:
+        from bk_dynamic.checks.recorded_paths import recorded_paths
         from bk_dynamic.cli.pipeline_options import with_pipeline
-        from bk_dynamic.gather.recorded_paths import recorded_paths
 
         report = recorded_paths(report, workspace, store, with_pipeline(os.environ, pipeline))
     print(to_json(lint_data(report, fixed)) if form == "json" else lint_text(report, fixed, everything, use_colour()))

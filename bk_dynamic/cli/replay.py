@@ -6,24 +6,24 @@ import click
 from bk_dynamic.cli.options import in_scenario, in_workspace, output_format, use_colour, with_progress
 from bk_dynamic.cli.pipeline_options import in_pipeline, with_pipeline
 from bk_dynamic.external.rest import Rest, RestError
-from bk_dynamic.gather.ledgers import open_store
 from bk_dynamic.gather.other_version import other_version
 from bk_dynamic.gather.project import load_project
-from bk_dynamic.gather.pushes import pushes_in
-from bk_dynamic.gather.ranges import check_range
 from bk_dynamic.gather.simulated_build import Scenario, simulated_build
-from bk_dynamic.gather.simulated_memory import located
-from bk_dynamic.gather.stored_timings import with_stored_timings
-from bk_dynamic.gather.timings import committed_timings
 from bk_dynamic.gather.workspace import Workspace
-from bk_dynamic.history.job_times import minutes_by_step
 from bk_dynamic.model.findings import Findings, UserError
 from bk_dynamic.model.inputs import Commit, Inputs, Project, Push, Request
-from bk_dynamic.model.replay import Replay
-from bk_dynamic.plan.replay import replay as run_replay
 from bk_dynamic.render.data import to_json
-from bk_dynamic.render.replay import replay_data, replay_text
-from bk_dynamic.render.replay_page import replay_page
+from bk_dynamic.replay.job_times import minutes_by_step
+from bk_dynamic.replay.model import Replay
+from bk_dynamic.replay.output import replay_data, replay_text
+from bk_dynamic.replay.page import replay_page
+from bk_dynamic.replay.pushes import pushes_in
+from bk_dynamic.replay.ranges import check_range
+from bk_dynamic.replay.replay import replay as run_replay
+from bk_dynamic.reuse.in_store import open_store
+from bk_dynamic.shards.timings.in_store import with_stored_timings
+from bk_dynamic.shards.timings.sources import committed_timings
+from bk_dynamic.store.layout import located
 
 
 @click.command()

@@ -5,15 +5,15 @@ import click
 from bk_dynamic.cli.options import in_workspace, output_format
 from bk_dynamic.cli.pipeline_options import with_pipeline
 from bk_dynamic.gather.project import load_project
-from bk_dynamic.gather.shadow_reports import shadow_reports
-from bk_dynamic.gather.simulated_memory import located
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.text import count
 from bk_dynamic.render.data import to_json
-from bk_dynamic.render.shadow import shadow_data, shadow_lines
 from bk_dynamic.render.terminal import printable
+from bk_dynamic.reuse.shadow.in_store import shadow_reports
+from bk_dynamic.reuse.shadow.output import shadow_data, shadow_lines
+from bk_dynamic.store.layout import located
 
 
 @click.group()

@@ -74,7 +74,7 @@ def simulate(
         changes = Changes(None, build.why_no_base)
     timings, warnings = None, Findings()
     if project.shards:
-        from bk_dynamic.gather.timings import committed_timings
+        from bk_dynamic.shards.timings.sources import committed_timings
 
         timings = committed_timings(project, warnings)
     asked = only_keys(only or [scenario.env.get("BK_DYNAMIC_ONLY") or os.environ.get("BK_DYNAMIC_ONLY", "")])
@@ -83,8 +83,9 @@ def simulate(
     inputs = Inputs(project, build, of_lanes, Request(lanes, asked), timings, warnings=tuple(warnings))
     if store:
         from bk_dynamic.cli.pipeline_options import with_pipeline
-        from bk_dynamic.gather.ledgers import open_store
-        from bk_dynamic.gather.simulated_memory import located, with_memory
+        from bk_dynamic.jobs.simulated_memory import with_memory
+        from bk_dynamic.reuse.in_store import open_store
+        from bk_dynamic.store.layout import located
 
         inputs = inputs._replace(build=located(build, with_pipeline(os.environ, pipeline)))
         inputs = with_memory(inputs, workspace, open_store(store, workspace.start, os.environ), commit)
@@ -108,7 +109,7 @@ def simulate(
         return
     if against:
         from bk_dynamic.gather.other_version import other_version
-        from bk_dynamic.plan.review import review
+        from bk_dynamic.stages.review import review
 
         compared = review(project, other_version(workspace, against), build, against)
         made = made._replace(review=compared)

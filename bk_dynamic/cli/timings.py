@@ -11,15 +11,15 @@ from bk_dynamic.external.files import read_file, write_file
 from bk_dynamic.external.rest import Rest
 from bk_dynamic.gather.project import load_project
 from bk_dynamic.gather.simulated_build import Scenario, simulated_build
-from bk_dynamic.gather.timings import published_timings
 from bk_dynamic.gather.workspace import Workspace
-from bk_dynamic.history.timings import FORMAT, combined, write_timings
 from bk_dynamic.model.findings import UserError, suggest
 from bk_dynamic.model.text import count
 from bk_dynamic.model.timings import StepTimings, Timings, typical
 from bk_dynamic.render.data import to_json
 from bk_dynamic.render.terminal import Page, printable
-from bk_dynamic.shards.formats import read_timings
+from bk_dynamic.shards.timings.file import FORMAT, combined, write_timings
+from bk_dynamic.shards.timings.formats import read_timings
+from bk_dynamic.shards.timings.sources import published_timings
 
 _DEFAULT_FILE = ".buildkite/timings.json"
 _output = click.option("-o", "--output", metavar="FILE", help=f"[default: sharding.timings, else {_DEFAULT_FILE}]")

@@ -4,15 +4,15 @@ import click
 
 from bk_dynamic.cli.options import in_workspace
 from bk_dynamic.cli.pipeline_options import in_pipeline
-from bk_dynamic.external import otlp
 from bk_dynamic.external.rest import Rest
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.model import meta_data
 from bk_dynamic.model.documents import dig
 from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.text import count
-from bk_dynamic.render.build_spans import finished_build_spans
-from bk_dynamic.render.spans import read_traceparent
+from bk_dynamic.tracing import otlp
+from bk_dynamic.tracing.build_spans import finished_build_spans
+from bk_dynamic.tracing.plan_spans import read_traceparent
 
 
 @click.command()

@@ -1,1 +1,1 @@
-"""Thin doors to git, the agent binary, the REST API and OTLP."""
+"""Thin doors to files, git, the agent, the REST API and the log."""

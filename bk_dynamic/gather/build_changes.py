@@ -9,12 +9,12 @@ from bk_dynamic.external.git import Git
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.external.rest import Rest, RestError
 from bk_dynamic.gather.comparison import compare, listed
-from bk_dynamic.gather.history import BOUND, History
+from bk_dynamic.gather.fetching import BOUND, History
 from bk_dynamic.gather.last_green import builds_that_planned, last_green
-from bk_dynamic.history.proof import Reach, reach_of, unprovable
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.inputs import Changes, Project
 from bk_dynamic.model.stages import Resolved, Triggered
+from bk_dynamic.stages.proof import Reach, reach_of, unprovable
 
 Planned = Callable[[str], Iterable[tuple[str, int]]]  # Lane -> the commit and number of each build that planned it.
 

@@ -7,7 +7,7 @@ from bk_dynamic.external.files import read_file
 from bk_dynamic.external.git import Git
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.gather.comparison import compare, listed
-from bk_dynamic.gather.history import History
+from bk_dynamic.gather.fetching import History
 from bk_dynamic.gather.path_lists import read_changed_files
 from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.inputs import Changes, Project

@@ -6,11 +6,11 @@ from itertools import islice
 from typing import Any
 
 from bk_dynamic.external.rest import Rest, RestError
-from bk_dynamic.history.proof import Reach, proves
 from bk_dynamic.model import meta_data
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.documents import as_list, dig
 from bk_dynamic.model.plan import OFFER_PREFIX
+from bk_dynamic.stages.proof import Reach, proves
 
 _PAGES = 5
 _UNFINISHED = ("scheduled", "assigned", "accepted", "running", "limited", "limiting", "reserved")

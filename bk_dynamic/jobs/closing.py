@@ -2,23 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 
-from bk_dynamic.external import log
+from bk_dynamic.external import annotations, log
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.external.rest import Rest
 from bk_dynamic.gather.workspace import Workspace
-from bk_dynamic.jobs import annotations, stored_plan
-from bk_dynamic.jobs.closing_shards import sharded_steps
+from bk_dynamic.jobs import stored_plan
 from bk_dynamic.jobs.closing_times import account_for_time, publish_timings
-from bk_dynamic.jobs.noting import note_outcomes
-from bk_dynamic.jobs.tracing import Trace
 from bk_dynamic.model.build import Build
-from bk_dynamic.model.closing import ClosedStep
 from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.plan import CLOSING_KEY
 from bk_dynamic.model.stored_plan import StoredPlan
-from bk_dynamic.render import closing as words
 from bk_dynamic.render.annotation import report_annotation
+from bk_dynamic.reuse.noting import note_outcomes
+from bk_dynamic.shards import wording as words
+from bk_dynamic.shards.closed_step import ClosedStep
+from bk_dynamic.shards.closing import sharded_steps
+from bk_dynamic.tracing.trace import Trace
 
 _AGAIN_KEY = f"{CLOSING_KEY}-again"
 
@@ -53,11 +53,11 @@ def _for_reuse(
     """Returns warnings."""
     warnings = []
     if stored.memory and stored.memory.recording:
-        from bk_dynamic.jobs.closing_records import file_records
+        from bk_dynamic.reuse_tests.closing import file_records
 
         warnings += file_records(stored.memory, steps, workspace, build, agent)
     if stored.memory and stored.memory.shadow is not None:
-        from bk_dynamic.jobs.closing_shadow import report_shadow
+        from bk_dynamic.reuse.shadow.closing import report_shadow
 
         warnings += report_shadow(stored.memory, stored.closes, steps, workspace.root, build, agent)
     return warnings

@@ -8,28 +8,29 @@ from bk_dynamic.external import log
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.rest import Rest, RestError
 from bk_dynamic.gather.project import load_project
-from bk_dynamic.gather.stored_timings import store_timings, stored_timings
-from bk_dynamic.gather.timings import committed_timings, published_timings
 from bk_dynamic.gather.workspace import Workspace
-from bk_dynamic.history.jobs import jobs_of_build, jobs_of_records, joined, moment, with_critical_path
-from bk_dynamic.history.records import absurd_tests, updated
-from bk_dynamic.history.store_layout import default_part
-from bk_dynamic.history.timings import combined, write_timings
 from bk_dynamic.jobs import stored_plan
-from bk_dynamic.jobs.closing_reports import reported_steps, with_reports
-from bk_dynamic.jobs.noting import store_of
-from bk_dynamic.jobs.tracing import Trace
 from bk_dynamic.model import meta_data
 from bk_dynamic.model.build import Build
-from bk_dynamic.model.closing import ClosedStep
 from bk_dynamic.model.findings import Findings, UserError
-from bk_dynamic.model.jobs import JobTimes
+from bk_dynamic.model.rest_jobs import moment
 from bk_dynamic.model.stored_plan import StoredPlan
 from bk_dynamic.model.text import some
 from bk_dynamic.model.timings import StepTimings, Timings
-from bk_dynamic.render.build_spans import build_span, job_spans
-from bk_dynamic.render.spans import build_attributes
-from bk_dynamic.render.time_spent import time_spent
+from bk_dynamic.reuse.noting import store_of
+from bk_dynamic.shards.closed_step import ClosedStep
+from bk_dynamic.shards.journal_reader import absurd_tests, updated
+from bk_dynamic.shards.timings.closing_reports import reported_steps, with_reports
+from bk_dynamic.shards.timings.file import combined, write_timings
+from bk_dynamic.shards.timings.in_store import store_timings, stored_timings
+from bk_dynamic.shards.timings.sources import committed_timings, published_timings
+from bk_dynamic.store.layout import default_part
+from bk_dynamic.tracing.build_jobs import jobs_of_build, jobs_of_records, joined, with_critical_path
+from bk_dynamic.tracing.build_spans import build_span, job_spans
+from bk_dynamic.tracing.plan_spans import build_attributes
+from bk_dynamic.tracing.time_spent import time_spent
+from bk_dynamic.tracing.timed_job import JobTimes
+from bk_dynamic.tracing.trace import Trace
 
 _NO_TOKEN = (
     "timings were not published: the planning step had an API token and this step has none, so it cannot add to the "

@@ -4,17 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from bk_dynamic.external import log
+from bk_dynamic.external import annotations, log
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.rest import Rest
 from bk_dynamic.gather.build_changes import BuildChanges
 from bk_dynamic.gather.plugin_options import PluginOptions, planning_job
 from bk_dynamic.gather.project import load_project
 from bk_dynamic.gather.this_build import with_pipeline
-from bk_dynamic.gather.timings import timings_for_build
 from bk_dynamic.gather.workspace import Workspace
-from bk_dynamic.jobs import annotations
-from bk_dynamic.jobs.tracing import Trace
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import Findings, UserError
 from bk_dynamic.model.inputs import Changes, Inputs, Project, Request
@@ -22,7 +19,9 @@ from bk_dynamic.model.plan import Plan
 from bk_dynamic.model.stored_plan import StoredMemory
 from bk_dynamic.plan import planner
 from bk_dynamic.render.annotation import report_annotation
-from bk_dynamic.render.spans import verdict_spans
+from bk_dynamic.shards.timings.sources import timings_for_build
+from bk_dynamic.tracing.plan_spans import verdict_spans
+from bk_dynamic.tracing.trace import Trace
 
 if TYPE_CHECKING:
     from bk_dynamic.jobs.remembering import Remembering
@@ -104,7 +103,7 @@ class Deciding:
         return Decided(self._finish(inputs._replace(history=None), outline))
 
     def _check(self, project: Project, changes: Mapping[str, Changes]) -> None:
-        from bk_dynamic.jobs.checks import run_checks
+        from bk_dynamic.checks.running import run_checks
 
         lines, failed = run_checks(project, next((each for each in changes.values() if each.base_tree), None))
         closed = failed and self.options.checks == "gate"

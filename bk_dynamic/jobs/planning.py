@@ -6,16 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from bk_dynamic.external import log
+from bk_dynamic.external import annotations, log
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.external.rest import Rest
 from bk_dynamic.gather.plugin_options import PluginOptions
 from bk_dynamic.gather.this_build import this_build
 from bk_dynamic.gather.workspace import Workspace
-from bk_dynamic.jobs import annotations, stored_plan, uploads
+from bk_dynamic.jobs import stored_plan, uploads
 from bk_dynamic.jobs.deciding import Decided, Deciding
-from bk_dynamic.jobs.tracing import Trace
 from bk_dynamic.model import meta_data
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import UserError
@@ -25,6 +24,7 @@ from bk_dynamic.render.annotation import report_annotation
 from bk_dynamic.render.data import uploads_yaml
 from bk_dynamic.render.job_log import plan_log
 from bk_dynamic.render.plan_page import plan_page
+from bk_dynamic.tracing.trace import Trace
 
 
 def plan_build(
@@ -65,7 +65,7 @@ class _PlanningJob:
         stored = earlier or self._plan_and_store()
         uploads.send(self.agent, stored, self.trace, resuming=earlier is not None)
         if stored.memory:
-            from bk_dynamic.jobs.noting import note_sweeps
+            from bk_dynamic.reuse.noting import note_sweeps
 
             note_sweeps(stored.memory, self.workspace.root, self.build)
         if stored.traceparent:

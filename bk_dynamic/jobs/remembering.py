@@ -6,17 +6,8 @@ from typing import Any
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.external.rest import Rest
-from bk_dynamic.external.store import StoreError
 from bk_dynamic.gather.build_changes import BuildChanges
-from bk_dynamic.gather.ledgers import open_store, save_ledger
-from bk_dynamic.gather.memory import Memory, with_ancestors
-from bk_dynamic.gather.stored_timings import with_stored_timings
 from bk_dynamic.gather.workspace import Workspace
-from bk_dynamic.history.later_failures import with_failures, worth_settling
-from bk_dynamic.history.ledger import as_document, merged, pruned
-from bk_dynamic.history.runs import as_past, runs_of, with_outcomes
-from bk_dynamic.jobs.closing_shards import EarlierShards
-from bk_dynamic.jobs.outcomes import settle
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.history import History, Ledger, Planned
@@ -26,7 +17,16 @@ from bk_dynamic.model.stored_plan import StoredMemory
 from bk_dynamic.model.text import count
 from bk_dynamic.model.timings import Timings
 from bk_dynamic.plan.planner import Outline
-from bk_dynamic.plan.recall import worth_asking
+from bk_dynamic.reuse.in_store import open_store, save_ledger
+from bk_dynamic.reuse.ledger import as_document, merged, pruned
+from bk_dynamic.reuse.memory import Memory, with_ancestors
+from bk_dynamic.reuse.outcomes import settle
+from bk_dynamic.reuse.recall import worth_asking
+from bk_dynamic.reuse.runs import as_past, runs_of, with_outcomes
+from bk_dynamic.reuse_tests.later_failures import with_failures, worth_settling
+from bk_dynamic.shards.closing import EarlierShards
+from bk_dynamic.shards.timings.in_store import with_stored_timings
+from bk_dynamic.store.store import StoreError
 
 _ASKING_SECONDS = 20
 
@@ -61,7 +61,7 @@ class Remembering:
         if history is None:
             return None
         if inputs.project.reuse and inputs.project.reuse.by == "tests":
-            from bk_dynamic.gather.touch_records import Head, recall_records
+            from bk_dynamic.reuse_tests.in_store import Head, recall_records
 
             head = Head("HEAD", listing(), may_fetch=True)
             history = recall_records(history, inputs, outline.resolved, self.memory.store, self._git, head)

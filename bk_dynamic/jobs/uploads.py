@@ -6,11 +6,11 @@ from typing import Any
 from bk_dynamic.external import log
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.processes import ProcessError
-from bk_dynamic.jobs.tracing import Trace
 from bk_dynamic.model import meta_data
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.stored_plan import StoredPlan
+from bk_dynamic.tracing.trace import Trace
 
 _SENDING, _SENT, _REFUSED = "sending", "sent", "refused"
 _DUPLICATE = re.compile(r"already (been )?(used|exists|taken|in use)|duplicate", re.IGNORECASE)

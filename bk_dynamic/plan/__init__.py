@@ -1,1 +1,1 @@
-"""The decision: Inputs in, Plan out. No I/O."""
+"""The one decision: the list of stages and features, and the Plan that sums them up. Start at planner.py."""

@@ -11,13 +11,13 @@ from bk_dynamic.model.findings import Finding, MistakesError
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.plan import Plan
 from bk_dynamic.model.stages import Resolved, Selected, Stages, Triggered
-from bk_dynamic.plan.link.stage import link
-from bk_dynamic.plan.resolve.stage import resolve
-from bk_dynamic.plan.reuse.stage import reuse
-from bk_dynamic.plan.select.stage import select
-from bk_dynamic.plan.shard.stage import shard
+from bk_dynamic.plan.reuse_stage import reuse
+from bk_dynamic.plan.shard_stage import shard
 from bk_dynamic.plan.summary import summarise
-from bk_dynamic.plan.trigger.stage import trigger
+from bk_dynamic.stages.link.stage import link
+from bk_dynamic.stages.resolve.stage import resolve
+from bk_dynamic.stages.select.stage import select
+from bk_dynamic.stages.trigger.stage import trigger
 
 # The planning job runs the first stages one by one, since each tells it what to gather for the next.
 __all__ = ["Outline", "finish", "outline", "plan", "raise_mistakes", "resolve", "stages", "trigger"]

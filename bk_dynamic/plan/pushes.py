@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from bk_dynamic.history.ledger import pruned
 from bk_dynamic.model.history import PASSED, History, Ledger, PastBuild, Run
 from bk_dynamic.model.inputs import Changes, Inputs, TreeEntry
 from bk_dynamic.model.plan import RUN
 from bk_dynamic.model.reuse_config import Reuse
 from bk_dynamic.model.stages import LinkedStep, Resolved
 from bk_dynamic.plan.planner import finish, outline, resolve, trigger
-from bk_dynamic.plan.reuse.fingerprints import Fingerprinter, Listing
+from bk_dynamic.reuse.fingerprints import Fingerprinter, Listing
+from bk_dynamic.reuse.ledger import pruned
 
 
 def reusing(inputs: Inputs) -> Inputs:

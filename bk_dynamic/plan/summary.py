@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from bk_dynamic.history.proof import proof_of, reach_of
 from bk_dynamic.model.findings import Finding
 from bk_dynamic.model.inputs import NOT_GATHERED, Inputs
 from bk_dynamic.model.plan import RUN, Plan, PlannedLane
 from bk_dynamic.model.review import Review
 from bk_dynamic.model.stages import Linked, Resolved, Selected, Sharded, Trigger, Triggered
+from bk_dynamic.stages.proof import proof_of, reach_of
 
 
 def summarise(
@@ -39,7 +39,7 @@ def summarise(
 def _review(inputs: Inputs) -> Review | None:
     for changes in inputs.changes.values():
         if changes.base_project and changes.base:
-            from bk_dynamic.plan.review import review
+            from bk_dynamic.stages.review import review
 
             return review(inputs.project, changes.base_project, inputs.build, changes.base[:10])
     return None

@@ -1,1 +1,1 @@
-"""A Plan or a report as pipeline, text, JSON, Markdown or HTML. No I/O."""
+"""A Plan as pipeline, text, annotation, page or JSON. No I/O."""

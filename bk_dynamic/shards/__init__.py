@@ -1,1 +1,1 @@
-"""Packing, other tools' timing files, and the prelude of a sharded job. Only the inventory plugin does I/O."""
+"""Automatic sharding: how many jobs a step gets, what each runs, and the check that each test ran once."""

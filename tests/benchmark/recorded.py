@@ -2,14 +2,14 @@
 
 import random
 
-from bk_dynamic.external.store import Store
-from bk_dynamic.gather.ledgers import load_ledger
-from bk_dynamic.history.touch_bundles import bundle_name, bundles_in, write_bundle
-from bk_dynamic.history.touch_logs import holder_of
-from bk_dynamic.history.touch_records import write_record
 from bk_dynamic.injob.touches import log
 from bk_dynamic.injob.touches.log import thing
 from bk_dynamic.model.touches import Filed, RecordedTest, Row, Touches
+from bk_dynamic.reuse.in_store import load_ledger
+from bk_dynamic.reuse_tests.bundles import bundle_name, bundles_in, write_bundle
+from bk_dynamic.reuse_tests.logs import holder_of
+from bk_dynamic.reuse_tests.records import write_record
+from bk_dynamic.store.store import Store
 from tests.benchmark.stores import PART
 
 STEPS, MODULES, FUNCTIONS = 200, 2000, 10

@@ -4,11 +4,11 @@ import os
 import random
 import time
 
-from bk_dynamic.external.store import Store
-from bk_dynamic.gather.ledgers import load_ledger, save_ledger
-from bk_dynamic.history.ledger import merged, pruned
-from bk_dynamic.history.store_layout import ledgers_in, new_name
 from bk_dynamic.model.history import FAILED, PASSED, Ledger
+from bk_dynamic.reuse.in_store import load_ledger, save_ledger
+from bk_dynamic.reuse.ledger import merged, pruned
+from bk_dynamic.store.layout import ledgers_in, new_name
+from bk_dynamic.store.store import Store
 
 PART = "acme/ci/default-branch"
 _PLAYED = 60  # By then a ledger has stopped growing.

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bk_dynamic.checks.fixes import with_additions, with_removals
+from bk_dynamic.checks.lint_report import Addition, ListAddress, Removal
 from bk_dynamic.model.findings import Place
-from bk_dynamic.model.lint import Addition, ListAddress, Removal
 from tests.support.repo import CONFIG, STEPS, step
 
 FILES = {"run.sh": "true", "src/a.py": "", "src/moved/b.py": ""}

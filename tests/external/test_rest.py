@@ -4,8 +4,8 @@ import pytest
 
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.rest import Rest, RestError
-from bk_dynamic.gather.timings import published_timings
 from bk_dynamic.model import meta_data
+from bk_dynamic.shards.timings.sources import published_timings
 from tests.support.buildkite import TOKEN
 
 

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from bk_dynamic.history.records import read_record
 from bk_dynamic.injob.journal import Journal, lines_of
+from bk_dynamic.shards.journal_reader import read_record
 from tests.support.jobs import run_job
 from tests.support.repo import step
 

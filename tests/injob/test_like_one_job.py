@@ -7,8 +7,8 @@ from collections import Counter
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from bk_dynamic.history.once import check_once
-from bk_dynamic.history.records import by_shard, read_record
+from bk_dynamic.shards.exactly_once import check_once
+from bk_dynamic.shards.journal_reader import by_shard, read_record
 from tests.support.jobs import run_job
 from tests.support.repo import Repo, step
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from bk_dynamic.shards import prelude
+from bk_dynamic.shards.pytest import prelude
 from tests.support.recording import run_shell
 
 SECOND_OF_TWO = {"BUILDKITE_PARALLEL_JOB": "1", "BUILDKITE_PARALLEL_JOB_COUNT": "2"}

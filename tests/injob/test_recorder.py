@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from bk_dynamic.history.touch_logs import read_logs
+from bk_dynamic.reuse_tests.logs import read_logs
 from tests.support.recording import choice_between, record_of, run_recording
 
 FILES = {

@@ -3,7 +3,7 @@
 import os
 import textwrap
 
-from bk_dynamic.history.touch_logs import holder_of, read_logs
+from bk_dynamic.reuse_tests.logs import holder_of, read_logs
 from tests.support.recording import run_recording
 
 HEAD = """

@@ -13,8 +13,8 @@ from bk_dynamic.gather.patches import patched_files
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import Place
 from bk_dynamic.model.paths import Entry
-from bk_dynamic.plan.conditions import judge
-from bk_dynamic.plan.file_index import FileIndex
+from bk_dynamic.stages.conditions import judge
+from bk_dynamic.stages.file_index import FileIndex
 from bk_dynamic.syntax.interpolation import InterpolationError, escape, expand, interpolate
 from bk_dynamic.syntax.shell.walk import walk
 from tests.support.repo import step

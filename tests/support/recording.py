@@ -6,15 +6,15 @@ import subprocess
 import time
 from typing import NamedTuple
 
-from bk_dynamic.history.records import read_record
-from bk_dynamic.history.touch_logs import read_logs
-from bk_dynamic.history.touch_records import Record, carried_forward, write_record
-from bk_dynamic.model.records import RECORDS
-from bk_dynamic.plan.reuse.tests.choice import Terms, choose
-from bk_dynamic.plan.reuse.tests.orders import leave_list, orders, packages
-from bk_dynamic.plan.reuse.tests.sources import Changed, Code
-from bk_dynamic.plan.shard.split import Split
-from bk_dynamic.shards import prelude
+from bk_dynamic.reuse_tests.choice import Terms, choose
+from bk_dynamic.reuse_tests.logs import read_logs
+from bk_dynamic.reuse_tests.orders import leave_list, orders, packages
+from bk_dynamic.reuse_tests.records import Record, carried_forward, write_record
+from bk_dynamic.reuse_tests.sources import Changed, Code
+from bk_dynamic.shards.journal import RECORDS
+from bk_dynamic.shards.journal_reader import read_record
+from bk_dynamic.shards.pytest import prelude
+from bk_dynamic.shards.pytest.split import Split
 
 
 class Job(NamedTuple):

@@ -9,13 +9,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from bk_dynamic.checks.audit.takers import Taker, find_takers
+from bk_dynamic.checks.audit.model import Outcome, Run
+from bk_dynamic.checks.audit.test_commands import Taker, find_takers
 from bk_dynamic.checks.descriptions import Description
 from bk_dynamic.checks.survey import Survey
-from bk_dynamic.model.audit import Outcome, Run
 from bk_dynamic.model.folders import folders_up
 from bk_dynamic.model.text import count
-from bk_dynamic.plan.file_index import FileIndex
+from bk_dynamic.stages.file_index import FileIndex
 from bk_dynamic.suite.cases import Case, Marks, Test
 from bk_dynamic.suite.expressions import evaluate
 from bk_dynamic.suite.hidden_tests import Hidden

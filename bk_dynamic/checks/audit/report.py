@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from posixpath import basename
 
 from bk_dynamic.checks.audit.coverage import Coverage
+from bk_dynamic.checks.audit.model import ORPHAN, RUNS, SKIPPED, UNKNOWN, Audited, AuditReport, Outcome
 from bk_dynamic.checks.audit.routes import Results, check_routes
-from bk_dynamic.checks.audit.takers import unreadable_among
+from bk_dynamic.checks.audit.test_commands import unreadable_among
 from bk_dynamic.checks.survey import Survey
-from bk_dynamic.model.audit import ORPHAN, RUNS, SKIPPED, UNKNOWN, Audited, AuditReport, Outcome
 from bk_dynamic.model.findings import UserError, suggest
 from bk_dynamic.suite.cases import Test
 from bk_dynamic.suite.modules import Scope

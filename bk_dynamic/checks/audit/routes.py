@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
+from bk_dynamic.checks.audit.model import BLOCKING, Outcome, Run
 from bk_dynamic.checks.survey import Survey
-from bk_dynamic.model.audit import BLOCKING, Outcome, Run
 from bk_dynamic.model.checks_config import Route, Where
 from bk_dynamic.model.findings import Findings, Place, suggest
 from bk_dynamic.model.text import count, some
-from bk_dynamic.plan.file_index import FileIndex
+from bk_dynamic.stages.file_index import FileIndex
 from bk_dynamic.suite.cases import Test
 from bk_dynamic.suite.expressions import ExpressionError, evaluate, parse_expression
 from bk_dynamic.syntax.globs import any_name_matches

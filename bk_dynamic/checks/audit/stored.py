@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from bk_dynamic.checks.stored_json import read_document
 from bk_dynamic.model.findings import Finding, Findings, MistakesError, Place
 from bk_dynamic.model.inputs import Project
-from bk_dynamic.plan.commands import suite_of
+from bk_dynamic.stages.commands import suite_of
 from bk_dynamic.suite.cases import NO_MARKS, Case, Marks, Test
 from bk_dynamic.suite.suite import Suite
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
+from bk_dynamic.checks.lint_report import Removal
 from bk_dynamic.checks.rules.moved_paths import MovedPaths
 from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model.documents import flatten
 from bk_dynamic.model.findings import Finding, Place
-from bk_dynamic.model.lint import Removal
 from bk_dynamic.model.paths import Entries, Entry
-from bk_dynamic.plan.file_index import FileIndex
-from bk_dynamic.plan.through_links import index_of
+from bk_dynamic.stages.file_index import FileIndex
+from bk_dynamic.stages.through_links import index_of
 from bk_dynamic.syntax.globs import foreign_syntax
 
 

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from bk_dynamic.checks.lint_report import Addition, ListAddress
 from bk_dynamic.checks.outline import Item, Outline
 from bk_dynamic.checks.survey import Survey
 from bk_dynamic.checks.watching.gaps import Gap, Watching
 from bk_dynamic.checks.watching.reads import CONFTEST, FILE, IMPORT, KINDS, TARGET
 from bk_dynamic.model.findings import Finding
 from bk_dynamic.model.folders import files_below, folders_up
-from bk_dynamic.model.lint import Addition, ListAddress
 from bk_dynamic.model.paths import Entries
 from bk_dynamic.model.steps import Step
 from bk_dynamic.model.text import count, some

@@ -9,7 +9,7 @@ from bk_dynamic.model.documents import place_of
 from bk_dynamic.model.findings import Finding, Place
 from bk_dynamic.model.paths import Entries
 from bk_dynamic.model.steps import Step
-from bk_dynamic.plan.through_links import index_of
+from bk_dynamic.stages.through_links import index_of
 from bk_dynamic.syntax.globs import any_name_matches
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from bk_dynamic.plan.reuse.tests.sources import Changed, Code
+from bk_dynamic.reuse_tests.sources import Changed, Code
 from tests.benchmark.reuse.project import SETTINGS
 from tests.support.recording import choice_between, record_of
 

@@ -1,0 +1,91 @@
+"""Lint's report as text or JSON."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from bk_dynamic.checks.lint_report import FixCost, Fixed, LintReport
+from bk_dynamic.model.findings import Finding
+from bk_dynamic.model.text import count, some
+from bk_dynamic.render.terminal import Page
+
+_SHOWN_ALIKE, _MOST_ALIKE = 5, 10  # Of one rule's warnings in one file.
+
+
+class Line(NamedTuple):
+    text: str
+    style: str | None = None
+
+
+def lint_data(report: LintReport, fixed: Fixed | None) -> dict[str, Any]:
+    findings = [
+        {**finding.as_data(), **({"paths": report.paths[finding]} if finding in report.paths else {})}
+        for finding in report.findings
+    ]
+    data = {"findings": findings, "in_baseline": report.in_baseline, "older": report.older}
+    return data | ({"fixed": fixed._asdict() | {"cost": _cost_data(fixed.cost)}} if fixed else {})
+
+
+def lint_text(report: LintReport, fixed: Fixed | None, in_full: bool, colour: bool) -> str:
+    page = Page(colour)
+    for line in finding_lines(report, in_full):
+        page.line(*line)
+    totals = [f"{count(report.errors, 'error')}, {count(len(report.findings) - report.errors, 'warning')}"]
+    totals += [f"{report.in_baseline:,} more in the baseline"] * bool(report.in_baseline)
+    totals += [f"{report.older:,} more from before the change"] * bool(report.older)
+    if fixed is None and (report.additions or report.removals):
+        totals.append("`bk-dynamic lint --fix` adds missing paths and removes dead ones")
+    page.heading("; ".join(totals))
+    for text in _about_fix(fixed) if fixed else ():
+        page.line(text)
+    return str(page)
+
+
+def finding_lines(report: LintReport, in_full: bool) -> Iterator[Line]:
+    """Without `in_full`, a long run of one warning in one file is cut short. Errors never are."""
+    alike: dict[tuple[str, str], list[Finding]] = {}
+    for finding in report.findings:
+        if finding.severity != "error":
+            alike.setdefault((finding.place.file, finding.rule), []).append(finding)
+    cut = [] if in_full else [run[_SHOWN_ALIKE:] for run in alike.values() if len(run) > _MOST_ALIKE]
+    rest_from, hidden = {run[0]: run for run in cut}, {finding for run in cut for finding in run}
+    for finding in report.findings:
+        if run := rest_from.get(finding):
+            lines = some(list(dict.fromkeys(str(each.place.line) for each in run)), 8)
+            yield Line(
+                f"{finding.place.file}: {len(run):,} more at lines {lines}; --all lists them [{finding.rule}]", "dim"
+            )
+        elif finding not in hidden:
+            yield Line(str(finding), "red" if finding.severity == "error" else None)
+            if in_full and len(report.paths.get(finding, ())) > 3:
+                yield from (Line(f"    - {path}", "dim") for path in report.paths[finding])
+
+
+def _about_fix(fixed: Fixed) -> Iterator[str]:
+    if fixed.files:
+        done = f"Added {count(fixed.added, 'path')}, removed {fixed.removed:,} and corrected {fixed.corrected:,}"
+        yield f"{done} in {some(list(fixed.files))}"
+        yield _cost_text(fixed.cost)
+    elif not fixed.left:
+        yield "Nothing to fix"
+    yield from (f"{file} was not fixed: {why}" for file, why in fixed.left.items())
+
+
+def _cost_text(cost: FixCost | str) -> str:
+    if isinstance(cost, str):
+        return f"Its cost cannot be replayed: {cost}"
+    before, after = cost.before, cost.after
+    parts = [_change(before.step_runs, after.step_runs, "step runs")]
+    if after.device_minutes:
+        unit = "device-minutes, counting timeouts where there are no timings" if cost.by_timeouts else "device-minutes"
+        parts.append(_change(before.device_minutes, after.device_minutes, unit))
+    return f"Cost by replay of the last {count(cost.commits, 'commit')} in {', '.join(cost.lanes)}: {'; '.join(parts)}"
+
+
+def _change(before: float, after: float, unit: str) -> str:
+    return f"{before:,.0f} -> {after:,.0f}{f' ({after / before - 1:+.1%})' if before else ''} {unit}"
+
+
+def _cost_data(cost: FixCost | str) -> dict[str, Any] | None:
+    if isinstance(cost, str):
+        return None
+    return cost._asdict() | {"before": cost.before._asdict(), "after": cost.after._asdict()}

@@ -1,1 +1,0 @@
-"""What earlier builds leave behind, and its versioned formats. No I/O."""

@@ -1,0 +1,34 @@
+"""The one step that follows all steps of a build that are sharded, or whose outcomes are remembered."""
+
+from collections.abc import Sequence
+
+from bk_dynamic.model.inputs import Inputs
+from bk_dynamic.model.plan import CLOSING_KEY, GATE_KINDS, RUN, PlannedStep, Reason
+
+_LABEL = ":abacus: Check shards and save timings"
+_TIMING_LABEL = ":abacus: Save timings"
+_NOTING_LABEL = ":memo: Note what passed"
+
+
+def closing_step(steps: Sequence[PlannedStep], inputs: Inputs) -> PlannedStep | None:
+    """It waits for no step that waits for a person, and runs whether or not the others passed."""
+    held: set[str] = set()
+    for step in steps:
+        if step.body is not None and (step.kind in GATE_KINDS or not held.isdisjoint(step.depends_on)):
+            held.add(step.key)
+    free = [step for step in steps if step.verdict == RUN and step.key not in held]
+    sharded = [step.key for step in free if step.shards and step.shards.timings_key]
+    noted = [step.key for step in free if step.noted]
+    timed = [step.key for step in free if step.shards and step.shards.runner and step.shards.runner.reports]
+    if not (sharded or noted or timed):
+        return None
+    from bk_dynamic.stages.placement import own_step
+
+    label = _LABEL if sharded else _NOTING_LABEL if noted else _TIMING_LABEL
+    retry = {"automatic": [{"exit_status": -1, "limit": 2}]}
+    body = {"label": label, "retry": retry, **own_step(inputs, {"closing": True}, "bk-dynamic close")}
+    body |= {} if sharded else {"soft_fail": True}  # With nothing to check, it has no reason to fail a build.
+    reason = Reason("closing", "steps are sharded" if sharded or timed else "their outcomes are remembered")
+    waits = dict.fromkeys([*sharded, *noted, *timed], True)
+    place = inputs.project.place("sharding")
+    return PlannedStep(CLOSING_KEY, label, "command", place, [], RUN, reason, body=body, depends_on=waits)

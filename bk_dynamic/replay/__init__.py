@@ -1,0 +1,1 @@
+"""The command replay: what past commits would have run, and at what cost."""

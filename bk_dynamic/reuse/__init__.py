@@ -1,0 +1,1 @@
+"""Reuse of steps and the rule for deploys: fingerprints, the ledger of runs, and which passes count."""

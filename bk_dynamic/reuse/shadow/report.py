@@ -1,0 +1,54 @@
+"""What `shadow: true` found in one build: the minutes that reuse would have saved, and what it would have missed."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.checked import Checked
+from bk_dynamic.shards.closed_step import ClosedStep
+from bk_dynamic.store.layout import default_part
+
+MOST_BYTES = 4 * 2**20
+_MOST_MISSED = 50  # For each step.
+
+
+class ShadowStep(Checked):
+    key: str
+    minutes: float  # Of its tests, or of its jobs if it has no record of tests.
+    saved: float
+    missed: list[str]  # Failed tests that would have been left out; the step's key if all of it would have been.
+    green: bool  # Whether the step failed and would have passed.
+
+
+class ShadowReport(Checked):
+    format: Literal["bk-dynamic-shadow"] = "bk-dynamic-shadow"
+    version: Literal[1] = 1
+    build: int
+    url: str
+    steps: list[ShadowStep]
+
+
+def shadow_in(build: Build) -> str:
+    """One folder for all branches, so that it can be listed. Nothing in it ever decides what runs."""
+    return f"{default_part(build).rpartition('/')[0]}/shadow"
+
+
+def judged(key: str, outcome: str | None, step: ClosedStep | None, whole: Mapping[str, float | None]) -> ShadowStep:
+    """`whole` holds the steps that would have started no job, each with the minutes that the planner expected."""
+    runs = [run for attempts in (step.shards.values() if step else ()) for run in attempts[-1].deciding]
+    results = [
+        (test, result, test in spared)
+        for run in runs
+        for spared in [set(run.reused)]
+        for test, result in run.ran.items()
+    ]
+    minutes = sum(result.seconds for _, result, _ in results) / 60 if results else whole.get(key) or 0.0
+    failed = [(test, spared) for test, result, spared in results if result.outcome in ("failed", "unfinished")]
+    has_failed = outcome in ("hard_failed", "soft_failed")
+    if key in whole:
+        missed = [test for test, _ in failed] or [key] * has_failed
+        return ShadowStep(key=key, minutes=minutes, saved=minutes, missed=missed[:_MOST_MISSED], green=has_failed)
+    saved = sum(result.seconds for _, result, spared in results if spared) / 60
+    missed = [test for test, spared in failed if spared]
+    green = bool(missed) and len(missed) == len(failed)
+    return ShadowStep(key=key, minutes=minutes, saved=saved, missed=missed[:_MOST_MISSED], green=green)

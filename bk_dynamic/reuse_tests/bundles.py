@@ -1,0 +1,73 @@
+"""All steps' records as one object of the store, so that a planner makes two calls however many steps there are."""
+
+import io
+import json
+import re
+import zipfile
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from bk_dynamic.model.checked import Checked
+from bk_dynamic.model.history import PastBuild
+from bk_dynamic.model.touches import Filed
+from bk_dynamic.store.layout import new_name
+
+MOST_BYTES = 128 * 2**20
+_VERSIONS_OF_A_STEP = 3  # As for a nightly build, whose variables differ.
+_NAME = re.compile(r"\d{13}-([0-9a-f]{40,64})-\w+\.zip")
+
+
+class _Index(Checked):
+    format: Literal["bk-dynamic-records"]
+    version: Literal[1]
+    # The fields of Filed, less the record, which is the member named after its position.
+    steps: list[tuple[str, str, str, tuple[str, int, str, str, float], bool, str]]
+
+
+def bundles_in(part: str) -> str:
+    return f"{part}/records"
+
+
+def bundle_name(now: float, newest: str | None, commit: str, unique: str) -> str:
+    return new_name(now, newest, f"{commit}-{unique}").removesuffix(".json") + ".zip"
+
+
+def commit_of(name: str) -> str | None:
+    """None if it is not the name of a bundle."""
+    return match[1] if (match := _NAME.fullmatch(name)) else None
+
+
+def write_bundle(steps: Sequence[Filed]) -> bytes:
+    index = {"format": "bk-dynamic-records", "version": 1, "steps": [each[:-1] for each in steps]}
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as bundle:
+        bundle.writestr(zipfile.ZipInfo("index.json"), json.dumps(index))
+        for position, each in enumerate(steps):
+            bundle.writestr(zipfile.ZipInfo(str(position)), each.data)
+    return buffer.getvalue()
+
+
+def read_bundle(data: bytes) -> list[Filed]:
+    """Raises ValueError."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as bundle:
+            members = bundle.infolist()
+            if any(each.compress_type for each in members) or sum(each.file_size for each in members) > len(data):
+                raise ValueError  # We never compress it, so it can never unpack to more than was read.
+            rows = _Index.read_json(bundle.read("index.json")).steps
+            return [Filed(*row[:3], PastBuild(*row[3]), *row[4:], bundle.read(str(n))) for n, row in enumerate(rows)]
+    except (ValueError, KeyError, OSError, EOFError, RuntimeError, zipfile.BadZipFile):
+        raise ValueError("it is damaged, or from a newer bk-dynamic") from None
+
+
+def newest(steps: Iterable[Filed], oldest: float) -> list[Filed]:
+    """Of those from the same build, the first that is given. The oldest go if they would not all fit."""
+    by_step: dict[str, dict[tuple[str, str], Filed]] = {}
+    kept, room = [], MOST_BYTES * 0.95
+    for each in sorted((each for each in steps if each.build.planned >= oldest), key=lambda each: -each.build.number):
+        versions = by_step.setdefault(each.step, {})
+        is_new = len(versions) < _VERSIONS_OF_A_STEP and (each.definition, each.variables) not in versions
+        if is_new and len(each.data) < room:
+            versions[each.definition, each.variables] = each
+            kept.append(each)
+            room -= len(each.data) + 1000
+    return kept

@@ -1,0 +1,94 @@
+"""The records of what tests touched, from the store, and what has changed since each was made."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from bk_dynamic.external.git import Git
+from bk_dynamic.external.processes import ProcessError
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.history import History
+from bk_dynamic.model.inputs import LINK_MODE, SUBMODULE_MODE, Inputs
+from bk_dynamic.model.stages import Resolved
+from bk_dynamic.model.touches import Difference, Filed, Records
+from bk_dynamic.reuse.recall import Listing
+from bk_dynamic.reuse_tests.bundles import MOST_BYTES, bundles_in, commit_of, read_bundle
+from bk_dynamic.reuse_tests.record_status import with_records
+from bk_dynamic.store.layout import default_part
+from bk_dynamic.store.store import Store, StoreError
+
+_LISTED = 200
+_ANCESTORS = 2000
+_SPECIAL = (LINK_MODE, SUBMODULE_MODE)
+
+
+class Bundle(NamedTuple):
+    name: str | None = None
+    steps: Sequence[Filed] = ()
+    newest: str | None = None  # The name that lists first.
+
+
+def nearest_bundle(store: Store, build: Build, git: Git, head: str) -> Bundle:
+    """That of the closest ancestor, or else the newest. Raises StoreError."""
+    names = [name for name in store.first_names(bundles_in(default_part(build)), _LISTED) if commit_of(name)]
+    if not names:
+        return Bundle()
+    distance = {commit: position for position, commit in enumerate(git.ancestors(head, _ANCESTORS))}
+    name = min(names, key=lambda name: distance.get(commit_of(name) or "", _ANCESTORS))
+    return Bundle(name, named_bundle(store, build, name), names[0])
+
+
+def named_bundle(store: Store, build: Build, name: str) -> list[Filed]:
+    """Raises StoreError."""
+    path = f"{bundles_in(default_part(build))}/{name}"
+    try:
+        return read_bundle(store.read(path, MOST_BYTES))
+    except ValueError as error:
+        raise StoreError(f"{path} cannot be used: {error}") from None
+
+
+class Head(NamedTuple):
+    """What is being planned."""
+
+    commit: str | None  # None for the files on disk.
+    listing: Listing
+    named: Collection[str] = ()  # Files that count as changed, in no known way, even if they are as they were.
+    may_fetch: bool = False
+
+
+def recall_records(history: History, inputs: Inputs, resolved: Resolved, store: Store, git: Git, head: Head) -> History:
+    """A fault is left in the result, for the plan to show."""
+    try:
+        bundle = nearest_bundle(store, inputs.build, git, head.commit or "HEAD")
+    except (StoreError, ProcessError) as error:
+        return history._replace(tests=Records(None, head.listing.keys(), fault=str(error)))
+    history = with_records(history, inputs, resolved, head.listing, bundle.name, bundle.steps)
+    assert history.tests
+    differences = {}
+    for commit in {each.filed.build.commit for each in history.tests.steps.values() if each.filed.data}:
+        with suppress(ProcessError):
+            differences[commit] = _difference(git, commit, head)
+    return history._replace(tests=history.tests._replace(differences=differences))
+
+
+def _difference(git: Git, commit: str, head: Head) -> Difference:
+    if not commit.isalnum():  # It comes from the store, and goes on a command line.
+        raise ProcessError("no such commit")
+    if head.may_fetch and not git.commit(commit):
+        git.fetch(commit)
+    modes = git.changed(commit, head.commit)
+    added = {path for path, mode in modes.items() if not int(mode)}
+
+    @cache
+    def sources() -> dict[str, bytes]:
+        paths = [
+            p for p in modes if p.endswith(".py") and p not in added and p.isprintable() and modes[p] not in _SPECIAL
+        ]
+        with suppress(ProcessError):
+            return dict(zip(paths, git.blobs([f"{commit}:./{path}" for path in paths]), strict=True))
+        return {}
+
+    now = (path for path in modes if path in head.listing and head.listing[path].mode in _SPECIAL)
+    special = {*now, *(path for path, mode in modes.items() if mode in _SPECIAL)}
+    return Difference(sorted({*modes, *head.named}), added, special, lambda path: sources().get(path))

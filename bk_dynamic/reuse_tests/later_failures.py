@@ -1,0 +1,81 @@
+"""Finds the tests that have failed since their step's record was made. They run, whatever has changed."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from bk_dynamic.model.findings import UserError
+from bk_dynamic.model.history import FAILED, OPEN, PASSED, History, Run
+from bk_dynamic.model.touches import Recalled, RecordedTest
+from bk_dynamic.reuse.ledger import newest_first
+from bk_dynamic.shards.journal import Record
+
+_MOST_OPEN = 2  # For each step. Each may take a call to Buildkite.
+_MOST_BUILDS = 6  # Whose jobs' journals are downloaded.
+
+Journals = Callable[[str], Sequence[Record]]  # By the build's id. It raises UserError.
+
+
+def worth_settling(history: History) -> list[Run]:
+    """Runs whose builds were cancelled before their closing steps, or are still going."""
+    by_step = _by_step(history.own.runs)
+    runs: list[Run] = []
+    for (_, step), recalled in history.tests.steps.items() if history.tests else ():
+        later = (run for run in by_step.get(step, ()) if run.build.number > recalled.filed.build.number)
+        runs += [run for run in later if run.outcome == OPEN][:_MOST_OPEN]
+    return runs
+
+
+def with_failures(history: History, journals: Journals | None) -> History:
+    """Without `journals`, a failure of a step is one of all its tests."""
+    if history.tests is None:
+        return history
+    own, shared = _by_step(history.own.runs), _by_step(history.shared.runs)
+    failures = {
+        key: [
+            *_unmended(own.get(key[1], []), recalled, not history.on_default_branch),
+            *_unmended(shared.get(key[1], []), recalled, False),
+        ]
+        for key, recalled in history.tests.steps.items()
+        if not recalled.doubt
+    }
+    builds = sorted({run.build for runs in failures.values() for run in runs}, key=lambda build: -build.number)
+    known = {build.id: _fetched(journals, build.id) for build in builds[:_MOST_BUILDS]}
+    steps = {key: _with(each, failures.get(key, []), known) for key, each in history.tests.steps.items()}
+    return history._replace(tests=history.tests._replace(steps=steps))
+
+
+def _unmended(runs: list[Run], recalled: Recalled, is_a_branch: bool) -> Iterator[Run]:
+    """A pull request's own failure counts even if the record is newer, until the step has passed there again."""
+    made = recalled.filed.build
+    passed = max((run.build.planned for run in runs if run.outcome == PASSED), default=0.0)
+    for run in (run for run in runs if run.outcome == FAILED and run.build.id != made.id):
+        if run.build.number > made.number or run.settled > made.planned or (is_a_branch and run.settled > passed):
+            yield run
+
+
+def _fetched(journals: Journals | None, build: str) -> Sequence[Record] | None:
+    try:
+        return journals(build) if journals else None
+    except UserError:
+        return None
+
+
+def _with(recalled: Recalled, runs: list[Run], journals: dict[str, Sequence[Record] | None]) -> Recalled:
+    failed: dict[RecordedTest, str] = {}
+    for run in runs:
+        found = journals.get(run.build.id)
+        ran = ((each.reuse_as, *pair) for each in found or () if each.step == run.key for pair in each.ran.items())
+        own = [
+            RecordedTest(command, test) for command, test, result in ran if result.outcome not in (PASSED, "skipped")
+        ]
+        was_cancelled = found is not None and run.settled == run.build.planned
+        if not (own or was_cancelled):
+            return recalled._replace(doubt=f"it failed in build {run.build.number}, and no test is known to be why")
+        failed |= dict.fromkeys(own, f"build {run.build.number}")
+    return recalled._replace(failed=failed)
+
+
+def _by_step(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    by_step: dict[str, list[Run]] = {}
+    for run in newest_first(runs):
+        by_step.setdefault(run.step, []).append(run)
+    return by_step

@@ -1,0 +1,166 @@
+"""Which of each step's tests remain, after whole steps have been reused."""
+
+from functools import cache, cached_property
+
+from bk_dynamic.model.findings import Findings
+from bk_dynamic.model.history import History
+from bk_dynamic.model.inputs import Inputs
+from bk_dynamic.model.plan import RUN, SKIPPED, Reason, Reused
+from bk_dynamic.model.stages import Decision, Resolved, Selected, SelectedLane
+from bk_dynamic.model.steps import Step
+from bk_dynamic.model.text import count
+from bk_dynamic.model.touches import Cause, Choice, Recalled, Records, TestsLeft
+from bk_dynamic.reuse.fingerprints import watched_paths
+from bk_dynamic.reuse.steps import StepReuser
+from bk_dynamic.reuse_tests.choice import Terms, choose
+from bk_dynamic.reuse_tests.commands import others, unseen_use
+from bk_dynamic.reuse_tests.records import Record
+from bk_dynamic.reuse_tests.sources import Changed, Code
+from bk_dynamic.stages.commands import commands_of, suite_of
+from bk_dynamic.stages.file_index import FileIndex
+from bk_dynamic.stages.through_links import index_of
+from bk_dynamic.suite.suite import Suite
+from bk_dynamic.syntax.shell.commands import Command
+
+_DAY = 86400
+
+
+class TestReuser:
+    def __init__(
+        self, inputs: Inputs, history: History, records: Records, resolved: Resolved, steps: StepReuser
+    ) -> None:
+        assert inputs.project.reuse
+        self._inputs, self._history, self._records, self._resolved = inputs, history, records, resolved
+        self._steps, self._settings = steps, inputs.project.reuse
+        self._code = Code(records.files, inputs.project.tree.read)
+        self._changed, self._index = cache(self._changed_since), cache(self._index_since)
+        self._choice, self._commands = cache(self._choose), cache(self._commands_of)
+        self.findings = Findings()
+
+    def also_selected(self, selected: Selected) -> dict[str, SelectedLane]:
+        """A step whose tests ran changed code runs, though its paths miss that file."""
+        lanes = {}
+        for name, lane in selected.lanes.items():
+            missed = (
+                step for step, each in lane.decisions.items() if each.reason.code in ("unmatched", "skip-if-only")
+            )
+            more = {step: decision for step in missed if (decision := self._by_its_record(name, step))}
+            lanes[name] = lane._replace(decisions={**lane.decisions, **more})
+        return lanes
+
+    def _by_its_record(self, lane: str, step: Step) -> Decision | None:
+        recalled = self._records.steps.get((lane, step.key))
+        beyond = recalled.beyond if recalled else ()
+        folders = tuple(each.removeprefix("./") for each in beyond if each.endswith("/"))
+        changed = self._inputs.changes_of(lane).files or () if beyond else ()
+        hits = [path for path in changed if path in beyond or (folders and path.startswith(folders))]
+        if not hits:
+            return None
+        choice = self._choice(lane, step)
+        hit = next((path for path in hits if path in choice.reached_by), None)
+        if hit is None and (choice.whole or choice.new_tests or choice.reached_by):
+            hit = next((path for path in hits if path in beyond), None)
+        if hit is None:
+            return None
+        message = f'the tests of "{step.label}" use {hit}, which its paths miss; add it to source_file_dependencies'
+        self.findings.warn(step.place, "recorded-path", message)
+        return Decision(RUN, Reason("recorded", f"its tests use {hit}, going by their record"))
+
+    def remaining(self, lane: str, selected: SelectedLane, left: SelectedLane) -> SelectedLane:
+        """`left` is the lane without its reused steps."""
+        graph, decisions = self._resolved.lanes[lane].graph, dict(left.decisions)
+        needed: dict[Step, str] = {}
+        for step in reversed(graph.steps):  # Each comes before all that it needs.
+            decision = decisions.get(step)
+            if decision and decision.reason.reused and self._leant_on_old_passes(lane, step, decision.reason.reused):
+                decision = selected.decisions[step]
+            if decision and decision.verdict == RUN and not step.deploys and (lane, step.key) in self._printed:
+                why = needed.get(step) or self._why_never(lane, step)
+                decision = decisions[step] = self._decide(lane, step, decision, why)
+            if (step in needed or (decision and decision.verdict == RUN)) and not step.passed_over:
+                needed |= dict.fromkeys(graph.links[step].requires, f"{step.key} needs it")
+        return left._replace(decisions=decisions)
+
+    @cached_property
+    def _printed(self) -> set[tuple[str, str]]:
+        return {(lane, key) for lane, steps in self._history.fingerprints.items() for key in steps}
+
+    def _why_never(self, lane: str, step: Step) -> str:
+        lanes = (each for name, each in self._resolved.lanes.items() if (name, step.key) in self._printed)
+        if self._inputs.request.only or any(each.rule.run == "all" for each in lanes):
+            return "it is asked for whole"
+        return self._steps.why_never(lane, step)
+
+    def _leant_on_old_passes(self, lane: str, step: Step, reused: Reused) -> bool:
+        """A step's pass may have left tests out, and must not make their passes serve for longer."""
+        recalled, runs = (
+            self._records.steps.get((lane, step.key)),
+            (*self._history.own.runs, *self._history.shared.runs),
+        )
+        if recalled is None or recalled.doubt:
+            return False
+        age = self._settings.max_age_days * _DAY
+        planned = next((run.build.planned for run in runs if run.build.number == reused.build), self._history.now)
+        rows = Record(recalled.filed.data).rows.values()
+        return any(planned - age <= row.ran_at < self._history.now - age for row in rows if row.outcome == "passed")
+
+    def _decide(self, lane: str, step: Step, selected: Decision, why_whole: str) -> Decision:
+        recalled = self._records.steps.get((lane, step.key))
+        choice = Choice({}, whole=Cause(why_whole)) if why_whole else self._choice(lane, step)
+        if recalled is None or choice.whole:
+            return selected._replace(reason=selected.reason._replace(tests=TestsLeft(choice)))
+        build = recalled.filed.build
+        tests = TestsLeft(choice, build.number, self._settings.shadow)
+        if not (choice.nothing_to_run and recalled.filed.passed) or others(self._commands(step)):
+            return selected._replace(reason=selected.reason._replace(tests=tests))
+        text = f"nothing that its {count(len(choice.rows), 'test')} touched has changed since build {build.number}"
+        saving = Reused(build.number, build.url, round(choice.seconds_saved / 60, 2), "timings")
+        return Decision(SKIPPED, Reason("reused", text, selected.reason.trigger, saving, tests=tests))
+
+    def _choose(self, lane: str, step: Step) -> Choice:
+        recalled = self._records.steps.get((lane, step.key))
+        if recalled is None:
+            return Choice({}, whole=Cause(self._records.fault or "the default branch has not recorded it yet"))
+        commit = recalled.filed.build.commit
+        if why := self._why_unusable(recalled):
+            return Choice({}, whole=Cause(why))
+        index = self._index(commit)
+        watched = index.real(index.union(watched_paths(step, self._resolved.paths)))
+        if why := self._why_whole(step, recalled, watched):
+            return Choice({}, whole=Cause(why))
+        oldest = self._history.now - self._settings.max_age_days * _DAY
+        return choose(Record(recalled.filed.data), self._changed(commit), Terms(watched, oldest, recalled.failed))
+
+    def _why_unusable(self, recalled: Recalled) -> str:
+        build = recalled.filed.build
+        if recalled.doubt:
+            return recalled.doubt
+        if build.planned < max(self._history.own.void_before, self._history.shared.void_before):
+            return f"a part of the store has been lost since its record, from build {build.number}"
+        if build.commit not in self._records.differences:
+            return f"this clone lacks the commit of its record, from build {build.number}"
+        return ""
+
+    def _why_whole(self, step: Step, recalled: Recalled, watched: set[str]) -> str:
+        paths, commit = self._resolved.paths, recalled.filed.build.commit
+        of_mirror = (entry for entries in (paths.mirrors[step.mirror] if step.mirror else ()) for entry in entries)
+        if hit := self._index(commit).first((*paths.run_all, *paths.fallback, *of_mirror)):
+            return f"{hit}, which is in run_all or fallback"
+        if special := sorted((watched | recalled.beyond).intersection(self._records.differences[commit].special)):
+            return f"{special[0]} changed, and is a link or a submodule"
+        return unseen_use(self._commands(step), watched)
+
+    def _changed_since(self, commit: str) -> Changed:
+        difference = self._records.differences[commit]
+        return Changed(self._code, difference.paths, difference.added, difference.read_old)
+
+    def _index_since(self, commit: str) -> FileIndex:
+        difference = self._records.differences[commit]
+        return index_of(difference.paths, self._inputs.project.tree, difference.special)
+
+    def _commands_of(self, step: Step) -> list[Command]:
+        return commands_of(step, self._inputs.build, self._suite)
+
+    @cached_property
+    def _suite(self) -> Suite:
+        return suite_of(self._inputs.project, Findings())

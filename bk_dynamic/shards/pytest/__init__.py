@@ -1,0 +1,1 @@
+"""Sharding for pytest, test by test."""

@@ -1,0 +1,1 @@
+"""The stages that every plan goes through, and what they share. No I/O."""

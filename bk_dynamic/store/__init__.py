@@ -1,0 +1,1 @@
+"""The folder or bucket in which builds leave notes for later ones."""

@@ -1,0 +1,76 @@
+"""A store that the test writes, as earlier builds of the default branch would have left it."""
+
+import time
+
+from bk_dynamic.gather.project import load_project
+from bk_dynamic.gather.workspace import find_workspace
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.history import PASSED, History, Ledger, PastBuild, Run
+from bk_dynamic.model.inputs import Inputs
+from bk_dynamic.model.touches import Filed, RecordedTest, Row, Touches
+from bk_dynamic.plan.planner import resolve, trigger
+from bk_dynamic.reuse.in_store import open_store, save_ledger
+from bk_dynamic.reuse.recall import fingerprints
+from bk_dynamic.reuse_tests.bundles import bundle_name, bundles_in, write_bundle
+from bk_dynamic.reuse_tests.record_status import with_records
+from bk_dynamic.reuse_tests.records import write_record
+
+_PART, _DAY = "acme/ci/default-branch", 86400
+
+
+def at_head(repo, env=None, started=None):
+    """What a branch's fingerprints are made from. `started` are the variables that its build was started with."""
+    workspace = find_workspace(repo.path, None)
+    build = Build({"BUILDKITE_BRANCH": "topic", **(env or {}), **(started or {})})
+    build.server = build.server._replace(values=started or {})
+    inputs = Inputs(load_project(workspace.tree, workspace.config), build, {})
+    return inputs, resolve(inputs, trigger(inputs.project, build)), workspace.git.tree("HEAD")
+
+
+class Past:
+    def __init__(self, repo):
+        self.repo, self._folder = repo, str(repo.path.parent / "store")
+        self._store = open_store(self._folder, repo.path, {})
+        self._now, self._builds, self._filed = time.time(), 0, []
+
+    def ran(self, key, outcome=PASSED, days_ago=0.5):
+        """One more build ran the step at HEAD."""
+        fingerprint, build = self._fingerprint(key), self._build(days_ago)
+        self._note(Ledger([Run(key, key, fingerprint, build, outcome=outcome, settled=build.planned + 60)]))
+        return self
+
+    def recorded(self, key, touched, passed=True, days_ago=1, commit=None):
+        """One more build recorded the step at HEAD. `touched` gives each test of tests/test_a.py its things."""
+        fingerprint, build = self._fingerprint(key), self._build(days_ago, commit)
+        rows = {RecordedTest("c", f"tests/test_a.py::{name}"): Row(PASSED, 1, int(build.planned)) for name in touched}
+        holders = {
+            f"test\tc\ttests/test_a.py::{name}": {f"function\ttests/test_a.py\t{name}", *things}
+            for name, things in touched.items()
+        }
+        data = write_record(Touches("3.12.1", ["tests"], ["test_*.py"], rows, holders))
+        self._filed.append(Filed(key, fingerprint.definition, fingerprint.variables, build, passed, data=data))
+        name = bundle_name(self._now + self._builds, None, build.commit, "a")
+        self._store.write(f"{bundles_in(_PART)}/{name}", write_bundle(self._filed))
+        return self
+
+    def lost_something(self):
+        self._note(Ledger(void_before=self._now))
+        return self
+
+    def plan(self, files, *options):
+        """Commits the files, and plans that change."""
+        self.repo.commit(files)
+        return self.repo.plan("HEAD^..HEAD", f"--store={self._folder}", "--pipeline=acme/ci", *options)
+
+    def _note(self, ledger):
+        save_ledger(self._store, _PART, ledger, self._now, None)
+
+    def _build(self, days_ago, commit=None):
+        self._builds += 1
+        commit = commit or self.repo.git("rev-parse", "HEAD")
+        return PastBuild(f"id-{self._builds}", self._builds, "", commit, self._now - days_ago * _DAY)
+
+    def _fingerprint(self, key):
+        inputs, resolved, listing = at_head(self.repo)
+        history = History(self._now, fingerprints(inputs, resolved, listing))
+        return with_records(history, inputs, resolved, listing, None, self._filed).fingerprint_of(["ready"], key)

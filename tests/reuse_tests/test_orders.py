@@ -1,0 +1,43 @@
+"""What a job is told, and which of its other commands keep it from leaving tests out."""
+
+import pytest
+
+from bk_dynamic.injob.touches.leaving import listed
+from bk_dynamic.model.touches import Cause, Choice, RecordedTest, Row
+from bk_dynamic.reuse_tests.commands import unseen_use
+from bk_dynamic.reuse_tests.orders import leave_list, packages
+from bk_dynamic.syntax.shell.walk import walk
+
+
+def test_installed_copies_are_known_by_the_names_of_top_packages_and_modules():
+    files = [
+        "libs/core/__init__.py",
+        "libs/core/inner/__init__.py",
+        "src/spaced/a.py",
+        "one.py",
+        "docs/a.md",
+        "a\nb.py",
+    ]
+    assert packages(files) == ["core", "libs", "one.py", "spaced"]
+
+
+def test_each_command_has_its_own_list_of_tests_to_leave_out():
+    a, b, c = (f"test_x.py::test_{name}" for name in "abc")
+    collected = {"one": [a, b], "two": [a, c]}
+    rows = {RecordedTest(command, test): Row("passed") for command, tests in collected.items() for test in tests}
+    choice = Choice(rows, dict.fromkeys([RecordedTest("one", a), RecordedTest("two", c)], Cause("it changed")))
+    given = {entry.digest: entry.bits for entry in leave_list(choice)}
+    assert [listed(given, command, tests) for command, tests in collected.items()] == [{b}, {a}]
+
+
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        ("python -m pip install -r pkg/a.txt", "pkg/a.txt changed"),
+        ("sudo python gen.py", "cannot follow"),
+        ("env -i python gen.py", "cannot follow"),
+    ],
+)
+def test_python_that_the_recorder_does_not_follow(script, said):
+    commands = walk(f"{script}\npytest", {"PATH": "\2", "PYTHONPATH": "\2"}, lambda *_: None)
+    assert said in unseen_use(commands, ["pkg/a.txt"])
