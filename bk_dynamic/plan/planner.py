@@ -15,7 +15,7 @@ from bk_dynamic.plan.reuse_stage import reuse
 from bk_dynamic.plan.shard_stage import shard
 from bk_dynamic.plan.summary import summarise
 from bk_dynamic.stages.link.stage import link
-from bk_dynamic.stages.resolve.stage import resolve
+from bk_dynamic.stages.resolve import stage as resolve_stage
 from bk_dynamic.stages.select.stage import select
 from bk_dynamic.stages.trigger.stage import trigger
 
@@ -45,6 +45,14 @@ def stages(inputs: Inputs, phase: Phase = nullcontext) -> Stages:
         first = outline(inputs, triggered, resolved)
     with phase("shard"):
         return finish(inputs, first)
+
+
+def resolve(inputs: Inputs, triggered: Triggered) -> Resolved:
+    if not inputs.project.sweeps:
+        return resolve_stage.resolve(inputs, triggered, None)
+    from bk_dynamic.sweeps.stage import Sweeps
+
+    return resolve_stage.resolve(inputs, triggered, Sweeps)
 
 
 def outline(inputs: Inputs, triggered: Triggered, resolved: Resolved) -> Outline:

@@ -1,6 +1,8 @@
 """Each step as jobs: its commands put together, its priority, and its shards."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Inputs
@@ -8,6 +10,9 @@ from bk_dynamic.model.plan import PlannedStep
 from bk_dynamic.model.stages import Linked, Sharded
 from bk_dynamic.plan.closing_step import closing_step
 from bk_dynamic.stages.jobs import as_jobs, join_step
+
+if TYPE_CHECKING:
+    from bk_dynamic.shards.pytest.steps import SkipList
 
 
 def shard(inputs: Inputs, linked: Linked) -> Sharded:
@@ -18,10 +23,18 @@ def shard(inputs: Inputs, linked: Linked) -> Sharded:
     ):
         from bk_dynamic.shards.pytest.steps import Sharder
 
-        sharder = Sharder(inputs)
+        sharder = Sharder(inputs, _skip_lists(inputs))
         steps = [sharder.split(item.step, planned) for item, planned in zip(linked.steps, steps, strict=True)]
         findings = sharder.findings
     return Sharded([_traced(step, inputs) for step in steps], joins, closing_step(steps, inputs), tuple(findings))
+
+
+def _skip_lists(inputs: Inputs) -> "Callable[[PlannedStep], SkipList] | None":
+    if not (inputs.history and inputs.history.tests):
+        return None
+    from bk_dynamic.reuse_tests.skip_list import skip_lists
+
+    return skip_lists(inputs.history.tests, inputs.history.on_default_branch)
 
 
 def _traced(step: PlannedStep, inputs: Inputs) -> PlannedStep:

@@ -1,13 +1,14 @@
 """What `reuse: tests` adds to a step's jobs, and takes from the work that they share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from bk_dynamic.model.touches import Choice, TestsLeft
-from bk_dynamic.reuse_tests.orders import leave_list, orders
+from bk_dynamic.model.plan import PlannedStep
+from bk_dynamic.model.touches import Choice, Records, TestsLeft
+from bk_dynamic.reuse_tests.orders import leave_list, orders, packages
 
 
-class Leaving(NamedTuple):
+class SkipList(NamedTuple):
     orders: dict[str, Any]
     gone: set[str]  # The tests that no command runs.
     seconds: Mapping[str, float]  # Of the record's other tests.
@@ -20,7 +21,13 @@ class Leaving(NamedTuple):
         )
 
 
-def leaving(tests: TestsLeft | None, packages: list[str] | None) -> Leaving:
+def skip_lists(records: Records, on_default_branch: bool) -> Callable[[PlannedStep], SkipList]:
+    """Return what the sharder calls for each step. Only the default branch's jobs record."""
+    recorded = packages(records.files) if on_default_branch else None
+    return lambda step: _skip_list(step.reason.tests, recorded)
+
+
+def _skip_list(tests: TestsLeft | None, packages: list[str] | None) -> SkipList:
     """`packages` is None unless the jobs are to record."""
     tests = tests or TestsLeft(Choice({}))
     listed = leave_list(tests.choice)
@@ -32,4 +39,4 @@ def leaving(tests: TestsLeft | None, packages: list[str] | None) -> Leaving:
     dropped = len(tests.choice.left_out) - len(left_out)
     note = f"{dropped:,} more tests run, to keep the list of those left out small" if dropped else ""
     gone = {test.id for test in left_out} - seconds.keys()
-    return Leaving(orders(listed, tests.choice.python, packages, tests.shadow), gone, seconds, note)
+    return SkipList(orders(listed, tests.choice.python, packages, tests.shadow), gone, seconds, note)

@@ -1,9 +1,9 @@
 """Rewrites each step that asks for automatic sharding."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol
 
 from bk_dynamic.injob.sources import ties_its_tests
 from bk_dynamic.model.config import ShardSettings
@@ -25,7 +25,6 @@ from bk_dynamic.syntax.shell.commands import Command
 
 if TYPE_CHECKING:
     from bk_dynamic.model.runners import Runner
-    from bk_dynamic.reuse_tests.skip_list import Leaving
     from bk_dynamic.shards.runners.steps import RunnerSharder
 
 _NO_HOOK = "a retry runs all of a shard's tests, since `retry: failed` needs bk-dynamic to run as a plugin"
@@ -54,8 +53,25 @@ def _whole(planned: PlannedStep, why: str) -> PlannedStep:
     return replace(planned, reason=planned.reason._replace(tests=tests.overruled(why))) if tests else planned
 
 
+class SkipList(Protocol):
+    """What the reuse of tests adds to a step's jobs, and takes from the work that they share."""
+
+    @property
+    def orders(self) -> dict[str, Any]: ...
+
+    @property
+    def gone(self) -> set[str]: ...
+
+    @property
+    def note(self) -> str: ...
+
+    def remaining(self, seconds: Mapping[str, float]) -> dict[str, float]: ...
+
+
 class Sharder:
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: Inputs, skip_list_of: Callable[[PlannedStep], SkipList] | None = None) -> None:
+        """`skip_list_of` is given under `reuse: tests`."""
+        self._skip_list_of = skip_list_of
         self._inputs, self._timings = inputs, inputs.timings or Timings()
         self.findings = Findings(self._timings.warnings)
         self.suite = suite_of(inputs.project, self.findings)
@@ -65,20 +81,19 @@ class Sharder:
         if step.runner:
             return self._by_placeholders(step, step.runner, planned) if planned.body else planned
         if step.sharding is None:
-            return self._as_one_job(step, planned) if self._records(step, planned) else planned
+            skip_list = self._skip_list(step, planned)
+            return self._as_one_job(step, planned, skip_list) if skip_list else planned
         commands = commands_of(step, self._inputs.build, self.suite)
         if splits_itself(step, commands, self.findings) or planned.body is None or step.passed_over:
             return _whole(planned, "it splits its tests by itself") if planned.body else planned
         return self._shard(step, commands, planned, step.sharding)
 
-    def _records(self, step: Step, planned: PlannedStep) -> bool:
-        """Whether `reuse: tests` has a use for what the step's tests do."""
-        history = self._inputs.history
-        return bool(
-            history and history.tests and planned.noted and (step.sharding or (step.reusable and not step.deploys))
-        )
+    def _skip_list(self, step: Step, planned: PlannedStep) -> SkipList | None:
+        """Return the step's skip list, or None if `reuse: tests` has no use for what its tests do."""
+        has_use = planned.noted and (step.sharding or (step.reusable and not step.deploys))
+        return self._skip_list_of(planned) if self._skip_list_of and has_use else None
 
-    def _as_one_job(self, step: Step, planned: PlannedStep) -> PlannedStep:
+    def _as_one_job(self, step: Step, planned: PlannedStep, skip_list: SkipList) -> PlannedStep:
         """What forbids sharding forbids leaving tests out."""
         commands = commands_of(step, self._inputs.build, self.suite) if step.kind == "command" else []
         tests = list(filter(runs_tests, commands))
@@ -92,23 +107,9 @@ class Sharder:
             else obstacle(step, commands, selections_of(tests, self.suite), self.suite)
         ):
             return _whole(planned, why)
-        leaving = self._leaving(planned)
-        body = ShardedBody(step, planned, tests, script, self._inputs, leaving.orders)
+        body = ShardedBody(step, planned, tests, script, self._inputs, skip_list.orders)
         known_as = timings_key(step.key, step.machine and step.machine.name)
-        return replace(planned, shards=Shards(1, (), "", leaving.note, known_as), body=body.of(Split(1, {})))
-
-    def _leaving(self, planned: PlannedStep) -> "Leaving":
-        from bk_dynamic.reuse_tests.skip_list import leaving
-
-        return leaving(planned.reason.tests, self._packages)
-
-    @cached_property
-    def _packages(self) -> list[str] | None:
-        """None unless this build records."""
-        from bk_dynamic.reuse_tests.orders import packages
-
-        history = self._inputs.history
-        return packages(history.tests.files) if history and history.tests and history.on_default_branch else None
+        return replace(planned, shards=Shards(1, (), "", skip_list.note, known_as), body=body.of(Split(1, {})))
 
     def _shard(self, step: Step, commands: list[Command], planned: PlannedStep, settings: ShardSettings) -> PlannedStep:
         tests = list(filter(runs_tests, commands))
@@ -121,21 +122,21 @@ class Sharder:
             self.findings.warn(self._inputs.project.place("sharding", "timings"), "no-timings", weights.mismatch)
         timeout = planned.timeout_minutes or self._number(step, "timeout_in_minutes")
         budget = Budget(settings, timeout, weights.setup, self._fixed_count(step))
-        leaving = self._leaving(planned) if self._records(step, planned) else None
+        skip_list = self._skip_list(step, planned)
         script = job_script(step, self._inputs.build)
-        body = ShardedBody(step, planned, tests, script, self._inputs, leaving.orders if leaving else None)
+        body = ShardedBody(step, planned, tests, script, self._inputs, skip_list.orders if skip_list else None)
         source = f"timings from {self._timings.source if weights.seconds else 'its record'}"
-        if leaving and leaving.gone:
-            weights = weights._replace(seconds=leaving.remaining(weights.seconds))
+        if skip_list and skip_list.gone:
+            weights = weights._replace(seconds=skip_list.remaining(weights.seconds))
         if weights.seconds:
             split = by_time(weights, budget, self._is_tied, body.fits)
-        elif leaving and leaving.gone:
+        elif skip_list and skip_list.gone:
             split = Split(1, {})
         else:
             listing = listing_of(selections, self.suite, budget.without_timings, settings.cut_files, self._is_tied)
             split, source = by_hash(listing, budget.without_timings), "no timings yet, so split by hash"
         notes = [*split.notes, *(repeated_work(commands) if split.jobs > 1 else ())]
-        notes += [leaving.note] if leaving and leaving.note else []
+        notes += [skip_list.note] if skip_list and skip_list.note else []
         notes += [_NO_HOOK] if settings.retry == "failed" and body.lacks_hook else []
         known_as = timings_key(step.key, step.machine and step.machine.name)
         shards = Shards(split.jobs, split.minutes, source, "; ".join(notes), known_as)

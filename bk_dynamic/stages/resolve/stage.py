@@ -1,28 +1,44 @@
 """From the lanes that run to their steps."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Protocol
 
 from bk_dynamic.model.config import Rule
 from bk_dynamic.model.findings import Findings, UserError, suggest
 from bk_dynamic.model.graph import LaneGraph
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.stages import Resolved, ResolvedLane, Triggered
+from bk_dynamic.model.step_files import StepFile
 from bk_dynamic.stages.resolve.definitions import Definitions
 
-if TYPE_CHECKING:
-    from bk_dynamic.sweeps.stage import Sweeps
+
+class Sweeps(Protocol):
+    """What this stage needs of a project's sweeps. The planner hands it in."""
+
+    asked: dict[str, list[str]]  # Lane -> its catalog keys among the names of --only.
+
+    @property
+    def keys(self) -> list[str]: ...
+
+    def file(self, lane: str, rule: Rule) -> StepFile: ...
+
+    def gate(self, idle: Sequence[str]) -> None: ...
 
 
-def resolve(inputs: Inputs, triggered: Triggered) -> Resolved:
-    """Of the changes it reads only those of sweeps, whose steps are made from them."""
+# Takes the inputs, the triggered lanes, the keys of ordinary steps, and where to report mistakes.
+MakeSweeps = Callable[[Inputs, Collection[str], Collection[str], Findings], Sweeps]
+
+
+def resolve(inputs: Inputs, triggered: Triggered, make_sweeps: MakeSweeps | None) -> Resolved:
+    """Work out each lane's steps. Only a sweep's steps depend on the changes, since they are made from them."""
     project, findings = inputs.project, Findings()
     definitions = Definitions(project, inputs.build, findings)
     if project.priority:
         from bk_dynamic.stages.resolve.priority import check_priority
 
         check_priority(project, project.priority, inputs.build, findings)
-    sweeps = _sweeps(inputs, triggered, definitions)
+    step_keys = definitions.owners() if make_sweeps and inputs.request.only else ()
+    sweeps = make_sweeps(inputs, triggered.rules, step_keys, findings) if make_sweeps else None
     whys = {name: triggered.lanes[name].why for name in triggered.rules}
     rules, by_catalog_key = triggered.rules, sweeps.asked if sweeps else {}
     for name in (name for name in by_catalog_key if name not in rules):
@@ -46,15 +62,7 @@ def resolve(inputs: Inputs, triggered: Triggered) -> Resolved:
     return Resolved(lanes, definitions.paths, definitions.pipeline_keys, unused, tuple(findings))
 
 
-def _sweeps(inputs: Inputs, triggered: Triggered, definitions: Definitions) -> "Sweeps | None":
-    if not inputs.project.sweeps:
-        return None
-    from bk_dynamic.sweeps.stage import Sweeps
-
-    return Sweeps(inputs, triggered.rules, definitions.owners() if inputs.request.only else (), definitions.findings)
-
-
-def _graph(lane: str, rules: Mapping[str, Rule], sweeps: "Sweeps | None", definitions: Definitions) -> LaneGraph:
+def _graph(lane: str, rules: Mapping[str, Rule], sweeps: Sweeps | None, definitions: Definitions) -> LaneGraph:
     sweep = sweeps.file(lane, rules[lane]) if sweeps and lane in definitions.project.sweeps else None
     return definitions.graph(lane, {name: rule.env for name, rule in rules.items()}, sweep)
 
@@ -64,7 +72,7 @@ def _with_asked(
     lanes: Mapping[str, ResolvedLane],
     inputs: Inputs,
     triggered: Triggered,
-    sweeps: "Sweeps | None",
+    sweeps: Sweeps | None,
     definitions: Definitions,
 ) -> dict[str, ResolvedLane]:
     """The lane that gets a key of --only: the first triggered one that has it, else the first that has it."""
