@@ -23,11 +23,11 @@ HOOKS = Path(__file__).parent
 CORE = "core"
 # The top-level module that asks for each group. .ci/pin says which packages a group holds.
 GROUP_OF_MODULE = {
-    **dict.fromkeys(("click", "pydantic_core", "yaml", "tomli", "typing_extensions"), CORE),
+    **dict.fromkeys(("click", "markupsafe", "pydantic", "pydantic_core", "structlog", "yaml"), CORE),
+    **dict.fromkeys(("tomli", "typing_extensions"), CORE),
     "pybuildkite": "rest",
     "opentelemetry": "otlp",
     "grpc": "grpc",
-    "rich": "progress",
     "obstore": "bucket",
 }
 _CONTENTS = "contents.json"

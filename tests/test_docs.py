@@ -128,7 +128,7 @@ def test_the_plugin_is_shown_at_this_version():
 
 def test_every_rule_key_and_reason_is_documented():
     assert [name for name in RULE_NAMES if f"`{name}`" not in PAGES[ROOT / "docs/lint.md"]] == []
-    assert [name for name in Config.FIELDS if f"`{name}`" not in PAGES[ROOT / "docs/config.md"]] == []
+    assert [name for name in Config.model_fields if f"`{name}`" not in PAGES[ROOT / "docs/config.md"]] == []
     assert {
         code for code in re.findall(r'\bReason\(\s*"([\w-]+)"', SOURCE) if f"`{code}`" not in PAGES[TROUBLE]
     } == set()

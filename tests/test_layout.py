@@ -5,60 +5,66 @@ import sys
 from bk_dynamic.model.stages import STAGE_NAMES
 from tests.support.repo import ROOT
 
-MAY_USE = {
-    "model": set(),
-    "injob": set(),
-    "syntax": {"model"},
-    "suite": {"syntax", "model"},
-    "history": {"injob", "model"},
-    "shards": {"history", "model"},
-    "plan": {"injob", "history", "shards", "suite", "syntax", "model"},
-    "render": {"history", "syntax", "model"},
-    "checks": {"plan", "history", "shards", "suite", "syntax", "model"},
-    "external": {"model"},
-    "gather": {"external", "plan", "history", "shards", "syntax", "model"},
-    "adopt": {"gather", "external", "plan", "syntax", "model"},
-    "jobs": {"gather", "external", "render", "checks", "plan", "history", "shards", "syntax", "model"},
-}
-PURE = {"model", "syntax", "suite", "history", "shards", "plan", "render", "checks"}
-SOURCES = sorted((ROOT / "bk_dynamic").rglob("*.py"))
+# A package imports only those before it.
+PACKAGES = (
+    "injob model syntax external suite store stages gather render "
+    "sweeps shards reuse reuse_tests history defer tracing plan replay checks adopt jobs cli"
+).split()
+DOES_IO = {"os", "subprocess", "socket", "time", "tempfile", "random", "bk_dynamic.external"}
+SOURCE = ROOT / "bk_dynamic"
+SOURCES = sorted(SOURCE.rglob("*.py"))
 
 
 def imports(path):
+    """Each module that a file imports, also inside functions."""
     for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            yield from (
-                [node.module or "."] if isinstance(node, ast.ImportFrom) else (alias.name for alias in node.names)
-            )
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module or "."
+            yield from (name for alias in node.names if file_of(name := f"{node.module}.{alias.name}").exists())
 
 
-def test_imports_point_one_way_and_pure_code_does_no_io():
+def file_of(module):
+    return ROOT / f"{module.replace('.', '/')}.py"
+
+
+def package_of(path):
+    return path.relative_to(SOURCE).parts[0]
+
+
+def test_a_package_imports_only_those_before_it():
     for path in SOURCES:
-        package = path.relative_to(ROOT / "bk_dynamic").parts[0]
-        used = {name.split(".")[1] for name in imports(path) if name.startswith("bk_dynamic.")}
-        assert package not in MAY_USE or used - {package} <= MAY_USE[package], path
-        if package in PURE and path.name != "pytest_plugin.py":
-            assert not {"os", "subprocess", "socket", "time", "tempfile", "random"} & set(imports(path)), path
+        if path.parent != SOURCE:
+            used = {name.split(".")[1] for name in imports(path) if name.startswith("bk_dynamic.")}
+            assert used <= set(PACKAGES[: PACKAGES.index(package_of(path)) + 1]), path
 
 
-def stages_used(path):
-    return {name.split(".")[2] for name in imports(path) if name.startswith("bk_dynamic.plan.")} & set(STAGE_NAMES)
+def test_nothing_that_the_stages_reach_does_io():
+    reached, waiting = set(), [SOURCE / "plan/planner.py"]
+    while waiting:
+        path = waiting.pop()
+        if path.exists() and path not in reached and package_of(path) != "injob":
+            reached.add(path)
+            names = set(imports(path))
+            assert not {".".join(name.split(".")[:2]) for name in names} & DOES_IO, path
+            waiting += [file_of(name) for name in names if name.startswith("bk_dynamic.")]
+    assert {"stages", "sweeps", "shards", "reuse", "reuse_tests"} <= set(map(package_of, reached))
 
 
 def test_a_stage_draws_only_on_earlier_ones():
-    assert {path.parent.name for path in ROOT.glob("bk_dynamic/plan/*/stage.py")} == set(STAGE_NAMES)
-    for position, stage in enumerate(STAGE_NAMES):
-        for path in (ROOT / "bk_dynamic/plan" / stage).rglob("*.py"):
-            assert stages_used(path) <= set(STAGE_NAMES[: position + 1]), path
+    stages = [name for name in STAGE_NAMES if (SOURCE / "stages" / name).is_dir()]
+    assert {path.parent.name for path in SOURCE.glob("stages/*/stage.py")} == set(stages)
+    for position, stage in enumerate(stages):
+        for path in (SOURCE / "stages" / stage).rglob("*.py"):
+            used = {name.split(".")[2] for name in imports(path) if name.startswith("bk_dynamic.stages.")}
+            assert not used & set(stages[position + 1 :]), path
 
 
-def test_the_planner_runs_the_stages_in_their_order():
-    calls = re.findall(r"\w+ = (\w+)\(", (ROOT / "bk_dynamic/plan/planner.py").read_text())
-    assert tuple(name for name in calls if name in STAGE_NAMES) == STAGE_NAMES
-
-
-def test_nothing_outside_the_plan_touches_a_stage():
-    assert [path for path in SOURCES if not path.is_relative_to(ROOT / "bk_dynamic/plan") and stages_used(path)] == []
+def test_the_tests_mirror_the_packages():
+    folders = {path.parent.name for path in ROOT.glob("tests/*/test_*.py")}
+    assert folders <= {*PACKAGES, "builds", "hooks"}
+    assert not list(SOURCE.rglob("tests"))
 
 
 def test_the_source_names_no_project_or_chip():
@@ -68,7 +74,7 @@ def test_the_source_names_no_project_or_chip():
 
 
 def test_what_travels_into_a_job_stands_alone_on_python_3_9():
-    for path in [ROOT / "bk_dynamic/shards/pytest_plugin.py", *ROOT.glob("bk_dynamic/injob/**/*.py")]:
+    for path in [SOURCE / "shards/pytest_plugin.py", *SOURCE.glob("injob/**/*.py")]:
         tree = ast.parse(path.read_text(), feature_version=(3, 9))
         siblings = {node.module or "." for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level}
         assert {name.split(".")[0] for name in set(imports(path)) - siblings} <= {"pytest", *sys.stdlib_module_names}

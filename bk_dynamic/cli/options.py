@@ -75,7 +75,5 @@ def with_progress(items: Sequence[_Item], what: str) -> Iterable[_Item]:
 
 
 def _with_bar(items: Sequence[_Item], what: str) -> Iterator[_Item]:
-    from rich.console import Console
-    from rich.progress import track
-
-    yield from track(items, what, console=Console(stderr=True), transient=True)
+    with click.progressbar(items, label=what, file=sys.stderr) as bar:
+        yield from bar

@@ -36,6 +36,6 @@ def upload(
         close(workspace, os.environ)
         return
     flags = {"lanes": list(lanes), "dry_run": dry_run, "checks": checks}
-    options = options.changed(**{name: value for name, value in flags.items() if value})
+    options = options.model_copy(update={name: value for name, value in flags.items() if value})
     request = Request(options.lanes, only_keys(only or [os.environ.get("BK_DYNAMIC_ONLY", "")]))
     plan_build(workspace, os.environ, request, options, use_colour())

@@ -1,31 +1,33 @@
-"""Log lines on stderr, as text or JSON. Every build writes some, and a logging library takes longer to import."""
+"""The log: lines on stderr through structlog, as text or JSON."""
 
-import json
 import os
 import sys
-from datetime import datetime, timezone
+from collections.abc import MutableMapping
+from typing import Any
 
 bound: dict[str, str] = {}  # Added to every line.
 
 
 def info(event: str, **fields: object) -> None:
-    _write("info", event, fields | bound)
+    _logger().info(event, **fields, **bound)
 
 
 def warning(event: str, **fields: object) -> None:
-    _write("warning", event, fields | bound)
+    _logger().warning(event, **fields, **bound)
 
 
-def _write(level: str, event: str, fields: dict[str, object]) -> None:
-    now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+def _logger() -> Any:
+    import structlog  # It is slow to import, and most commands log nothing.
+
+    processors: list[Any] = [structlog.processors.add_log_level, structlog.processors.TimeStamper("iso")]
     if os.environ.get("BK_DYNAMIC_LOG_FORMAT") == "json":
-        line = json.dumps({**fields, "event": event, "level": level, "timestamp": now}, default=repr)
+        processors += [structlog.processors.JSONRenderer()]
     else:
-        pairs = (f"{name}={_word(str(value))}" for name, value in fields.items())
-        line = " ".join([now, f"[{level}]", event if event.isprintable() else repr(event), *pairs])
-    print(line, file=sys.stderr, flush=True)
+        processors += [_on_one_line, structlog.dev.ConsoleRenderer(0, colors=False, sort_keys=False, pad_level=False)]
+    return structlog.wrap_logger(structlog.PrintLogger(sys.stderr), processors)
 
 
-def _word(text: str) -> str:
-    """Quoted unless it is plain, so that no value starts a line of its own, which could open a log group."""
-    return text if text.isprintable() and text and " " not in text else repr(text)
+def _on_one_line(_logger: Any, _level: str, entry: MutableMapping[str, Any]) -> dict[str, str]:
+    """Escape control characters. A value that starts a line of its own could open a group in Buildkite's log."""
+    texts = {name: str(value) for name, value in entry.items()}
+    return {name: text if text.isprintable() else repr(text)[1:-1] for name, text in texts.items()}

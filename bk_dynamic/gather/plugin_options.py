@@ -78,7 +78,7 @@ def _find_ours(plugins: list[tuple[str, Any]], env: Mapping[str, str]) -> int | 
     for index in range(len(plugins) - 1, -1, -1):
         options = plugins[index][1] or {}
         if options == running or (
-            running is None and isinstance(options, dict) and options.keys() <= PluginOptions.FIELDS.keys()
+            running is None and isinstance(options, dict) and options.keys() <= PluginOptions.model_fields.keys()
         ):
             return index
     return None

@@ -188,8 +188,8 @@ class _Loader:
             return None
         place = self.place("lanes", name, "sweep", "catalog")
         catalog = [file for each in sweep.catalog for file in self.expand(posixpath.normpath(each), place)]
-        changelog = sweep.changelog.changed(file=posixpath.normpath(sweep.changelog.file))
-        return sweep.changed(catalog=catalog, changelog=changelog)
+        changelog = sweep.changelog.model_copy(update={"file": posixpath.normpath(sweep.changelog.file)})
+        return sweep.model_copy(update={"catalog": catalog, "changelog": changelog})
 
     def priority(self) -> "tuple[Map, Priority | None]":
         """The config with the policy file's values filled in, and its priority rules."""

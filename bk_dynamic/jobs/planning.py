@@ -74,7 +74,7 @@ class _PlanningJob:
         annotations.annotate(self.agent, annotations.PLAN, stored.annotation.style, stored.annotation.body)
 
     def _dry_run(self) -> None:
-        stored = StoredPlan.read(self._document(self._decide()))
+        stored = StoredPlan.model_validate(self._document(self._decide()))
         print(f"\n# A dry run: this is not uploaded.\n{uploads_yaml(stored.uploads)}", end="")
         body = f"<p><strong>Dry run: nothing was uploaded.</strong></p>\n\n{stored.annotation.body}"
         annotations.annotate(self.agent, annotations.PLAN, stored.annotation.style, body)
@@ -86,13 +86,13 @@ class _PlanningJob:
             self.agent.check_pipeline(pipeline)
         uploads.claim(self.agent, self.build)
         stored_plan.store(self.agent, document, plan_page(decided.plan), self.build.get("JOB_ID"))
-        return StoredPlan.read(document)
+        return StoredPlan.model_validate(document)
 
     def _document(self, decided: Decided) -> dict[str, Any]:
         made = decided.plan
         traceparent = self.trace.root.traceparent if self.trace.enabled else None
         document = stored_plan.document_of(made, traceparent, self.rest.has_token, has_page=not self.options.dry_run)
-        document |= {"memory": decided.memory.as_data()} if decided.memory else {}
+        document |= {"memory": decided.memory.model_dump()} if decided.memory else {}
         document["planning_job"] = {
             "id": self.build.get("JOB_ID"),
             "began": self.trace.root.start,

@@ -52,6 +52,6 @@ def load(agent: Agent) -> StoredPlan | None:
         agent.download_artifacts(meta_data.PLAN_ARTIFACT, folder, None if job == "-" else job)
         data = read_file(Path(folder, meta_data.PLAN_ARTIFACT))
     try:
-        return StoredPlan.read(json.loads(data))
+        return StoredPlan.model_validate(json.loads(data))
     except ValueError:
         raise UserError(f"{meta_data.PLAN_ARTIFACT} is damaged or from a newer bk-dynamic; start a new build") from None

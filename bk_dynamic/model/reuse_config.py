@@ -2,12 +2,17 @@
 
 from typing import Literal
 
-from bk_dynamic.model.checked import field
+from pydantic import Field
+
 from bk_dynamic.model.sections import Section, Words
 
 
 class Reuse(Section):
     by: Literal["off", "steps", "tests"] = "steps"
-    shadow: bool = field(False, description="Run everything, and report what reuse would have saved and missed.")
-    max_age_days: float = field(7, ge=0, le=90, description="How long a pass serves, from when the step really ran.")
-    ignore_variables: Words = field([], description="Variables whose values make no difference to any result.")
+    shadow: bool = Field(
+        default=False, description="Run everything, and report what reuse would have saved and missed."
+    )
+    max_age_days: float = Field(
+        default=7, ge=0, le=90, description="How long a pass serves, from when the step really ran."
+    )
+    ignore_variables: Words = Field(default=[], description="Variables whose values make no difference to any result.")

@@ -2,35 +2,29 @@
 
 from typing import Annotated, Any
 
-from bk_dynamic.model.checked import Before, Checked
+from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+
 from bk_dynamic.model.documents import as_list
 from bk_dynamic.model.scalars import as_text
 
 _NUMBERS = (int, float)
 
 
-class Section(Checked):
-    """Part of a user's file."""
+class Section(BaseModel):
+    """Part of a user's file. An unknown field is an error."""
 
-    OTHER_FIELDS = "forbid"
+    model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False, extra="forbid")
 
 
-class OpenSection(Checked):
-    """A part that may also hold any of Buildkite's fields."""
+class OpenSection(Section):
+    """Part of a user's file that may also hold any of Buildkite's fields."""
 
-    OTHER_FIELDS = "allow"
+    model_config = ConfigDict(extra="allow")
 
     @property
     def others(self) -> dict[str, Any]:
-        """The fields that it does not name."""
-        return {name: value for name, value in vars(self).items() if name not in type(self).FIELDS}
-
-
-class Shown:
-    """In `Annotated`: what the config's JSON Schema says of the field, in place of its type."""
-
-    def __init__(self, schema: dict[str, Any]) -> None:
-        self.schema = schema
+        """The fields that the model does not name."""
+        return self.model_extra or {}
 
 
 def _text(value: Any) -> Any:
@@ -50,8 +44,8 @@ def _entries(value: Any) -> Any:
 
 
 _STRING_OR_LIST = {"anyOf": [{"type": "string"}, {"type": "array"}]}
-Text = Annotated[str, Before(_text)]
-Words = Annotated[list[Text], Before(as_list), Shown(_STRING_OR_LIST)]
-Env = Annotated[dict[str, Annotated[Any, Before(_variable)]], Before(lambda value: value or {})]
+Text = Annotated[str, BeforeValidator(_text)]
+Words = Annotated[list[Text], BeforeValidator(as_list), WithJsonSchema(_STRING_OR_LIST)]
+Env = Annotated[dict[str, Annotated[Any, BeforeValidator(_variable)]], BeforeValidator(lambda value: value or {})]
 # Kept as written, so that every entry still has its line.
-Paths = Annotated[Any, Before(_entries), Shown(_STRING_OR_LIST)]
+Paths = Annotated[Any, BeforeValidator(_entries), WithJsonSchema(_STRING_OR_LIST)]

@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any
 
-from bk_dynamic.model.checked import Before, Checked, field
+from pydantic import BeforeValidator, ConfigDict, Field
+
 from bk_dynamic.model.config import ShardSettings
 from bk_dynamic.model.documents import as_list
 from bk_dynamic.model.sections import Env, Paths, Section, Text, Words
@@ -52,8 +53,10 @@ def _mirrors(value: Any) -> Any:
     return {} if value is None else value
 
 
-class StepFields(Checked):
+class StepFields(Section):
     """A step, a group, a mirror or the top of a file. Fields that are not named here pass through."""
+
+    model_config = ConfigDict(extra="ignore")
 
     key: Text | None = None
     id: Text | None = None
@@ -62,13 +65,13 @@ class StepFields(Checked):
     name: Text | None = None
     command: Words | None = None
     commands: Words | None = None
-    depends_on: Annotated[list[Dependency], Before(_dependencies)] | None = None
+    depends_on: Annotated[list[Dependency], BeforeValidator(_dependencies)] | None = None
     allow_dependency_failure: bool = False
     continue_on_failure: bool = False
-    condition: Text | None = field(None, alias="if")
+    condition: Text | None = Field(default=None, alias="if")
     branches: Words | None = None
     env: Env | None = None
-    if_changed: Annotated[IfChanged | None, Before(_if_changed)] = None
+    if_changed: Annotated[IfChanged | None, BeforeValidator(_if_changed)] = None
     source_file_dependencies: Paths = None
     unless_changed: Paths = None
     unless_matched: Words | None = None
@@ -78,7 +81,7 @@ class StepFields(Checked):
     after: Words | None = None
     working_dir: Text | None = None
     device: Text | None = None
-    num_devices: int | None = field(None, ge=0)
+    num_devices: int | None = Field(default=None, ge=0)
     mirror_hardwares: Text | None = None
-    mirror: Annotated[dict[str, dict[str, Any]] | None, Before(_mirrors)] = None
-    automatic_shard: Annotated[ShardSettings | None, Before(_shard_settings)] = None
+    mirror: Annotated[dict[str, dict[str, Any]] | None, BeforeValidator(_mirrors)] = None
+    automatic_shard: Annotated[ShardSettings | None, BeforeValidator(_shard_settings)] = None

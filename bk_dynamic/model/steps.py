@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from bk_dynamic.model.config import ShardSettings
 from bk_dynamic.model.documents import as_list
 from bk_dynamic.model.findings import Place
-from bk_dynamic.model.frozen import Frozen
 from bk_dynamic.model.paths import Entries
 from bk_dynamic.model.plan import GATE_KINDS, Group, Machine, Reason
 from bk_dynamic.model.step_files import Written
@@ -41,7 +40,8 @@ class Definition(NamedTuple):
     test_files: frozenset[Any]  # What its `files` means, with registry keys resolved.
 
 
-class Step(Frozen):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Step:
     written: Written
     key: str
     body: dict[str, Any]  # Buildkite's fields, less key and depends_on. `script.assemble` adds the commands.
@@ -74,11 +74,6 @@ class Step(Frozen):
     ruled_out: Reason | None = None  # It cannot run in this build.
     passed_over: Reason | None = None  # Buildkite will skip it; it is uploaded so that the build shows that.
     starts: bool | None = True  # Whether Buildkite would start it, once uploaded; None if only Buildkite can tell.
-
-    def changed(self, /, **values: Any) -> "Step":
-        fields = vars(self) | values
-        fields.pop("definition", None)  # It was worked out from the old values.
-        return Step(**fields)
 
     @property
     def kind(self) -> str:

@@ -2,37 +2,37 @@
 
 from typing import Any, Literal
 
-from bk_dynamic.model.checked import Checked
+from bk_dynamic.model.stored import Stored
 
 
-class StoredRunner(Checked):
+class StoredRunner(Stored):
     timings_key: str
     reports: list[str]
 
 
-class StoredShards(Checked):
+class StoredShards(Stored):
     timings_key: str | None = None
     runner: StoredRunner | None = None
 
 
-class StoredStep(Checked):
+class StoredStep(Stored):
     key: str
     shards: int
     sharding: StoredShards | None = None
 
 
-class StoredAnnotation(Checked):
+class StoredAnnotation(Stored):
     style: str
     body: str
 
 
-class StoredJob(Checked):
+class StoredJob(Stored):
     id: str
     began: float
     ended: float
 
 
-class StoredMemory(Checked):
+class StoredMemory(Stored):
     """Where the planner noted this build, for the jobs that add to that."""
 
     store: str
@@ -44,7 +44,7 @@ class StoredMemory(Checked):
     shadow: dict[str, float | None] | None = None  # Under `shadow`, the minutes of each step that would be reused.
 
 
-class StoredPlan(Checked):
+class StoredPlan(Stored):
     format: Literal["bk-dynamic-plan"]
     version: Literal[1]
     steps: list[StoredStep]

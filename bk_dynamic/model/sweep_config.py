@@ -3,14 +3,15 @@
 from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
-from bk_dynamic.model.checked import Before, field
+from pydantic import BeforeValidator, Field, WithJsonSchema
+
 from bk_dynamic.model.documents import as_list
-from bk_dynamic.model.sections import Section, Shown, Text, Words
+from bk_dynamic.model.sections import Section, Text, Words
 
 
 class Switch(Section):
-    flags: Words = field([], description="Fields of an entry that turn it on for that entry.")
-    labels: Words = field([], description="Labels of a pull request that turn it on for every entry.")
+    flags: Words = Field(default=[], description="Fields of an entry that turn it on for that entry.")
+    labels: Words = Field(default=[], description="Labels of a pull request that turn it on for every entry.")
 
     def is_on(self, flags: Collection[str], labels: Collection[str]) -> bool:
         return any(flag in flags for flag in self.flags) or any(label in labels for label in self.labels)
@@ -21,37 +22,41 @@ def _switch(value: Any) -> Any:
 
 
 _SWITCH_FORMS = [{"$ref": "#/$defs/Switch"}, {"items": {"type": "string"}, "type": "array"}, {"type": "string"}]
-SwitchOrFlags = Annotated[Switch, Before(_switch), Shown({"anyOf": _SWITCH_FORMS})]
+SwitchOrFlags = Annotated[Switch, BeforeValidator(_switch), WithJsonSchema({"anyOf": _SWITCH_FORMS})]
 
 
 class Curve(Section):
-    match: dict[str, Any] = field({}, description="The new points that this rule is for.")
-    per: Words = field(description="Some job of the base must have the same values in these fields.")
-    same: Words = field([], description="All such jobs must also have the same values in these.")
+    match: dict[str, Any] = Field(default={}, description="The new points that this rule is for.")
+    per: Words = Field(description="Some job of the base must have the same values in these fields.")
+    same: Words = Field(default=[], description="All such jobs must also have the same values in these.")
 
 
 class Changelog(Section):
     file: str
-    keys: str = field(description="The field of an entry that lists catalog keys.")
-    filters: Words = field([], description="Fields of an entry that narrow it to jobs with those values.")
-    skip_if: SwitchOrFlags = field(Switch(), description="Makes an entry start its variants alone.")
-    new_points_if: Words = field([], description="Flags that make an entry run only the points that the base lacks.")
-    curves: list[Curve] = field([], description="What a new point must extend. The first rule that matches counts.")
-    other_fields: Words = field(["description", "pr-link"], description="Fields that an entry may also have.")
-    required: Words = field([], description="Fields that a new entry must fill in.")
+    keys: str = Field(description="The field of an entry that lists catalog keys.")
+    filters: Words = Field(default=[], description="Fields of an entry that narrow it to jobs with those values.")
+    skip_if: SwitchOrFlags = Field(default_factory=Switch, description="Makes an entry start its variants alone.")
+    new_points_if: Words = Field(
+        default=[], description="Flags that make an entry run only the points that the base lacks."
+    )
+    curves: list[Curve] = Field(
+        default=[], description="What a new point must extend. The first rule that matches counts."
+    )
+    other_fields: Words = Field(default=["description", "pr-link"], description="Fields that an entry may also have.")
+    required: Words = Field(default=[], description="Fields that a new entry must fill in.")
 
 
 class Range(Section):
-    start: str = field(alias="from")
-    end: str = field(alias="to")
-    times: int = field(2, ge=2)
+    start: str = Field(alias="from")
+    end: str = Field(alias="to")
+    times: int = Field(default=2, ge=2)
 
 
 class Axis(Section):
-    values: str | None = field(None, alias="list", description="The field that lists the values.")
+    values: str | None = Field(default=None, alias="list", description="The field that lists the values.")
     range: Range | None = None
-    one_job_when: dict[str, Any] | None = field(None, description="Rows whose values all go to one job.")
-    keep_all_when: dict[str, Any] | None = field(None, description="Rows that `points: lowest` leaves whole.")
+    one_job_when: dict[str, Any] | None = Field(default=None, description="Rows whose values all go to one job.")
+    keep_all_when: dict[str, Any] | None = Field(default=None, description="Rows that `points: lowest` leaves whole.")
 
     @property
     def sources(self) -> list[str]:
@@ -60,48 +65,56 @@ class Axis(Section):
 
 
 class Comparison(Section):
-    when: dict[str, Any] = field({}, description="The field tells jobs apart only in rows that match this.")
-    kind: Literal["text", "number"] = field("text", alias="as", description="As a number, 0.80 equals 0.8.")
+    when: dict[str, Any] = Field(default={}, description="The field tells jobs apart only in rows that match this.")
+    kind: Literal["text", "number"] = Field(default="text", alias="as", description="As a number, 0.80 equals 0.8.")
 
 
 _Takes = Annotated[
     list[Literal["all", "highest", "median", "lowest"]],
-    Before(as_list),
-    Shown({"type": ["string", "array"]}),
+    BeforeValidator(as_list),
+    WithJsonSchema({"type": ["string", "array"]}),
 ]
 
 
 class Pick(Section):
-    switch: SwitchOrFlags | None = field(None, alias="if", description="The rule counts only when this is on.")
-    match: dict[str, Any] = field({}, description="The rows that this rule is for.")
-    per: Words | None = field(None, description="The fields on which a pool agrees. Default: all but the first axis.")
-    least: float | None = field(None, alias="min", description="Lower values of the first axis are left out.")
-    take: _Takes = field(["all"], description="Which of a pool's distinct values of the first axis.")
-    ties: Literal["all", "first"] = field("all", description="Every job at a value that is taken, or the first.")
+    switch: SwitchOrFlags | None = Field(default=None, alias="if", description="The rule counts only when this is on.")
+    match: dict[str, Any] = Field(default={}, description="The rows that this rule is for.")
+    per: Words | None = Field(
+        default=None, description="The fields on which a pool agrees. Default: all but the first axis."
+    )
+    least: float | None = Field(default=None, alias="min", description="Lower values of the first axis are left out.")
+    take: _Takes = Field(default=["all"], description="Which of a pool's distinct values of the first axis.")
+    ties: Literal["all", "first"] = Field(
+        default="all", description="Every job at a value that is taken, or the first."
+    )
 
 
 class Variant(Section):
-    step: dict[str, Any] = field({}, description="Laid over the sweep's step.")
-    pick: list[Pick] = field(min_length=1, description="The first rule that matches a row counts.")
-    at_least: dict[str, Text] = field({}, description="An entry's field -> the job's field that must reach its value.")
+    step: dict[str, Any] = Field(default={}, description="Laid over the sweep's step.")
+    pick: list[Pick] = Field(min_length=1, description="The first rule that matches a row counts.")
+    at_least: dict[str, Text] = Field(
+        default={}, description="An entry's field -> the job's field that must reach its value."
+    )
 
 
 class Pin(Section):
-    fields: Words = field(description="Set together or not at all: field names, or NAME of NAME=value items.")
-    commit: str = field(description="The one that must be a full commit hash.")
+    fields: Words = Field(description="Set together or not at all: field names, or NAME of NAME=value items.")
+    commit: str = Field(description="The one that must be a full commit hash.")
 
 
 class Sweep(Section):
-    catalog: Words = field(min_length=1)
-    rows: str = field("", description="The path from a catalog entry to its rows.")
+    catalog: Words = Field(min_length=1)
+    rows: str = Field(default="", description="The path from a catalog entry to its rows.")
     changelog: Changelog
     axes: dict[str, Axis] = {}
-    defaults: dict[str, Any] = field({}, description="Values for the fields that a row leaves out.")
-    compare: dict[str, Comparison] = field({}, description="Fields that do not simply tell jobs apart as written.")
-    step: dict[str, Any] = field(description="A command step, with {{field}} and {{field|default}}.")
-    variants: dict[str, Variant] = field({}, description="Further kinds of job, picked from the same rows.")
+    defaults: dict[str, Any] = Field(default={}, description="Values for the fields that a row leaves out.")
+    compare: dict[str, Comparison] = Field(
+        default={}, description="Fields that do not simply tell jobs apart as written."
+    )
+    step: dict[str, Any] = Field(description="A command step, with {{field}} and {{field|default}}.")
+    variants: dict[str, Variant] = Field(default={}, description="Further kinds of job, picked from the same rows.")
     group: str = "{{key}}"
-    canary: dict[str, Any] = field({}, description="The jobs that may serve as the canary.")
+    canary: dict[str, Any] = Field(default={}, description="The jobs that may serve as the canary.")
     pins: list[Pin] = []
 
     @property

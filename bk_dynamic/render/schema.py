@@ -1,27 +1,21 @@
 """The config's JSON Schema: that of the models, with the short forms that their validators also take."""
 
-import operator
-from functools import cache, reduce
-from types import UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+from typing import Any
 
-import pydantic
 from pydantic.json_schema import models_json_schema
 
 from bk_dynamic import __version__
-from bk_dynamic.model.checked import Checked
 from bk_dynamic.model.checks_config import Audit, Lint
 from bk_dynamic.model.config import Config
 from bk_dynamic.model.priority_config import Priority
 from bk_dynamic.model.reuse_config import Reuse
-from bk_dynamic.model.sections import Shown
 from bk_dynamic.model.step_rule_config import StepRule
 from bk_dynamic.model.sweep_config import Sweep, Switch
 
 
 def config_schema() -> dict[str, Any]:
     _, found = models_json_schema(
-        [(_model(each), "validation") for each in (Config, Reuse, Sweep, Switch, Priority, StepRule, Lint, Audit)]
+        [(each, "validation") for each in (Config, Reuse, Sweep, Switch, Priority, StepRule, Lint, Audit)]
     )
     models = found["$defs"]
     config, lane = models.pop("Config"), models["Lane"]["properties"]
@@ -49,27 +43,3 @@ def config_schema() -> dict[str, Any]:
 
 def _reference(name: str) -> dict[str, str]:
     return {"$ref": f"#/$defs/{name}"}
-
-
-@cache
-def _model(section: Any) -> type[pydantic.BaseModel]:
-    """The same fields as a model of pydantic's, which can write its schema."""
-    fields: dict[str, Any] = {}
-    for name, field in section.FIELDS.items():
-        default = {"default_factory": dict} if isinstance(field.default, Checked) else {"default": field.default}
-        options = {**default, "alias": field.alias, "description": field.description, **field.bounds}
-        fields[name] = _annotation(field.annotation), pydantic.Field(**options)
-    config = pydantic.ConfigDict(extra=section.OTHER_FIELDS)
-    return pydantic.create_model(section.__name__, __doc__=section.__doc__, __config__=config, **fields)
-
-
-def _annotation(annotation: Any) -> Any:
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin is Annotated:
-        shown = next((note.schema for note in arguments if isinstance(note, Shown)), None)
-        return Annotated[Any, pydantic.WithJsonSchema(shown)] if shown else _annotation(arguments[0])
-    if origin in (Union, UnionType):
-        return reduce(operator.or_, map(_annotation, arguments))
-    if origin in (list, dict):
-        return origin[tuple(map(_annotation, arguments))]
-    return _model(annotation) if Checked in getattr(annotation, "__mro__", ()) else annotation

@@ -87,7 +87,7 @@ def _step(step: Step, graph: LaneGraph) -> dict[str, Any]:
 
 
 def _rule(rule: Rule) -> dict[str, Any]:
-    return rule.unusual() | {"run": rule.run}
+    return rule.model_dump(exclude_defaults=True, by_alias=True) | {"run": rule.run}
 
 
 def _decision(decision: Decision) -> dict[str, str]:

@@ -118,7 +118,11 @@ class Fingerprinter:
             body["env"] = {name: value for name, value in body["env"].items() if name not in self._ignored}
         uploaded = [{name: value for name, value in body.items() if value != {}}, step.group.body if step.group else {}]
         sharding = step.sharding and [
-            {name: value for name, value in step.sharding.unusual().items() if name not in _SHARD_COUNT},
+            {
+                name: value
+                for name, value in step.sharding.model_dump(exclude_defaults=True, by_alias=True).items()
+                if name not in _SHARD_COUNT
+            },
             self._inputs.project.config.container_paths,
         ]
         hardware = step.machine and [step.machine.name, step.machine.devices]

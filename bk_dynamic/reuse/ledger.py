@@ -5,8 +5,8 @@ import zlib
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
-from bk_dynamic.model.checked import Checked
 from bk_dynamic.model.history import FAILED, OPEN, PASSED, UNANSWERED, Fingerprint, Ledger, PastBuild, Planned, Run
+from bk_dynamic.model.stored import Stored
 
 FORMAT, VERSION = "bk-dynamic-ledger", 1
 MOST_BYTES = 32 * 2**20
@@ -22,7 +22,7 @@ _RunRow = tuple[
 ]
 
 
-class _Content(Checked):
+class _Content(Stored):
     builds: list[_BuildRow]
     runs: list[_RunRow]
     planned: list[tuple[str, int]]
@@ -30,7 +30,7 @@ class _Content(Checked):
     covers: list[str]
 
 
-_PARTS = tuple(_Content.FIELDS)
+_PARTS = tuple(_Content.model_fields)
 
 
 class LedgerError(ValueError):
@@ -81,7 +81,7 @@ def from_document(document: Any) -> Ledger:
         parts = [document[name] for name in _PARTS]
         if (document["format"], document["version"], document["checksum"]) != (FORMAT, VERSION, _checksum(parts)):
             raise LedgerError("is damaged")
-        content = _Content.read(document)
+        content = _Content.model_validate(document)
         builds = [PastBuild(*row) for row in content.builds]
         runs = [Run(row[0], row[1], Fingerprint(*row[2]), builds[row[3]], *row[4:]) for row in content.runs]
         planned = [Planned(lane, builds[build]) for lane, build in content.planned]

@@ -7,8 +7,8 @@ import zipfile
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from bk_dynamic.model.checked import Checked
 from bk_dynamic.model.history import PastBuild
+from bk_dynamic.model.stored import Stored
 from bk_dynamic.model.touches import Filed
 from bk_dynamic.store.layout import new_name
 
@@ -17,7 +17,7 @@ _VERSIONS_OF_A_STEP = 3  # As for a nightly build, whose variables differ.
 _NAME = re.compile(r"\d{13}-([0-9a-f]{40,64})-\w+\.zip")
 
 
-class _Index(Checked):
+class _Index(Stored):
     format: Literal["bk-dynamic-records"]
     version: Literal[1]
     # The fields of Filed, less the record, which is the member named after its position.
@@ -53,7 +53,7 @@ def read_bundle(data: bytes) -> list[Filed]:
             members = bundle.infolist()
             if any(each.compress_type for each in members) or sum(each.file_size for each in members) > len(data):
                 raise ValueError  # We never compress it, so it can never unpack to more than was read.
-            rows = _Index.read_json(bundle.read("index.json")).steps
+            rows = _Index.model_validate_json(bundle.read("index.json")).steps
             return [Filed(*row[:3], PastBuild(*row[3]), *row[4:], bundle.read(str(n))) for n, row in enumerate(rows)]
     except (ValueError, KeyError, OSError, EOFError, RuntimeError, zipfile.BadZipFile):
         raise ValueError("it is damaged, or from a newer bk-dynamic") from None

@@ -13,14 +13,14 @@ from typing import Literal
 
 from bk_dynamic.injob.touches import log
 from bk_dynamic.injob.touches.log import thing
-from bk_dynamic.model.checked import Checked
+from bk_dynamic.model.stored import Stored
 from bk_dynamic.model.touches import RecordedTest, Row, Touches
 from bk_dynamic.reuse_tests.logs import holder_of
 
 MOST_BYTES = 64 * 2**20  # Of one record, unpacked.
 
 
-class _Version1(Checked):
+class _Version1(Stored):
     format: Literal["bk-dynamic-touches"]
     version: Literal[1]
     python: str
@@ -47,7 +47,7 @@ class Record:
         if not unpacker.eof:
             raise ValueError("it is too large" if unpacker.unconsumed_tail else "it is cut short")
         try:
-            stored = self._stored = _Version1.read_json(text)
+            stored = self._stored = _Version1.model_validate_json(text)
         except ValueError:
             raise ValueError("it is damaged, or from a newer bk-dynamic") from None
         self.python, self.targets, self.patterns = stored.python, stored.targets, stored.patterns

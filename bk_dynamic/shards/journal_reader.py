@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator
 from statistics import median_high
 from typing import Any, Literal
 
+from pydantic import ConfigDict
+
 from bk_dynamic.injob.journal import lines_of
-from bk_dynamic.model.checked import Checked
+from bk_dynamic.model.stored import Stored
 from bk_dynamic.model.timings import StepTimings
 from bk_dynamic.shards.journal import FAILED, PASSED, SKIPPED, UNFINISHED, Attempt, Record, Result, Shards
 from bk_dynamic.shards.timings.file import extended, is_plausible
@@ -13,8 +15,8 @@ from bk_dynamic.shards.timings.file import extended, is_plausible
 _CLOCK_SLACK = 60.0  # Seconds by which a test may seem longer than the run that holds it.
 
 
-class _Heading(Checked):
-    FINITE = False  # One absurd time must not cost the whole record.
+class _Heading(Stored):
+    model_config = ConfigDict(allow_inf_nan=True)  # One absurd time must not cost the whole record.
     format: Literal["bk-dynamic-shard"]
     build: str
     job: str
@@ -44,8 +46,8 @@ class _Version2(_Heading):
     reuse_as: str = ""
 
 
-class _Line(Checked):
-    FINITE = False
+class _Line(Stored):
+    model_config = ConfigDict(allow_inf_nan=True)
     test: str | None = None
     start: float | None = None
     seconds: float = 0.0
@@ -63,13 +65,13 @@ class _Line(Checked):
 def read_record(data: bytes, name: str) -> Record:
     """Raises ValueError if it is damaged, or of a newer version."""
     if not name.endswith(".jsonl"):
-        old = _Version1.read_json(data)
+        old = _Version1.model_validate_json(data)
         ran = {test: Result(*result) for test, result in old.ran.items()}
         return Record(
             **_heading(old), ended=old.ended, status=old.status, collected=dict.fromkeys(old.collected), ran=ran
         )
     first, *rest = lines_of(data)
-    heading, lines = _Version2.read(first), list(map(_Line.read, rest))
+    heading, lines = _Version2.model_validate(first), list(map(_Line.model_validate, rest))
     collection = next((line for line in lines if line.collected is not None), _Line())
     ran = _results(lines, heading.began)
     return Record(
@@ -88,7 +90,7 @@ def read_record(data: bytes, name: str) -> Record:
 
 
 def _heading(heading: _Heading) -> dict[str, Any]:
-    return {name: getattr(heading, name) for name in _Heading.FIELDS if name != "format"}
+    return {name: getattr(heading, name) for name in _Heading.model_fields if name != "format"}
 
 
 def _results(lines: Iterable[_Line], began: float) -> dict[str, Result]:

@@ -1,6 +1,7 @@
 """What lint and the audit need to know of a step's sharding: its whole list, and whether it can ever be split."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.config import ShardSettings
@@ -31,7 +32,7 @@ class Prospects:
         """As one job would run them, with every file in its list."""
         listing = self._lister.of(step, runner)
         lists = {kind: listing.names(kind, listing.files) for kind in runner.lists}
-        return commands_of(step.changed(commands=written_out(step.commands, lists)), self._build, self._suite)
+        return commands_of(replace(step, commands=written_out(step.commands, lists)), self._build, self._suite)
 
     def files_of(self, step: Step) -> list[str]:
         """The test files that its `files` names, which no command may spell out."""

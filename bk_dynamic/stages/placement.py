@@ -25,7 +25,7 @@ def own_step(inputs: Inputs, options: Mapping[str, Any] | None = None, command: 
     queue = {"queue": escape(planner.queue)} if planner.queue else {}
     body |= {"agents": queue | _tags(top.get("agents")) | _tags(written.get("agents"))}
     closing = inputs.project.config.closing or Closing()
-    given = {name: value for name, value in closing.as_data().items() if name in closing.given}
+    given = closing.model_dump(exclude_unset=True)
     body |= given | {"env": {**(body.get("env") or {}), **given.get("env", {})}}
     plugins = _plugins(planner, written, given, options or {})
     if options is None:

@@ -108,4 +108,4 @@ def sweep_of(project: Project, lane: str) -> Sweep:
     data = project.tree.read(file) if sweep.defaults else None
     lanes = dig(read_mapping(data, file, Findings(), read_as_written), "lanes") if data else None
     defaults = dig(dig(lanes, lane), "sweep.defaults")
-    return sweep.changed(defaults=defaults) if isinstance(defaults, dict) else sweep
+    return sweep.model_copy(update={"defaults": defaults}) if isinstance(defaults, dict) else sweep

@@ -156,7 +156,7 @@ class SweepLane:
             if posixpath.dirname(path) in folders and path.endswith((".yml", ".yaml"))
         ]
         gone = [path for path in beside if not self._project.tree.has(path)]
-        return self._sweep.changed(catalog=[*self._sweep.catalog, *gone])
+        return self._sweep.model_copy(update={"catalog": [*self._sweep.catalog, *gone]})
 
 
 def _once_merged(breach: Finding) -> Finding:

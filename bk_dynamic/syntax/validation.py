@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from typing import Any, TypeVar, get_args
 
-from pydantic_core import ValidationError
+from pydantic import (
+    BaseModel,
+    ValidationError,
+)
 
-from bk_dynamic.model.checked import Checked
 from bk_dynamic.model.documents import Map, Seq, place_of
 from bk_dynamic.model.findings import Findings, suggest
 from bk_dynamic.model.scalars import as_text
 
-_Model = TypeVar("_Model", bound=Checked)
+_Model = TypeVar("_Model", bound=BaseModel)
 _WANTED = {
     "bool": "true or false",
     "int": "a whole number",
@@ -18,6 +20,7 @@ _WANTED = {
     "string": "text",
     "list": "a list",
     "dict": "a mapping",
+    "model": "a mapping",
 }
 _NO_DEFAULT_BRANCH = (
     "remove it, as a build takes the default branch from the pipeline's settings, and simulate from origin/HEAD "
@@ -29,7 +32,7 @@ def validate(model: type[_Model], raw: Map, findings: Findings) -> _Model | None
     """The model, less any field that is wrong, so that the checks that follow can report their mistakes too."""
     for attempt in range(5):
         try:
-            return model.read(raw)
+            return model.model_validate(raw)
         except ValidationError as error:
             for problem in error.errors(include_url=False):
                 if attempt == 0:
@@ -48,7 +51,7 @@ def validate_section(model: type[_Model], config: Map, path: tuple[str, ...], fi
     return validate(model, written, findings) if isinstance(written, Map) else None
 
 
-def _describe(model: type[Checked], problem: Any) -> tuple[str, str]:
+def _describe(model: type[BaseModel], problem: Any) -> tuple[str, str]:
     kind, value = problem["type"], problem["input"]
     names = [part for part in problem["loc"] if isinstance(part, str)]
     name = f"`{'.'.join(names)}`" if names else "this"
@@ -77,19 +80,19 @@ def _describe(model: type[Checked], problem: Any) -> tuple[str, str]:
     return "bad-value", f"{name} {problem['msg'].split(' ', 1)[-1]}; it is {got}"
 
 
-def _fields_at(model: type[Checked], names: list[str]) -> list[str]:
+def _fields_at(model: type[BaseModel], names: list[str]) -> list[str]:
     for name in names:
-        fields = {field.alias or key: field for key, field in model.FIELDS.items()}
+        fields = {field.alias or key: field for key, field in model.model_fields.items()}
         if name in fields:
             model = next(_models_in(fields[name].annotation), model)
-    return [field.alias or key for key, field in model.FIELDS.items()]
+    return [field.alias or key for key, field in model.model_fields.items()]
 
 
-def _models_in(annotation: Any) -> Iterator[type[Checked]]:
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
     if arguments := get_args(annotation):
         for argument in arguments:
             yield from _models_in(argument)
-    elif isinstance(annotation, type) and issubclass(annotation, Checked):
+    elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
 
 

@@ -20,28 +20,28 @@ from tests.support.repo import ROOT
 PYTHON = os.path.realpath(sys.executable)
 UV = shutil.which("uv")
 
-NEVER_IN_THE_HOOK = {"pydantic"}  # Only `bk-dynamic schema` uses more of it than its core.
-
 
 class Machine:
-    """A copy of the hook's folder in which the group that holds `rich` is our tiny wheel."""
+    """A copy of the hook's folder in which the group that holds `obstore` is our tiny wheel."""
 
     def __init__(self, folder):
         self.folder, self.cache, self.python = folder, folder / "cache", sys.executable
         shutil.copytree(ROOT / "hooks", folder / "hooks")
-        wheel = folder / "rich-1-py3-none-any.whl"
+        wheel = folder / "obstore-1-py3-none-any.whl"
         with zipfile.ZipFile(wheel, "w") as archive:
-            archive.writestr("rich/__init__.py", "from rich.part import NAME")
-            archive.writestr("rich/part.py", "NAME = 'tiny'")
-            archive.writestr("rich-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: rich\nVersion: 1\n")
-            archive.writestr("rich-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-            archive.writestr("rich-1.dist-info/RECORD", "")
+            archive.writestr("obstore/__init__.py", "from obstore.part import NAME")
+            archive.writestr("obstore/part.py", "NAME = 'tiny'")
+            archive.writestr("obstore-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: obstore\nVersion: 1\n")
+            archive.writestr(
+                "obstore-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+            )
+            archive.writestr("obstore-1.dist-info/RECORD", "")
         self.pin(hashlib.sha256(wheel.read_bytes()).hexdigest())
         self.env = {"PATH": str(folder / "bin"), "HOME": "/dev/null/home", "BK_DYNAMIC_CACHE": str(self.cache)}
 
     def pin(self, digest):
         pins = f"--no-index\n--find-links {self.folder}\nrich==1 --hash=sha256:{digest}\n"
-        (self.folder / "hooks/requirements-progress.txt").write_text(pins)
+        (self.folder / "hooks/requirements-bucket.txt").write_text(pins)
 
     def without_pip(self):
         subprocess.run([PYTHON, "-m", "venv", "--without-pip", self.folder / "bare"], check=True)
@@ -52,7 +52,7 @@ class Machine:
             f"import sys; sys.path += [{str(self.folder / 'hooks')!r}, {str(ROOT)!r}]\n"
             f"import dependency_groups, dependency_installers\n{before}\n"
             "sys.meta_path.append(dependency_groups.InstallOnImport())\n"
-            "import rich; print(rich.NAME)"
+            "import obstore; print(obstore.NAME)"
         )
         pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
         command = [self.python, "-I", "-S", "-c", script]
@@ -69,7 +69,7 @@ def machine(tmp_path, program):
 
 NO_BUNDLED_PIP = "dependency_installers._bundled_pip = lambda: None"
 # Stands in for an installer where a test is about the cache.
-QUICK_UV = f"""while [ "$1" != --target ]; do shift; done; exec "{PYTHON}" -I -m zipfile -e ../../rich-*.whl "$2" """
+QUICK_UV = f"""while [ "$1" != --target ]; do shift; done; exec "{PYTHON}" -I -m zipfile -e ../../obstore-*.whl "$2" """
 
 
 def test_pip_alone_is_enough_whatever_it_is_told_about_users_and_virtualenvs(machine):
@@ -100,7 +100,7 @@ def test_uv_alone_is_enough_when_home_cannot_be_written(machine):
     machine.env["TMPDIR"] = str(machine.folder)
     del machine.env["BK_DYNAMIC_CACHE"]
     out, err = machine.run(NO_BUNDLED_PIP)
-    assert (out, f"{machine.folder}/bk-dynamic-{os.getuid()}/progress-" in err) == ("tiny\n", True), err
+    assert (out, f"{machine.folder}/bk-dynamic-{os.getuid()}/bucket-" in err) == ("tiny\n", True), err
 
 
 def test_a_wheel_with_another_hash_is_refused_by_every_installer_and_nothing_is_kept(program, machine):
@@ -114,9 +114,9 @@ def test_a_wheel_with_another_hash_is_refused_by_every_installer_and_nothing_is_
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda folder: shutil.rmtree(folder / "rich"),
-        lambda folder: (folder / "rich/part.py").unlink(),
-        lambda folder: (folder / "rich/part.py").write_text(""),
+        lambda folder: shutil.rmtree(folder / "obstore"),
+        lambda folder: (folder / "obstore/part.py").unlink(),
+        lambda folder: (folder / "obstore/part.py").write_text(""),
         lambda folder: (folder / "contents.json").write_text("{"),
     ],
 )
@@ -150,9 +150,7 @@ def test_the_groups_hold_every_dependency_at_the_version_that_is_tested():
     extras = project["optional-dependencies"]
     wanted = {re.match(r"[\w.-]+", each)[0] for each in project["dependencies"] + extras["bucket"] + extras["grpc"]}
     in_groups = set().union(*map(pinned, ROOT.glob("hooks/requirements*.txt")))
-    assert {name.replace(".", "-") for name in wanted - NEVER_IN_THE_HOOK} <= {
-        pin.partition("==")[0] for pin in in_groups
-    }
+    assert {name.replace(".", "-") for name in wanted} <= {pin.partition("==")[0] for pin in in_groups}
     assert in_groups <= pinned(ROOT / ".ci/requirements.txt")
 
 
@@ -165,5 +163,5 @@ def test_every_package_that_the_source_imports_belongs_to_a_group(monkeypatch):
     names |= {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     packages = {name.partition(".")[0] for name in names if not name.startswith("bk_dynamic")}
     in_the_users_job = {"pytest", "_pytest", "pluggy", "xdist"}
-    assert packages - sys.stdlib_module_names - {"tomllib"} - in_the_users_job <= {*GROUP_OF_MODULE, *NEVER_IN_THE_HOOK}
+    assert packages - sys.stdlib_module_names - {"tomllib"} - in_the_users_job <= set(GROUP_OF_MODULE)
     assert set(map(pins_of, GROUP_OF_MODULE.values())) == set(ROOT.glob("hooks/requirements*.txt"))

@@ -183,7 +183,7 @@ def test_the_manuals_snippet_gives_the_token_to_no_fork(repo, program, theirs, g
 
 def test_plugin_yml_describes_the_options_that_are_read():
     schema = yaml.safe_load((ROOT / "plugin.yml").read_text())["configuration"]
-    assert schema["properties"].keys() == PluginOptions.FIELDS.keys()
+    assert schema["properties"].keys() == PluginOptions.model_fields.keys()
     jsonschema.validate({"config": "a.yml", "lanes": ["ready"], "dry_run": True, "checks": "gate"}, schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"dryrun": True}, schema)

@@ -102,9 +102,9 @@ def test_without_an_exporter_nothing_heavy_is_imported(demo, buildkite):
     command = [sys.executable, "-X", "importtime", "-m", "bk_dynamic"]
     imported = demo.spawn("upload", env=buildkite.job(buildkite.new_build("HEAD")), command=command).err
     assert "bk_dynamic.jobs" in imported
-    unused = ("opentelemetry", "pybuildkite", "obstore", "pydantic.", "ledger", "fingerprints")
+    unused = ("opentelemetry", "pybuildkite", "obstore", "ledger", "fingerprints")
     assert [name for name in unused if name in imported] == []
-    assert not any(name in demo.spawn("simulate", command=command).err for name in ("rich", "requests", *unused))
+    assert not any(name in demo.spawn("simulate", command=command).err for name in ("structlog", "requests", *unused))
 
 
 def test_a_failed_plan_is_a_failed_span(repo, buildkite, upload):

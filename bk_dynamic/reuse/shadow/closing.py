@@ -34,7 +34,7 @@ def report_shadow(
     annotations.annotate(agent, annotations.SHADOW, style, report_annotation("reuse in shadow", shadow_lines([report])))
     try:
         name = new_name(time.time(), None, os.urandom(6).hex())
-        store_of(memory, root, build).write(f"{shadow_in(build)}/{name}", json.dumps(report.as_data()).encode())
+        store_of(memory, root, build).write(f"{shadow_in(build)}/{name}", json.dumps(report.model_dump()).encode())
     except StoreError as error:
         return [f"the shadow report was not stored: {error}"]
     return []

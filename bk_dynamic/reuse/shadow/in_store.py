@@ -19,7 +19,7 @@ def shadow_reports(location: str, root: Path, build: Build, most: int) -> tuple[
     unread = 0
     for name in filter(is_name, store.first_names(shadow_in(build), most)):
         try:
-            report = ShadowReport.read_json(store.read(f"{shadow_in(build)}/{name}", MOST_BYTES))
+            report = ShadowReport.model_validate_json(store.read(f"{shadow_in(build)}/{name}", MOST_BYTES))
         except StoreTimeoutError:
             raise
         except (StoreError, ValueError):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from bk_dynamic.model.build import Build
-from bk_dynamic.model.checked import Checked
+from bk_dynamic.model.stored import Stored
 from bk_dynamic.shards.closed_step import ClosedStep
 from bk_dynamic.store.layout import default_part
 
@@ -12,7 +12,7 @@ MOST_BYTES = 4 * 2**20
 _MOST_MISSED = 50  # For each step.
 
 
-class ShadowStep(Checked):
+class ShadowStep(Stored):
     key: str
     minutes: float  # Of its tests, or of its jobs if it has no record of tests.
     saved: float
@@ -20,7 +20,7 @@ class ShadowStep(Checked):
     green: bool  # Whether the step failed and would have passed.
 
 
-class ShadowReport(Checked):
+class ShadowReport(Stored):
     format: Literal["bk-dynamic-shadow"] = "bk-dynamic-shadow"
     version: Literal[1] = 1
     build: int

@@ -5,6 +5,7 @@ import gzip
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.resources import files
 from typing import Any
 
@@ -40,7 +41,7 @@ def body_of(step: Step, planned: PlannedStep, runner: Runner, shards: Sequence[L
     jobs = len(shards)
     commands = _commands(step.commands, jobs)
     if not runner.lists and jobs == 1:
-        return _finished(assemble(step.changed(commands=commands)), planned, runner, jobs)
+        return _finished(assemble(replace(step, commands=commands)), planned, runner, jobs)
     packed, by_variable = _packed(shards), passes_variables(step)
     # A wrapper is handed the variables within one text.
     if len(packed) > (most := _MOST_IN_VARIABLES if by_variable and not step.wrapped else _MOST_IN_A_COMMAND):
@@ -52,7 +53,7 @@ def body_of(step: Step, planned: PlannedStep, runner: Runner, shards: Sequence[L
     variables = {f"{_VARIABLE}_{n}": packed[start : start + _PER_VARIABLE] for n, start in enumerate(starts, 1)}
     forwarded = [*_WHICH_JOB, *variables]
     opening = _from_variables(list(variables)) if variables else inline(packed)
-    body = assemble(step.changed(commands=commands), [opening], (), forwarded)
+    body = assemble(replace(step, commands=commands), [opening], (), forwarded)
     if variables:
         body["env"] = {**body.get("env", {}), **variables}
     if body.get("plugins"):
@@ -63,7 +64,7 @@ def body_of(step: Step, planned: PlannedStep, runner: Runner, shards: Sequence[L
 def failing_body(step: Step, planned: PlannedStep, runner: Runner, why: str) -> dict[str, Any]:
     """For a step that has no list, and that someone may yet start by its button."""
     commands = [f"echo {escape(shlex.quote(f'bk-dynamic: {why}'))} >&2", "exit 1"]
-    return _finished(assemble(step.changed(commands=commands)), planned, runner, 1)
+    return _finished(assemble(replace(step, commands=commands)), planned, runner, 1)
 
 
 def written_out(commands: Sequence[str], lists: Lists) -> list[str]:

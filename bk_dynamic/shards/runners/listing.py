@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -54,7 +55,7 @@ class Lister:
     def _starts(self, step: Step, runner: Runner) -> list[str]:
         """Where the commands that take the placeholders run. A folder that cannot be told is taken for the root."""
         marked = filled(step.commands, lambda spot: _MARK if spot.is_list or not runner.lists else "1")
-        commands = commands_of(step.changed(commands=marked), self._build, self._suite)
+        commands = commands_of(replace(step, commands=marked), self._build, self._suite)
         takers = [each for each in commands if _MARK in " ".join(each.words)] or commands[-1:]
         runners = [each for each in takers if each.program not in ("echo", "printf")] or takers
         # `sh -c 'cd web && jest ...'` holds the placeholder too, but only passes it on.

@@ -68,7 +68,7 @@ def check_defaults(project: Project, findings: Findings) -> None:
     """Any step field may be a mirror's default, so a misspelt key of the section itself would pass for one."""
     for name, defaults in project.config.mirrors.items():
         for field in defaults.others.keys() - BUILDKITE_FIELDS - set(project.config.extra_fields):
-            if close := nearest(field, MirrorDefaults.FIELDS, 0.8):
+            if close := nearest(field, MirrorDefaults.model_fields, 0.8):
                 message = f'unknown field "{field}"; did you mean "{close}"?'
                 findings.error(project.place("mirrors", name, field), "bad-field", message)
 

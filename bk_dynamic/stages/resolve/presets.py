@@ -23,10 +23,10 @@ def read_preset(name: str, raw: Any, place: Place, extra_fields: Sequence[str], 
         findings.error(place, "bad-value", f'the preset "{name}" must be a mapping of step fields')
         return ReadPreset(name, {}, place, frozenset())
     sound = validate(Preset, raw, findings)
-    wrong = Preset.FIELDS.keys() - (sound.given if sound else set())
+    wrong = Preset.model_fields.keys() - (sound.model_fields_set if sound else set())
     fields = {"commands" if key == "command" else key: value for key, value in raw.items() if key not in wrong}
-    for field in fields.keys() - BUILDKITE_FIELDS - Preset.FIELDS.keys() - set(extra_fields):
-        close = nearest(field, {*BUILDKITE_FIELDS, *Preset.FIELDS}, 0.8)
+    for field in fields.keys() - BUILDKITE_FIELDS - Preset.model_fields.keys() - set(extra_fields):
+        close = nearest(field, {*BUILDKITE_FIELDS, *Preset.model_fields}, 0.8)
         if field in OUR_FIELDS or close:
             fix = "move it to the steps" if field in OUR_FIELDS else f'did you mean "{close}"?'
             findings.error(place_of(raw, field), "bad-field", f'a preset has no field "{field}"; {fix}')

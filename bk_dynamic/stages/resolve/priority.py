@@ -42,7 +42,9 @@ def priority_of(step: Step, lanes: Sequence[str], build: Build, policy: Priority
         return step.key if value is None and name == "key" else dig(step.written.raw, name) if value is None else value
 
     rules = [rule for rule in policy.rules if rule.condition is None or _holds(rule.condition, build)]
-    return score(policy if len(rules) == len(policy.rules) else policy.changed(rules=rules), lookup, build.labels)
+    return score(
+        policy if len(rules) == len(policy.rules) else policy.model_copy(update={"rules": rules}), lookup, build.labels
+    )
 
 
 @lru_cache(maxsize=256)

@@ -252,6 +252,6 @@ class Resolver:
 def _shard_settings(written: Written, body: dict[str, Any], config: Config) -> ShardSettings | None:
     own = written.fields.automatic_shard
     if "automatic_shard" in written.raw:
-        return own and config.sharding.changed(**{name: getattr(own, name) for name in own.given})
+        return own and config.sharding.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
     by_default = config.sharding.automatic_shard and written.kind == "command" and "parallelism" not in body
     return config.sharding if by_default else None

@@ -75,7 +75,7 @@ def _look_like_ours(spots: Sequence[Spot]) -> bool:
 
 def _setting(name: str, written: Written, project: Project) -> list[str]:
     own = written.fields.automatic_shard
-    settings: ShardSettings = own if own and name in own.given else project.config.sharding
+    settings: ShardSettings = own if own and name in own.model_fields_set else project.config.sharding
     return list(getattr(settings, name))
 
 

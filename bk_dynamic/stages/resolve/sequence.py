@@ -119,7 +119,8 @@ class FlatFile:
             paths = inherited.paths + step.paths
         elif inherited.paths is not None:
             group_paths = inherited.paths + mirror_paths
-        return step.changed(
+        return replace(
+            step,
             sources=step.sources | self._files_of(paths + (group_paths or ())),
             paths=paths,
             group_paths=group_paths,
@@ -146,7 +147,7 @@ class FlatFile:
     def _mirror(self, mirror: Mirror, parent: Step) -> Step:
         resolver, fields = self._resolver, mirror.step.fields
         # Its exclusions apply to the parent's paths as well, so its list is read apart from the rest of it.
-        written = replace(mirror.step, fields=fields.changed(source_file_dependencies=None))
+        written = replace(mirror.step, fields=fields.model_copy(update={"source_file_dependencies": None}))
         place = place_of(written.raw, "source_file_dependencies")
         added, excluded = resolver.context.registry.split(fields.source_file_dependencies, place)
         step = resolver.step(written, parent.group, mirror.name)
@@ -155,9 +156,9 @@ class FlatFile:
             resolver.findings.error(step.place, "unknown-device", message)
         paths = without(parent.paths + step.paths + added, excluded)
         if mirror.group is None:
-            return step.changed(paths=paths, undeclared=parent.undeclared)
+            return replace(step, paths=paths, undeclared=parent.undeclared)
         body = _with_conditions(step.body, parent.group.body if parent.group else {})
-        return step.changed(paths=paths, undeclared=parent.undeclared, group=Group(mirror.group, "", {}), body=body)
+        return replace(step, paths=paths, undeclared=parent.undeclared, group=Group(mirror.group, "", {}), body=body)
 
 
 def _with_conditions(body: dict[str, Any], group: dict[str, Any]) -> dict[str, Any]:

@@ -127,7 +127,7 @@ def _read(raw: Any, place: Place, findings: Findings) -> tuple[StepRule, Map] | 
 
 
 def _check(rule: StepRule, raw: Map, findings: Findings) -> None:
-    if rule.given <= _CONDITIONS:
+    if rule.model_fields_set <= _CONDITIONS:
         findings.error(place_of(raw), "bad-field", "the rule changes nothing; add `set` or another effect")
     for name in rule.fields.keys() - _SETTABLE:
         is_field = name in BUILDKITE_FIELDS or name in OUR_FIELDS

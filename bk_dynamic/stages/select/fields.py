@@ -14,7 +14,7 @@ from bk_dynamic.stages.select.uploaded import Uploaded
 
 Path = tuple[str | int, ...]
 Fields = dict[str, Any]
-_SETTINGS = set(ShardSettings.FIELDS) - {"files"}  # Those are shown with their registry keys resolved.
+_SETTINGS = set(ShardSettings.model_fields) - {"files"}  # Those are shown with their registry keys resolved.
 
 
 def fields_of(step: Step, uploaded: Uploaded, graph: LaneGraph) -> Fields:

@@ -102,4 +102,4 @@ def _widest(rules: list[Rule]) -> Rule:
         "optional": any(rule.optional for rule in rules),
         "groups": None if all_groups else [group for rule in rules for group in rule.groups or ()],
     }
-    return rules[0].changed(**widened)
+    return rules[0].model_copy(update=widened)
