@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 FORMAT, VERSION = "bk-dynamic-shard", 2
+_MESSAGE_LINES, _MESSAGE_CHARACTERS = 5, 500
 
 
 class Clock:
@@ -30,7 +31,7 @@ class Clock:
 
 
 class Journal:
-    """A fault in writing it changes no test's result."""
+    """Appends lines to a shard's journal. A fault in writing changes no test's result."""
 
     def __init__(self, path: Path) -> None:
         self._encode = json.JSONEncoder().encode  # Taken now, since a test may mock json or open.
@@ -54,8 +55,13 @@ class Journal:
                 self._file.close()
 
 
+def first_lines(message: str) -> str:
+    """Return as much of a failure's message as is kept."""
+    return "\n".join(message.strip()[:_MESSAGE_CHARACTERS].splitlines()[:_MESSAGE_LINES])
+
+
 def lines_of(data: bytes) -> Iterator[dict[str, Any]]:
-    """Without those that are damaged, as the last one is if the job was killed while writing it."""
+    """Yield a journal's lines, less any that is damaged, as the last is if the job was killed while writing it."""
     for line in data.splitlines():
         with suppress(ValueError, RecursionError):
             if isinstance(fields := json.loads(line), dict):

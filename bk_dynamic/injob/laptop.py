@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .job import Job
+from .masking import MASKED
 from .ownership import Test
 
 _LONGEST_LIST = 1500  # Characters. More goes to an artifact.
@@ -47,7 +49,9 @@ def shortest_ids(mine: Sequence[Test], others: Sequence[Test], named: set[str]) 
     shared_files, shared_functions = {test.file for test in others}, {(test.file, test.function) for test in others}
     ids = []
     for test in mine:
-        if os.path.basename(test.file) in named or (test.file, test.function) in shared_functions:
+        if re.search(MASKED, test.id):  # pytest does not know that id, so the command takes more.
+            ids.append((test.file, "" if re.search(MASKED, test.function) else f"::{test.function}"))
+        elif os.path.basename(test.file) in named or (test.file, test.function) in shared_functions:
             ids.append((test.file, f"::{test.function}{test.case}"))
         else:
             ids.append((test.file, f"::{test.function}" if test.file in shared_files else ""))

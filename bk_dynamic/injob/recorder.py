@@ -7,46 +7,82 @@ from typing import Any
 
 import pytest
 
-from .journal import Clock, Journal
+from .journal import Clock, Journal, first_lines
+from .masking import Mask
+
+_REASON_CHARACTERS = 300
+_RERUN_OUTCOMES = ("rerun", "retried")  # Of pytest-rerunfailures and pytest-retry.
 
 
 class Recorder:
     """It is registered in the process that runs the tests: under xdist, in each worker."""
 
-    def __init__(self, journal: Journal, clock: Clock, names: dict[Any, str]) -> None:
-        self._journal, self._clock, self._names = journal, clock, names
+    def __init__(self, journal: Journal, clock: Clock, mask: Mask, names: dict[Any, str]) -> None:
+        self._journal, self._clock, self._mask, self._names = journal, clock, mask, names
         self._by_nodeid = {item.nodeid: name for item, name in names.items()}
         self._result: dict[str, Any] | None = None  # Of the test that is running.
+        self._first_failure: Any = None  # Likewise.
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
         name, start = self._names.get(item), self._clock.now()
         if name:
             self._journal.write(test=name, start=start)
-        self._result = result = {"outcome": "passed"}
+        result: dict[str, Any] = {"outcome": "passed"}
+        self._result = result
+        self._first_failure = None
         outcome = yield
         self._result = None
+        if self._first_failure and result["outcome"] == "passed":
+            result.update(reran=True, message=self._message(self._first_failure))
         if name and outcome.excinfo is None:  # Else pytest was interrupted, and the test never ended.
             self._journal.write(test=name, seconds=round(self._clock.now() - start, 4), **result)
 
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
+        """Note a failure before other plugins see it. Some run the test again and never report the failure."""
+        outcome = yield
+        if self._result is not None and outcome.excinfo is None and outcome.get_result().failed:
+            self._first_failure = self._first_failure or outcome.get_result()
+
     def pytest_runtest_logreport(self, report: Any) -> None:
         if self._result is not None:
-            self._result.update(result_of(report, self._result["outcome"]))
+            self._result.update(self._added_by(report, self._result["outcome"]))
         elif report.nodeid in self._by_nodeid and (report.when == "call" or not report.passed):
             # A plugin that runs tests side by side has a loop of its own, and only reports.
-            result = {"outcome": "passed", "start": self._clock.now() - report.duration, **result_of(report, "passed")}
+            start = self._clock.now() - report.duration
+            result = {"outcome": "passed", "start": start, **self._added_by(report, "passed")}
             self._journal.write(test=self._by_nodeid[report.nodeid], seconds=report.duration, **result)
 
+    def _added_by(self, report: Any, outcome_so_far: str) -> dict[str, Any]:
+        """Return `result_of` the report, with the text that explains it."""
+        added = result_of(report, outcome_so_far)
+        if added.get("outcome") == "skipped":
+            added["why"] = self._mask(_skip_reason(report))[:_REASON_CHARACTERS]
+        elif added:
+            added["message"] = self._message(report)
+        return added
 
-def result_of(report: Any, so_far: str) -> dict[str, Any]:
-    """What one phase's report adds to a test's result."""
-    if report.outcome == "rerun":  # pytest-rerunfailures
+    def _message(self, report: Any) -> str:
+        crash = getattr(report.longrepr, "reprcrash", None)
+        return first_lines(self._mask(str(crash.message if crash else report.longrepr or "")))
+
+
+def result_of(report: Any, outcome_so_far: str) -> dict[str, Any]:
+    """Return what one phase's report changes in a test's result."""
+    if report.outcome in _RERUN_OUTCOMES:
         return {"outcome": "passed", "reran": True}
+    if outcome_so_far == "failed":
+        return {}
     if report.failed:
         return {"outcome": "failed"}
-    if not report.skipped or so_far == "failed" or hasattr(report, "context"):  # The last is one of its subtests.
-        return {}
-    why = report.longrepr[2] if isinstance(report.longrepr, tuple) else ""
-    # A mark decides before any test has run, and an expected failure did run, so no missing neighbour explains them.
+    is_subtest = hasattr(report, "context")
+    return {"outcome": "skipped"} if report.skipped and not is_subtest else {}
+
+
+def _skip_reason(report: Any) -> str:
+    """Return why a test skipped itself. No missing neighbour explains a mark or an expected failure, so not theirs."""
     by_mark = report.when == "setup" and ("skip" in report.keywords or "skipif" in report.keywords)
-    return {"outcome": "skipped", "why": "" if by_mark else why.removeprefix("Skipped: ")[:300]}
+    if by_mark or not isinstance(report.longrepr, tuple):
+        return ""
+    return str(report.longrepr[2]).removeprefix("Skipped: ")

@@ -13,6 +13,7 @@ from .items import Items, file_name
 from .job import HOME, Job, end_turn, hide_from_children, take_turn
 from .journal import FORMAT, VERSION, Clock, Journal
 from .laptop import laptop_command
+from .masking import Mask
 from .recorder import Recorder
 from .retries import earlier_runs, left_out, passed_before
 from .ties import bundles
@@ -24,13 +25,13 @@ class Start:
     """What has to happen before any conftest.py is read, since one may copy the environment or stop the clock."""
 
     def __init__(self, config: Any, parser: Any) -> None:
-        self.parser, self.clock = parser, Clock()
+        self.parser, self.clock, self.mask = parser, Clock(), Mask(os.environ)
         self.time, self.armed = self.clock.now(), hide_from_children(__name__)
         self.outermost = take_turn()
         if self.outermost:
             config.add_cleanup(end_turn)
         self.reuse = None
-        if (HOME / "bk_dynamic_job/touches").exists() and (self.outermost or _is_worker()):
+        if (HOME / "places").exists() and (self.outermost or _is_worker()):  # Only `reuse: tests` writes it.
             from .touches.reuse import Reuse
 
             self.reuse = Reuse()
@@ -100,7 +101,7 @@ class Shard:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
         yield  # After -m, -k and every other plugin.
-        job, read = self.job, Items(self.job, items)
+        job, read = self.job, Items(self.job, items, self.start.mask)
         tests = {item: each.test for item, each in read.found.items()}
         everyone = bundles(job.plan, list(read.found.values()), read.source_ties)
         shards = {test.id: bundle.shard for bundle in everyone for test in bundle.tests}
@@ -116,7 +117,7 @@ class Shard:
         if others := [item for item in items if item not in kept]:
             self.config.hook.pytest_deselected(items=others)
         items[:] = [item for item in items if item in kept]
-        self.config.pluginmanager.register(Recorder(self.journal, self.start.clock, kept))
+        self.config.pluginmanager.register(Recorder(self.journal, self.start.clock, self.start.mask, kept))
         if self._is_first_to_collect():
             collected = {test.id: shards[test.id] for test in tests.values()}  # In the order in which they would run.
             self.journal.write(

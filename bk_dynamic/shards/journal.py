@@ -21,6 +21,7 @@ class Result(NamedTuple):
     outcome: str
     why: str = ""  # The reason that a test gave for skipping itself.
     reran: bool = False  # It failed first, and a plugin ran it again.
+    message: str = ""  # The first lines of its failure, with secrets masked.
 
 
 @dataclass(frozen=True)

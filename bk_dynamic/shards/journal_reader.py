@@ -54,6 +54,7 @@ class _Line(Stored):
     outcome: Literal["passed", "failed", "skipped", "unfinished"] = "unfinished"
     why: str = ""
     reran: bool = False
+    message: str = ""
     collected: dict[str, int | None] | None = None
     left_out: list[str] = []
     reused: list[str] = []
@@ -99,7 +100,9 @@ def _results(lines: Iterable[_Line], began: float) -> dict[str, Result]:
         if line.test is not None:
             earlier = results.get(line.test, Result(line.start or began, 0.0, UNFINISHED))
             outcome = FAILED if earlier.outcome == FAILED else line.outcome  # Under --keep-duplicates it runs twice.
-            results[line.test] = Result(earlier.start, earlier.seconds + line.seconds, outcome, line.why, line.reran)
+            seconds, reran = earlier.seconds + line.seconds, earlier.reran or line.reran
+            message = earlier.message or line.message
+            results[line.test] = Result(earlier.start, seconds, outcome, line.why, reran, message)
     return results
 
 

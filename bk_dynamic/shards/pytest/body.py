@@ -11,6 +11,7 @@ from bk_dynamic.model.plan import PlannedStep
 from bk_dynamic.model.plugins import plugin_list
 from bk_dynamic.model.steps import Step
 from bk_dynamic.shards.containers import needs_open_folder, passes_variables, through_containers
+from bk_dynamic.shards.job_code import inline
 from bk_dynamic.shards.journal import RECORDS, records_name
 from bk_dynamic.shards.pytest import prelude
 from bk_dynamic.shards.pytest.split import Split
@@ -39,7 +40,7 @@ class ShardedBody:
 
     def of(self, split: Split) -> dict[str, Any]:
         packed, by_variable = self._packed(split), passes_variables(self.step)
-        opening = prelude.FROM_VARIABLE if by_variable else prelude.inline(packed)
+        opening = prelude.FROM_VARIABLE if by_variable else inline(packed)
         forwarded = [*prelude.FORWARDED, *([prelude.VARIABLE] if by_variable else [])]
         body = (self.planned.body or {}) | assemble(self.step, [opening], [prelude.FINISH], forwarded)
         if by_variable:

@@ -1,22 +1,23 @@
 """The commands that go before and after a sharded step's own."""
 
-import base64
-import gzip
 import json
+import posixpath
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
-from importlib.resources import files
 from typing import Any
 
+from bk_dynamic.shards.job_code import UNPACK, compressed, encoded, job_files
 from bk_dynamic.shards.packing import Shard
 
 RECORDS_MOUNT = "/bk-dynamic-shards"  # Holds the records if it exists, as in a container without the checkout.
 FINISH = "bk_dynamic_finish"
-FORWARDED = tuple(f"BUILDKITE_{name}" for name in "PARALLEL_JOB PARALLEL_JOB_COUNT RETRY_COUNT JOB_ID BUILD_ID".split())
+FORWARDED = tuple(
+    f"BUILDKITE_{name}" for name in "PARALLEL_JOB PARALLEL_JOB_COUNT RETRY_COUNT JOB_ID BUILD_ID REDACTED_VARS".split()
+)
 MOST_CHARACTERS = 40_000  # It is one variable, and twice in some plugins' arguments; Linux allows 128 KiB.
 MOST_WITH_REUSE = 58_000  # With the recorder, and the list of tests to leave out.
 VARIABLE = "BK_DYNAMIC_SHARD"  # The agent prints a step's commands in the log, and not its variables.
-UNPACK = "base64 -d | gzip -d || echo exit 1"  # Without its prelude, every shard would run every test.
 FROM_VARIABLE = f'eval "$(printf %s "$${{{VARIABLE}:?forward it to the container}}" | {UNPACK})"'
 
 
@@ -39,55 +40,61 @@ def owners(shards: Sequence[Shard]) -> dict[str, Any]:
 
 
 def packed(plan: Mapping[str, Any], programs: Sequence[str], sessions: int) -> str:
-    """The prelude, with the plan frozen in it so that a retry runs the same tests.
-
-    It is encoded so that no quote, `$` or test id in it means anything to the agent, a plugin or a wrapper.
-    """
+    """Return the prelude, with the plan frozen in it so that a retry runs the same tests."""
     lines = [
         f"bk_dynamic_count={plan['count']} bk_dynamic_sessions={sessions} bk_dynamic_programs='{' '.join(programs)}'",
         _writer("plan", {"plan.json": json.dumps(plan, separators=(",", ":"), sort_keys=True)}),
     ]
     if "reuse" not in plan:
-        return base64.b64encode(_compressed(lines) + _code()).decode()  # gzip reads one member after another.
+        return encoded(compressed(lines), _plugin())
     packages = plan["reuse"]["packages"]
     places = ["/".join(packages or ()), *map("\t".join, plan["container_paths"].items())]
     lines += [
         f"bk_dynamic_name={'' if packages is None else plan['name']}",
         _writer("places", {"places": "\n".join(places)}),
     ]
-    return base64.b64encode(_compressed(lines) + _code() + _recorder(packages is not None)).decode()
-
-
-def inline(text: str) -> str:
-    """The first command of a step whose variables may not reach its commands. A log group folds it away."""
-    return f'eval "$(printf %s {text} | {UNPACK})" && echo "--- Running the shard"'
+    return encoded(compressed(lines), _plugin(), _recorder(records=packages is not None))
 
 
 @cache
-def _code() -> bytes:
-    folder = files("bk_dynamic.injob")
-    names = sorted(each.name for each in folder.iterdir() if each.name.endswith(".py"))
-    modules = {f"bk_dynamic_job/{name}": folder.joinpath(name).read_text(encoding="utf-8") for name in names}
-    return _compressed([_writer("code", modules), folder.joinpath("prelude.sh").read_text(encoding="utf-8")])
+def _plugin() -> bytes:
+    """Return the sharding plugin: the modules at the top of injob/, and the script that arms it."""
+    modules = [name for name in job_files() if name.endswith(".py") and "/" not in name]
+    return compressed([_writer("code", _in_package(modules)), job_files()["prelude.sh"]])
 
 
 @cache
 def _recorder(records: bool) -> bytes:
-    folder = files("bk_dynamic.injob.touches")
-    names = sorted(each.name for each in folder.iterdir() if each.name.endswith(".py"))
-    names = names if records else ["__init__.py", "leaving.py", "reuse.py"]
-    modules = {f"bk_dynamic_job/touches/{name}": folder.joinpath(name).read_text(encoding="utf-8") for name in names}
-    write = 'mkdir "$bk_dynamic_home/bk_dynamic_job/touches"; bk_dynamic_write_recorder; bk_dynamic_write_places'
-    return _compressed([_writer("recorder", modules), write, folder.joinpath("prelude.sh").read_text(encoding="utf-8")])
+    """Return what `reuse: tests` adds: the folders of injob/, or as much of them as leaving tests out takes."""
+    names = [name for name in job_files() if "/" in name]
+    modules = [name for name in names if name.endswith(".py")] if records else _needed_to_leave_out()
+    folders = " ".join(sorted({f'"$bk_dynamic_home/bk_dynamic_job/{posixpath.dirname(name)}"' for name in modules}))
+    write = f"mkdir {folders}; bk_dynamic_write_recorder; bk_dynamic_write_places"
+    scripts = [job_files()[name] for name in names if name.endswith(".sh")]
+    return compressed([_writer("recorder", _in_package(modules)), write, *scripts])
+
+
+def _needed_to_leave_out() -> list[str]:
+    """Return the modules that the plugin imports from a folder, and all that those import as they load."""
+    entries = re.findall(r"from \.(\w+)\.(\w+) import", job_files()["shard.py"])
+    waiting = [f"{folder}/{name}.py" for folder, module in entries for name in ("__init__", module)]
+    needed = set()
+    while waiting:
+        if (name := waiting.pop()) in job_files() and name not in needed:
+            needed.add(name)
+            for module, names in re.findall(r"^from \.(\w*) import (.*)", job_files()[name], re.MULTILINE):
+                imported = [module] if module else names.split(", ")
+                waiting += [f"{posixpath.dirname(name)}/{each}.py" for each in imported]
+    return sorted(needed)
+
+
+def _in_package(names: Sequence[str]) -> dict[str, str]:
+    return {f"bk_dynamic_job/{name}": job_files()[name] for name in names}
 
 
 def _writer(what: str, texts: Mapping[str, str]) -> str:
-    """A shell function that writes these files."""
+    """Return a shell function that writes these files."""
     parts = (
         f"cat >\"$bk_dynamic_home/{name}\" <<'BK_DYNAMIC_END'\n{text}\nBK_DYNAMIC_END" for name, text in texts.items()
     )
     return "\n".join([f"bk_dynamic_write_{what}() {{", *parts, "}"])
-
-
-def _compressed(lines: Sequence[str]) -> bytes:
-    return gzip.compress("".join(f"{line}\n" for line in lines).encode(), mtime=0)

@@ -1,12 +1,9 @@
 """A runner's step as it is uploaded: its placeholders filled, and each shard's list packed for its job."""
 
-import base64
-import gzip
 import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from importlib.resources import files
 from typing import Any
 
 from bk_dynamic.model.documents import as_list
@@ -14,8 +11,8 @@ from bk_dynamic.model.plan import PlannedStep
 from bk_dynamic.model.runners import SHARD, SHARD_PLACEHOLDER, SHARDS, Runner
 from bk_dynamic.model.steps import Step
 from bk_dynamic.shards.containers import passes_variables, through_containers
+from bk_dynamic.shards.job_code import UNPACK, compressed, encoded, inline, job_files
 from bk_dynamic.shards.pytest.body import counted
-from bk_dynamic.shards.pytest.prelude import UNPACK, inline
 from bk_dynamic.stages.resolve.runner_commands import COMMENT, Spot, filled, spots_in
 from bk_dynamic.stages.resolve.script import assemble
 from bk_dynamic.syntax.interpolation import escape
@@ -108,8 +105,7 @@ def _packed(shards: Sequence[Lists]) -> str:
     for index, lists in enumerate(shards):
         values = [f"bk_dynamic_{kind}={shlex.quote(shlex.join(names))}" for kind, names in lists.items()]
         lines.append(f"{index}) {' '.join(values) or ':'} ;;")
-    lines += ["esac; }", files("bk_dynamic.injob").joinpath("runner.sh").read_text(encoding="utf-8")]
-    return base64.b64encode(gzip.compress("\n".join(lines).encode(), mtime=0)).decode()
+    return encoded(compressed([*lines, "esac; }", job_files()["runner.sh"]]))
 
 
 def _from_variables(names: Sequence[str]) -> str:

@@ -1,0 +1,78 @@
+"""Hides the values of the variables that the agent redacts in its log, in text that leaves a job by another way."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from urllib.parse import quote
+
+# The agent's default `redacted-vars`, and the shortest value that it looks for. hooks/post-command has them too.
+DEFAULT_PATTERNS = (
+    "*_PASSWORD,*_SECRET,*_TOKEN,*_PRIVATE_KEY,*_SSH_KEY,*_ACCESS_KEY,*_SECRET_KEY,*_CONNECTION_STRING,*_API_KEY"
+)
+SHORTEST = 6
+MASKED = r"\{redacted:[^{}]+\}"  # Matches what stands in for a value.
+_CUT = "..."
+
+
+def secret_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that the agent's default patterns or BUILDKITE_REDACTED_VARS name, sorted by name."""
+    listed = f"{DEFAULT_PATTERNS},{env.get('BUILDKITE_REDACTED_VARS', '')}"
+    patterns = {pattern.strip().replace("[^", "[!") for pattern in listed.split(",")}
+    return {
+        name: value
+        for name, value in sorted(env.items())
+        if len(value.encode(errors="replace")) >= SHORTEST and any(fnmatchcase(name, each) for each in patterns)
+    }
+
+
+class Mask:
+    """`Mask(os.environ)(text)` puts `{redacted:NAME}` in place of each secret value.
+
+    The variable's name keeps two tests with different secrets apart, and keeps a test's id the same when a token
+    differs from job to job. Mask a text before cutting it short.
+    """
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._stand_ins: dict[str, str] = {}
+        for name, value in secret_variables(env).items():
+            for spelling in _spellings(value):
+                self._stand_ins.setdefault(spelling, f"{{redacted:{name}}}")
+        self._values = sorted(self._stand_ins, key=lambda value: (-len(value), value))
+        # A stand-in matches as a whole, so masking twice changes nothing.
+        self._pattern = re.compile("|".join([MASKED, *map(re.escape, self._values)]))
+
+    def __call__(self, text: str) -> str:
+        if not self._values:
+            return text
+        text = self._pattern.sub(lambda match: self._stand_ins.get(match[0], match[0]), text)
+        return self._mask_abbreviated(text) if _CUT in text else text
+
+    def _mask_abbreviated(self, text: str) -> str:
+        """Mask both ends of a value whose middle pytest has left out, as in 'tok_1234...cdef56'."""
+        pieces = text.split(_CUT)
+        for value in self._values:
+            for index in range(len(pieces) - 1):
+                before, after = pieces[index], pieces[index + 1]
+                start, end = before.rfind(value[:SHORTEST]), after.find(value[-SHORTEST:])
+                if start >= 0 and value.startswith(before[start:]):
+                    pieces[index] = before[:start] + self._stand_ins[value]
+                if end >= 0 and value.endswith(after[: end + SHORTEST]):
+                    pieces[index + 1] = self._stand_ins[value] + after[end + SHORTEST :]
+        return _CUT.join(pieces)
+
+
+def _spellings(value: str) -> set[str]:
+    """Return the ways in which ids, messages and URLs write a value, and each line of one that has several."""
+    spellings = {
+        value,
+        value.encode("unicode_escape").decode(),
+        repr(value)[1:-1],
+        json.dumps(value)[1:-1],
+        quote(value, safe="", errors="replace"),
+        re.sub(r"[^a-zA-Z0-9_]+", "_", value),  # In the name of a generated function.
+        *(line.strip() for line in value.splitlines()),
+    }
+    return {spelling for spelling in spellings if spelling == value or len(spelling) >= SHORTEST}

@@ -1,0 +1,42 @@
+import json
+
+import pytest
+
+from bk_dynamic.injob.masking import Mask
+
+VALUE = "made/up'välue\\0123456789"
+MASK = Mask({"HUB_TOKEN": VALUE})
+
+
+@pytest.mark.parametrize(
+    "written",
+    [VALUE, json.dumps(VALUE)[1:-1], VALUE.encode("unicode_escape").decode(), "made%2Fup%27v%C3%A4lue%5C0123456789"],
+)
+def test_a_value_is_masked_however_it_is_escaped(written):
+    assert MASK(f"<{written}>") == "<{redacted:HUB_TOKEN}>"
+
+
+def test_both_ends_of_an_abbreviated_value_are_masked():
+    assert MASK("assert 'made/up...3456789' == 1") == "assert '{redacted:HUB_TOKEN}...{redacted:HUB_TOKEN}' == 1"
+
+
+def test_each_line_of_a_key_is_masked():
+    assert Mask({"A_SSH_KEY": "first-line\nsecond-line\n"})("E  second-line") == "E  {redacted:A_SSH_KEY}"
+
+
+def test_the_agents_patterns_add_to_the_default_ones():
+    env = {"BUILDKITE_REDACTED_VARS": "LICEN[CS]E,*_PIN", "LICENCE": "aaaaaa", "A_TOKEN": "bbbbbb", "B": "cccccc"}
+    assert Mask(env)("aaaaaa bbbbbb cccccc") == "{redacted:LICENCE} {redacted:A_TOKEN} cccccc"
+
+
+def test_a_value_that_is_too_short_for_the_agent_stays():
+    assert Mask({"A_TOKEN": "none"})("none") == "none"
+
+
+def test_a_value_within_a_longer_one_leaves_nothing_of_it():
+    assert Mask({"A_TOKEN": "abcdef", "B_TOKEN": "abcdef-more"})("abcdef-more") == "{redacted:B_TOKEN}"
+
+
+def test_masking_twice_changes_nothing():
+    mask = Mask({"A_TOKEN": "redacted"})
+    assert mask(mask("redacted")) == "{redacted:A_TOKEN}"
