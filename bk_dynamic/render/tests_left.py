@@ -1,7 +1,7 @@
 """Which of a step's tests run, and why."""
 
 from bk_dynamic.model.plan import RUN, Plan, PlannedStep
-from bk_dynamic.model.touches import RecordedTest, TestsLeft
+from bk_dynamic.model.recording import RecordedTest, TestsLeft
 
 _MOST_TESTS = 50
 

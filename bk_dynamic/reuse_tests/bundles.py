@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from bk_dynamic.model.history import PastBuild
+from bk_dynamic.model.recording import StoredRecord
 from bk_dynamic.model.stored import Stored
-from bk_dynamic.model.touches import Filed
 from bk_dynamic.store.layout import new_name
 
 MOST_BYTES = 128 * 2**20
@@ -20,7 +20,7 @@ _NAME = re.compile(r"\d{13}-([0-9a-f]{40,64})-\w+\.zip")
 class _Index(Stored):
     format: Literal["bk-dynamic-records"]
     version: Literal[1]
-    # The fields of Filed, less the record, which is the member named after its position.
+    # The fields of StoredRecord, less the record, which is the member named after its position.
     steps: list[tuple[str, str, str, tuple[str, int, str, str, float], bool, str]]
 
 
@@ -37,7 +37,7 @@ def commit_of(name: str) -> str | None:
     return match[1] if (match := _NAME.fullmatch(name)) else None
 
 
-def write_bundle(steps: Sequence[Filed]) -> bytes:
+def write_bundle(steps: Sequence[StoredRecord]) -> bytes:
     index = {"format": "bk-dynamic-records", "version": 1, "steps": [each[:-1] for each in steps]}
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as bundle:
         bundle.writestr(zipfile.ZipInfo("index.json"), json.dumps(index))
@@ -46,7 +46,7 @@ def write_bundle(steps: Sequence[Filed]) -> bytes:
     return buffer.getvalue()
 
 
-def read_bundle(data: bytes) -> list[Filed]:
+def read_bundle(data: bytes) -> list[StoredRecord]:
     """Raises ValueError."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as bundle:
@@ -54,14 +54,16 @@ def read_bundle(data: bytes) -> list[Filed]:
             if any(each.compress_type for each in members) or sum(each.file_size for each in members) > len(data):
                 raise ValueError  # We never compress it, so it can never unpack to more than was read.
             rows = _Index.model_validate_json(bundle.read("index.json")).steps
-            return [Filed(*row[:3], PastBuild(*row[3]), *row[4:], bundle.read(str(n))) for n, row in enumerate(rows)]
+            return [
+                StoredRecord(*row[:3], PastBuild(*row[3]), *row[4:], bundle.read(str(n))) for n, row in enumerate(rows)
+            ]
     except (ValueError, KeyError, OSError, EOFError, RuntimeError, zipfile.BadZipFile):
         raise ValueError("it is damaged, or from a newer bk-dynamic") from None
 
 
-def newest(steps: Iterable[Filed], oldest: float) -> list[Filed]:
+def newest(steps: Iterable[StoredRecord], oldest: float) -> list[StoredRecord]:
     """Of those from the same build, the first that is given. The oldest go if they would not all fit."""
-    by_step: dict[str, dict[tuple[str, str], Filed]] = {}
+    by_step: dict[str, dict[tuple[str, str], StoredRecord]] = {}
     kept, room = [], MOST_BYTES * 0.95
     for each in sorted((each for each in steps if each.build.planned >= oldest), key=lambda each: -each.build.number):
         versions = by_step.setdefault(each.step, {})

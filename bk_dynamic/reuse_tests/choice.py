@@ -6,12 +6,12 @@ from fnmatch import fnmatch
 from functools import cache
 from typing import NamedTuple
 
-from bk_dynamic.injob.touches import log
-from bk_dynamic.injob.touches.log import thing
-from bk_dynamic.model.touches import Cause, Choice, RecordedTest
+from bk_dynamic.injob.recording import log
+from bk_dynamic.injob.recording.log import label
+from bk_dynamic.model.recording import Cause, Choice, RecordedTest
 from bk_dynamic.reuse_tests.mentions import NEW_MODULE
-from bk_dynamic.reuse_tests.propagation import Spread
-from bk_dynamic.reuse_tests.records import Record
+from bk_dynamic.reuse_tests.propagation import Propagation
+from bk_dynamic.reuse_tests.records import TestRecord
 from bk_dynamic.reuse_tests.sources import Changed, Edit
 from bk_dynamic.reuse_tests.step_code import StepCode, module_name
 
@@ -22,7 +22,7 @@ _HOOKS_OF_A_FOLDER = [f"pytest_runtest_{phase}" for phase in ("setup", "call", "
 _NOT_PASSED = {"failed": "it failed", "skipped": "it was skipped"}
 
 
-class Terms(NamedTuple):
+class ReuseLimits(NamedTuple):
     watched: Collection[str]  # Of the changed files, those that select the step.
     oldest: float = 0  # A pass from before this time no longer serves.
     failed: Mapping[RecordedTest, str] = {}  # In a later build, which is named.
@@ -32,8 +32,8 @@ class _WholeStep(Exception):
     pass
 
 
-def choose(record: Record, changed: Changed, terms: Terms) -> Choice:
-    chooser = _Chooser(record, changed, terms)
+def choose(record: TestRecord, changed: Changed, limits: ReuseLimits) -> Choice:
+    chooser = _Chooser(record, changed, limits)
     try:
         return chooser.choice()
     except _WholeStep as error:
@@ -46,10 +46,10 @@ def choose(record: Record, changed: Changed, terms: Terms) -> Choice:
 
 
 class _Chooser:
-    def __init__(self, record: Record, changed: Changed, terms: Terms) -> None:
-        self._record, self._changed, self._terms = record, changed, terms
+    def __init__(self, record: TestRecord, changed: Changed, limits: ReuseLimits) -> None:
+        self._record, self._changed, self._limits = record, changed, limits
         self._code = StepCode(record, changed.code)
-        self._spread = Spread(record, self._code)
+        self._propagation = Propagation(record, self._code)
         self._new_tests: Cause | None = None
         self.last_in_record = ""
         # The top folder of each module that was imported, and of the namespace package that it may be.
@@ -58,43 +58,47 @@ class _Chooser:
         } - {""}
 
     def choice(self) -> Choice:
-        record, spread = self._record, self._spread
+        record, propagation = self._record, self._propagation
         for path in self._changed.paths:
             self._file(path)
         for folder, path in self._changed.entries.items():
-            spread.thing(thing(log.LISTED, folder), Cause(f"it lists {folder}, where {path} came or went", path))
+            propagation.dependency(
+                label(log.LISTED, folder), Cause(f"it lists {folder}, where {path} came or went", path)
+            )
         self._settle()
         self._import_each_once()
-        reached_by = frozenset(cause.path for cause in spread.reached.values())
-        for program in record.paths(log.PROGRAM) if self._terms.watched or self.last_in_record else ():
-            spread.thing(thing(log.PROGRAM, program), Cause(f"it starts `{program}`, which we cannot see into"))
-        spread.thing(log.FAULT, Cause("the recorder lost track of it"))
+        reached_by = frozenset(cause.path for cause in propagation.reached.values())
+        for program in record.paths(log.PROGRAM) if self._limits.watched or self.last_in_record else ():
+            propagation.dependency(
+                label(log.PROGRAM, program), Cause(f"it starts `{program}`, which we cannot see into")
+            )
+        propagation.dependency(log.FAULT, Cause("the recorder lost track of it"))
         self._settle()
-        collected = (cause for n, cause in spread.reached.items() if _may_collect(record.holders[n]))
-        causes = ((test, spread.reached.get(n) or self._unproven(test)) for n, test in enumerate(record.tests))
+        collected = (cause for n, cause in propagation.reached.items() if _may_collect(record.dependents[n]))
+        causes = ((test, propagation.reached.get(n) or self._unproven(test)) for n, test in enumerate(record.tests))
         running = {test: cause for test, cause in causes if cause}
         return Choice(record.rows, running, None, self._new_tests or next(collected, None), reached_by, record.python)
 
     def _settle(self) -> None:
-        self._spread.settle()
-        if cause := self._spread.whole:
+        self._propagation.settle()
+        if cause := self._propagation.whole:
             raise _WholeStep(Cause(f"pytest's own start or end is reached: {cause.text}", cause.path))
 
     def _unproven(self, test: RecordedTest) -> Cause | None:
         row = self._record.rows[test]
         if row.outcome != "passed":
             return Cause(_NOT_PASSED.get(row.outcome, "it has no whole record"))
-        if test in self._terms.failed:
-            return Cause(f"it failed in {self._terms.failed[test]}")
-        return Cause("its pass is older than max_age_days") if row.ran_at < self._terms.oldest else None
+        if test in self._limits.failed:
+            return Cause(f"it failed in {self._limits.failed[test]}")
+        return Cause("its pass is older than max_age_days") if row.ran_at < self._limits.oldest else None
 
     def in_record(self, path: str) -> bool:
-        return path in self._record.code_files or thing(log.READ, path) in self._record.things
+        return path in self._record.code_files or label(log.READ, path) in self._record.dependencies
 
     def _file(self, path: str) -> None:
         record, name = self._record, posixpath.basename(path)
         self.last_in_record = path if self.in_record(path) else self.last_in_record
-        self._spread.thing(thing(log.READ, path), Cause(f"it reads {path}", path))
+        self._propagation.dependency(label(log.READ, path), Cause(f"it reads {path}", path))
         in_targets = any(_within(path, target) for target in record.targets)
         in_a_package = any(_within(path, package) for package in self._packages)
         inside = in_targets or in_a_package
@@ -112,11 +116,11 @@ class _Chooser:
             self._new_tests = Cause(f"{path} is new", path)
 
     def _is_listed(self, path: str) -> bool:
-        listed = thing(log.LISTED, posixpath.dirname(path) or ".") in self._record.things
+        listed = label(log.LISTED, posixpath.dirname(path) or ".") in self._record.dependencies
         return listed and path in self._changed.added
 
     def _whole_if_watched(self, path: str, why: str) -> None:
-        if path in self._terms.watched:
+        if path in self._limits.watched:
             raise _WholeStep(Cause(f"{path} changed, and {why}", path))
 
     def _unused_module(self, path: str, in_targets: bool, in_a_package: bool) -> None:
@@ -128,22 +132,22 @@ class _Chooser:
         is_tests = path in record.targets or _is_a_test_module(path, tuple(record.patterns))
         # The shell may have made the targets from a pattern, which a new file beside one of them could match.
         beside = path in self._changed.added and any(posixpath.dirname(each) == above for each in record.targets)
-        by_pattern = path in self._changed.added and path in self._terms.watched and is_tests
+        by_pattern = path in self._changed.added and path in self._limits.watched and is_tests
         if (in_targets and is_tests and path in self._changed.code.files) or by_pattern or (beside and in_a_package):
             self._new_tests = Cause(f"{path} may hold new tests", path)
         elif not in_a_package:
             self._whole_if_watched(path, "it lies outside every package that the tests import")
         if path in self._changed.added:
-            self._spread.module_gone(module_name(path), cause)
-            self._spread.token(NEW_MODULE, cause) if not is_tests else None
-        if path in self._terms.watched and path in self._changed.code.files and path not in self._changed.added:
+            self._propagation.module_gone(module_name(path), cause)
+            self._propagation.token(NEW_MODULE, cause) if not is_tests else None
+        if path in self._limits.watched and path in self._changed.code.files and path not in self._changed.added:
             self._changed.edit(path)  # An installer compiles it, though no test imports it.
 
     def _module(self, path: str) -> None:
-        spread = self._spread
+        propagation = self._propagation
         if path not in self._changed.code.files:
-            spread.module(path, Cause(f"it imports {path}, which is gone", path))
-            return spread.module_gone(module_name(path), Cause(f"{path} is gone", path))
+            propagation.module(path, Cause(f"it imports {path}, which is gone", path))
+            return propagation.module_gone(module_name(path), Cause(f"{path} is gone", path))
         try:
             edit = self._changed.edit(path)
         except SyntaxError as error:
@@ -152,43 +156,43 @@ class _Chooser:
             return None
         if posixpath.basename(path) == "conftest.py" and (hooks := _hooks(edit)):
             raise _WholeStep(Cause(f"{hooks[0]} in {path} changed, and may act on any test", path))
-        if posixpath.basename(path) == "conftest.py" or thing(log.COLLECT, path) in self._record.numbers:
-            spread.module(path, Cause(f"{path} changed", path))
+        if posixpath.basename(path) == "conftest.py" or label(log.COLLECT, path) in self._record.numbers:
+            propagation.module(path, Cause(f"{path} changed", path))
         if edit.reordered:
-            spread.module(path, Cause(f"it imports {path}, whose statements are in another order", path))
+            propagation.module(path, Cause(f"it imports {path}, whose statements are in another order", path))
         return self._edit(path, edit)
 
     def _edit(self, path: str, edit: Edit) -> None:
-        spread, entered = self._spread, self._record.functions(path)
+        propagation, entered = self._propagation, self._record.functions(path)
         strays = [name for name in entered if name not in edit.known and name not in ("", "<lambda>")]
         for name in (*edit.bodies, *strays):
             cause = Cause(f"{name.replace('.<locals>', '')} in {path} changed", path)
-            spread.function(path, name, cause)
+            propagation.function(path, name, cause)
             if name == "__getattr__":  # Every import from the module enters it, which is not recorded.
-                spread.module(path, cause)
+                propagation.module(path, cause)
             elif name not in entered:
                 self._never_entered(path, name.partition(".<locals>")[0], cause)
         for statement in edit.statements:
             what = statement.function or ".".join(dict.fromkeys([*statement.classes, *sorted(statement.binds)[:1]]))
-            spread.statement(path, statement, Cause(f"{what or 'a statement'} in {path} changed", path))
+            propagation.statement(path, statement, Cause(f"{what or 'a statement'} in {path} changed", path))
         for name in sorted(edit.gone):
-            spread.name_gone(path, name, Cause(f"{name} in {path} is gone", path))
+            propagation.name_gone(path, name, Cause(f"{name} in {path} is gone", path))
 
     def _never_entered(self, path: str, name: str, cause: Cause) -> None:
         """A compiler that is handed a function may run it without Python ever entering it."""
         outline, short = self._changed.code.outline(path), name.rpartition(".")[2]
         handed = any(not isinstance(user, str) and user.acts for user in outline.mentioning.get(short, ()))
         if handed or any(each.function == name and each.acts for each in outline.statements):
-            self._spread.name(path, short, cause)
+            self._propagation.name(path, short, cause)
 
     def _import_each_once(self) -> None:
         """A statement can fail by itself, as `SIZE = 1 / 0` does, though no test uses its name."""
-        record, spread = self._record, self._spread
-        for file, cause in spread.restated.items():
+        record, propagation = self._record, self._propagation
+        for file, cause in propagation.restated.items():
             tests = [number for number in self._code.importers(file) if number < len(record.tests)]
-            if tests and spread.reached.keys().isdisjoint(tests):
+            if tests and propagation.reached.keys().isdisjoint(tests):
                 quickest = min(tests, key=lambda number: (record.rows[record.tests[number]].seconds, number))
-                spread.reached[quickest] = Cause(f"one test has to import {file}: {cause.text}", cause.path)
+                propagation.reached[quickest] = Cause(f"one test has to import {file}: {cause.text}", cause.path)
             elif not tests and self._code.importers(file):
                 self._new_tests = self._new_tests or cause
 
@@ -205,8 +209,8 @@ def _is_a_test_module(path: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatch(f"/{path}", f"*/{each}") if "/" in each else fnmatch(name, each) for each in patterns)
 
 
-def _may_collect(holder: str) -> bool:
-    return holder.startswith(log.COLLECT) or (holder.startswith(log.IMPORT) and holder.endswith("conftest.py"))
+def _may_collect(dependent: str) -> bool:
+    return dependent.startswith(log.COLLECT) or (dependent.startswith(log.IMPORT) and dependent.endswith("conftest.py"))
 
 
 def _within(path: str, folder: str) -> bool:

@@ -13,14 +13,14 @@ from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.history import Run
+from bk_dynamic.model.recording import RecordedTest, Recording, Row, StoredRecord
 from bk_dynamic.model.stored_plan import StoredMemory
-from bk_dynamic.model.touches import Filed, RecordedTest, Row, Touches
 from bk_dynamic.reuse.ledger import from_document
 from bk_dynamic.reuse.noting import store_of
 from bk_dynamic.reuse_tests.bundles import bundle_name, bundles_in, newest, write_bundle
 from bk_dynamic.reuse_tests.in_store import Bundle, named_bundle, nearest_bundle
 from bk_dynamic.reuse_tests.logs import read_logs
-from bk_dynamic.reuse_tests.records import Record, carried_forward, write_record
+from bk_dynamic.reuse_tests.records import TestRecord, carried_forward, write_record
 from bk_dynamic.shards.closed_step import ClosedStep
 from bk_dynamic.shards.journal import RECORDS, records_name
 from bk_dynamic.store.store import Store, StoreError
@@ -43,21 +43,21 @@ def file_records(
         near, used = _earlier(store, build, workspace, commit, memory.records)
         with tempfile.TemporaryDirectory() as folder:
             agent.download_from_every_attempt(f"{RECORDS}/*.touches", folder)
-            filed = [_filed(run, recording[run.key], Path(folder), files, used) for run in runs]
+            stored = [_filed(run, recording[run.key], Path(folder), files, used) for run in runs]
         name = bundle_name(time.time(), near.newest, commit, os.urandom(6).hex())
-        kept = newest([*filed, *near.steps, *used], time.time() - _KEPT_SECONDS)
+        kept = newest([*stored, *near.steps, *used], time.time() - _KEPT_SECONDS)
         store.write(f"{bundles_in(memory.part)}/{name}", write_bundle(kept))
     except (UserError, ValueError) as error:
         return [f"what the tests touched was not recorded: {error}"]
-    log.info("recorded what the tests touched", steps=len(filed))
-    return [f"{each.step}: what its tests touched was not recorded: {each.fault}" for each in filed if each.fault]
+    log.info("recorded what the tests touched", steps=len(stored))
+    return [f"{each.step}: what its tests touched was not recorded: {each.fault}" for each in stored if each.fault]
 
 
 def _earlier(
     store: Store, build: Build, workspace: Workspace, commit: str, name: str | None
-) -> tuple[Bundle, Sequence[Filed]]:
+) -> tuple[Bundle, Sequence[StoredRecord]]:
     """The nearest records now, and those that the planner went by. One that cannot be read is replaced."""
-    near, used = Bundle(), list[Filed]()
+    near, used = Bundle(), list[StoredRecord]()
     with suppress(StoreError):
         near = nearest_bundle(store, build, workspace.git, commit)
     with suppress(StoreError):
@@ -65,31 +65,33 @@ def _earlier(
     return near, used
 
 
-def _filed(run: Run, step: ClosedStep, folder: Path, files: Collection[str], used: Sequence[Filed]) -> Filed:
+def _filed(
+    run: Run, step: ClosedStep, folder: Path, files: Collection[str], used: Sequence[StoredRecord]
+) -> StoredRecord:
     passed = (
         step.passed
         and step.ran_each_test
         and not step.silent
         and not any(each[-1].failed for each in step.shards.values())
     )
-    filed = Filed(run.step, run.fingerprint.definition, run.fingerprint.variables, run.build, passed)
+    stored = StoredRecord(run.step, run.fingerprint.definition, run.fingerprint.variables, run.build, passed)
     try:
         touches = read_logs(_logs(folder, run.key), files, int(run.build.planned))
         if not passed and not any(row.outcome == "failed" for row in touches.rows.values()):
             touches = _unproven(touches)
-        elif earlier := next((each for each in used if each[:3] == filed[:3] and each.data), None):
+        elif earlier := next((each for each in used if each[:3] == stored[:3] and each.data), None):
             journals = (journal for attempts in step.shards.values() for journal in attempts[-1].runs)
             left_out = {RecordedTest(journal.reuse_as, test) for journal in journals for test in journal.reused}
-            touches = carried_forward(touches, Record(earlier.data).touches(), left_out) if left_out else touches
-        return filed._replace(data=write_record(touches))
+            touches = carried_forward(touches, TestRecord(earlier.data).touches(), left_out) if left_out else touches
+        return stored._replace(data=write_record(touches))
     except ValueError as error:
-        return filed._replace(fault=str(error))
+        return stored._replace(fault=str(error))
 
 
-def _unproven(touches: Touches) -> Touches:
+def _unproven(touches: Recording) -> Recording:
     """The step failed though no test did, as by a check at the end of the session. Any test may be why."""
     rows = {test: Row("unfinished", row.seconds) for test, row in touches.rows.items()}
-    return Touches(touches.python, touches.targets, touches.patterns, rows, touches.touched)
+    return Recording(touches.python, touches.targets, touches.patterns, rows, touches.touched)
 
 
 def _logs(folder: Path, key: str) -> Iterator[bytes]:

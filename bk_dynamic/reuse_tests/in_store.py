@@ -10,8 +10,8 @@ from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.history import History
 from bk_dynamic.model.inputs import LINK_MODE, SUBMODULE_MODE, Inputs
+from bk_dynamic.model.recording import Difference, Records, StoredRecord
 from bk_dynamic.model.stages import Resolved
-from bk_dynamic.model.touches import Difference, Filed, Records
 from bk_dynamic.reuse.recall import Listing
 from bk_dynamic.reuse_tests.bundles import MOST_BYTES, bundles_in, commit_of, read_bundle
 from bk_dynamic.reuse_tests.record_status import with_records
@@ -25,7 +25,7 @@ _SPECIAL = (LINK_MODE, SUBMODULE_MODE)
 
 class Bundle(NamedTuple):
     name: str | None = None
-    steps: Sequence[Filed] = ()
+    steps: Sequence[StoredRecord] = ()
     newest: str | None = None  # The name that lists first.
 
 
@@ -39,7 +39,7 @@ def nearest_bundle(store: Store, build: Build, git: Git, head: str) -> Bundle:
     return Bundle(name, named_bundle(store, build, name), names[0])
 
 
-def named_bundle(store: Store, build: Build, name: str) -> list[Filed]:
+def named_bundle(store: Store, build: Build, name: str) -> list[StoredRecord]:
     """Raises StoreError."""
     path = f"{bundles_in(default_part(build))}/{name}"
     try:
@@ -66,7 +66,7 @@ def recall_records(history: History, inputs: Inputs, resolved: Resolved, store: 
     history = with_records(history, inputs, resolved, head.listing, bundle.name, bundle.steps)
     assert history.tests
     differences = {}
-    for commit in {each.filed.build.commit for each in history.tests.steps.values() if each.filed.data}:
+    for commit in {each.stored.build.commit for each in history.tests.steps.values() if each.stored.data}:
         with suppress(ProcessError):
             differences[commit] = _difference(git, commit, head)
     return history._replace(tests=history.tests._replace(differences=differences))

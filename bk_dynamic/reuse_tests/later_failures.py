@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.history import FAILED, OPEN, PASSED, History, Run
-from bk_dynamic.model.touches import Recalled, RecordedTest
+from bk_dynamic.model.recording import RecordedTest, RecordStatus
 from bk_dynamic.reuse.ledger import newest_first
 from bk_dynamic.shards.journal import Record
 
@@ -18,8 +18,8 @@ def worth_settling(history: History) -> list[Run]:
     """Runs whose builds were cancelled before their closing steps, or are still going."""
     by_step = _by_step(history.own.runs)
     runs: list[Run] = []
-    for (_, step), recalled in history.tests.steps.items() if history.tests else ():
-        later = (run for run in by_step.get(step, ()) if run.build.number > recalled.filed.build.number)
+    for (_, step), status in history.tests.steps.items() if history.tests else ():
+        later = (run for run in by_step.get(step, ()) if run.build.number > status.stored.build.number)
         runs += [run for run in later if run.outcome == OPEN][:_MOST_OPEN]
     return runs
 
@@ -31,11 +31,11 @@ def with_failures(history: History, journals: Journals | None) -> History:
     own, shared = _by_step(history.own.runs), _by_step(history.shared.runs)
     failures = {
         key: [
-            *_unmended(own.get(key[1], []), recalled, not history.on_default_branch),
-            *_unmended(shared.get(key[1], []), recalled, False),
+            *_unmended(own.get(key[1], []), status, not history.on_default_branch),
+            *_unmended(shared.get(key[1], []), status, False),
         ]
-        for key, recalled in history.tests.steps.items()
-        if not recalled.doubt
+        for key, status in history.tests.steps.items()
+        if not status.doubt
     }
     builds = sorted({run.build for runs in failures.values() for run in runs}, key=lambda build: -build.number)
     known = {build.id: _fetched(journals, build.id) for build in builds[:_MOST_BUILDS]}
@@ -43,9 +43,9 @@ def with_failures(history: History, journals: Journals | None) -> History:
     return history._replace(tests=history.tests._replace(steps=steps))
 
 
-def _unmended(runs: list[Run], recalled: Recalled, is_a_branch: bool) -> Iterator[Run]:
+def _unmended(runs: list[Run], status: RecordStatus, is_a_branch: bool) -> Iterator[Run]:
     """A pull request's own failure counts even if the record is newer, until the step has passed there again."""
-    made = recalled.filed.build
+    made = status.stored.build
     passed = max((run.build.planned for run in runs if run.outcome == PASSED), default=0.0)
     for run in (run for run in runs if run.outcome == FAILED and run.build.id != made.id):
         if run.build.number > made.number or run.settled > made.planned or (is_a_branch and run.settled > passed):
@@ -59,7 +59,7 @@ def _fetched(journals: Journals | None, build: str) -> Sequence[Record] | None:
         return None
 
 
-def _with(recalled: Recalled, runs: list[Run], journals: dict[str, Sequence[Record] | None]) -> Recalled:
+def _with(status: RecordStatus, runs: list[Run], journals: dict[str, Sequence[Record] | None]) -> RecordStatus:
     failed: dict[RecordedTest, str] = {}
     for run in runs:
         found = journals.get(run.build.id)
@@ -69,9 +69,9 @@ def _with(recalled: Recalled, runs: list[Run], journals: dict[str, Sequence[Reco
         ]
         was_cancelled = found is not None and run.settled == run.build.planned
         if not (own or was_cancelled):
-            return recalled._replace(doubt=f"it failed in build {run.build.number}, and no test is known to be why")
+            return status._replace(doubt=f"it failed in build {run.build.number}, and no test is known to be why")
         failed |= dict.fromkeys(own, f"build {run.build.number}")
-    return recalled._replace(failed=failed)
+    return status._replace(failed=failed)
 
 
 def _by_step(runs: Sequence[Run]) -> dict[str, list[Run]]:

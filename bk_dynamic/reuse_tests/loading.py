@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
-from bk_dynamic.reuse_tests.outline import Outline
+from bk_dynamic.reuse_tests.outline import ModuleOutline
 from bk_dynamic.reuse_tests.statements import Source, Statement
 
 # pytest has imported these before it reads any test, and no module lies within them that it has not.
@@ -21,7 +21,7 @@ class Modules:
     """The repository's, at one commit. Its methods raise SyntaxError for a module that cannot be read."""
 
     files: Collection[str]
-    outline: Callable[[str], Outline]
+    outline: Callable[[str], ModuleOutline]
 
     def package(self, folder: str) -> str:
         """The top package that a folder of modules is part of; the folder itself if it is no part of one."""

@@ -10,7 +10,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from bk_dynamic.injob.touches.log import AS_A_VALUE
+from bk_dynamic.injob.recording.log import AS_A_VALUE
 
 NEW_SUBCLASS, NEW_MODULE = ".__subclasses__", ".import_module"  # Mentioned by code that would notice one.
 HELD = "?"

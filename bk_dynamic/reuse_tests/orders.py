@@ -4,14 +4,14 @@ import posixpath
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from bk_dynamic.injob.touches.leaving import entries
-from bk_dynamic.model.touches import Choice, RecordedTest
+from bk_dynamic.injob.recording.skip_list import entries
+from bk_dynamic.model.recording import Choice, RecordedTest
 
 _MOST_PACKAGES = 300
 _MOST_CHARACTERS = 14_000  # Of the list, before it is packed. It travels in one variable, beside our code.
 
 
-class Entry(NamedTuple):
+class SkippedFile(NamedTuple):
     digest: str
     bits: str
     tests: list[RecordedTest]
@@ -28,7 +28,7 @@ def packages(files: Collection[str]) -> list[str]:
     return sorted(sorted(names - {""}, key=lambda name: (name.endswith(".py"), name))[:_MOST_PACKAGES])
 
 
-def leave_list(choice: Choice) -> list[Entry]:
+def leave_list(choice: Choice) -> list[SkippedFile]:
     """If it is too long, the files that save least are dropped from it, and so run."""
     found = sorted(_entries(choice), key=lambda entry: -sum(choice.rows[test].seconds for test in entry.tests))
     kept, room = [], _MOST_CHARACTERS
@@ -39,14 +39,14 @@ def leave_list(choice: Choice) -> list[Entry]:
     return kept
 
 
-def orders(leave: list[Entry], python: str, names: list[str] | None, shadow: bool) -> dict[str, Any]:
-    """The part of a job's plan that injob/touches/ reads. Without `names`, the job records nothing."""
+def orders(leave: list[SkippedFile], python: str, names: list[str] | None, shadow: bool) -> dict[str, Any]:
+    """The part of a job's plan that injob/recording/ reads. Without `names`, the job records nothing."""
     return {"leave": {each.digest: each.bits for each in leave}, "python": python, "packages": names, "shadow": shadow}
 
 
-def _entries(choice: Choice) -> Iterator[Entry]:
+def _entries(choice: Choice) -> Iterator[SkippedFile]:
     left_out = choice.left_out
     for command in sorted({test.command for test in left_out}):
         everyone = (test.id for test in choice.rows if test.command == command)
         for digest, bits, names in entries(command, everyone, {t.id for t in left_out if t.command == command}):
-            yield Entry(digest, bits, [RecordedTest(command, name) for name in names])
+            yield SkippedFile(digest, bits, [RecordedTest(command, name) for name in names])

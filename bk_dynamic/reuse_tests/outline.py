@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from bk_dynamic.injob.touches.keeping import FUNCTIONS, Keeping, keeping, local_names, own_nodes
+from bk_dynamic.injob.recording.side_effects import FUNCTIONS, SideEffects, local_names, own_nodes, side_effects
 from bk_dynamic.reuse_tests.mentions import NEW_SUBCLASS, Mentions, in_annotations, last_name, mentions
 from bk_dynamic.reuse_tests.statements import Statement, annotations_of, statements, text_of, without_docstring
 
@@ -58,11 +58,11 @@ class Function:
         return any(base == "type" or "module" in base.lower() for base in self.bases)
 
     @cached_property
-    def keeping(self) -> list[Keeping]:
-        return [keeping(each, self.outer) for each in self.definitions]
+    def side_effects(self) -> list[SideEffects]:
+        return [side_effects(each, self.outer) for each in self.definitions]
 
 
-class Outline:
+class ModuleOutline:
     def __init__(self, source: bytes, check: bool = False) -> None:
         """Raises SyntaxError. With `check` also for what only the compiler refuses, as `return` outside a function."""
         try:

@@ -5,21 +5,21 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from bk_dynamic.injob.touches import log
-from bk_dynamic.injob.touches.log import AS_A_VALUE, thing
-from bk_dynamic.model.touches import Cause
+from bk_dynamic.injob.recording import log
+from bk_dynamic.injob.recording.log import AS_A_VALUE, label
+from bk_dynamic.model.recording import Cause
 from bk_dynamic.reuse_tests.mentions import HELD, NEW_SUBCLASS, READS_TYPES, as_a_member, bare, spellings
-from bk_dynamic.reuse_tests.records import Record
+from bk_dynamic.reuse_tests.records import TestRecord
 from bk_dynamic.reuse_tests.statements import Statement
 from bk_dynamic.reuse_tests.step_code import StepCode, module_name
 
 
-class Spread:
+class Propagation:
     """Each method notes a change; `settle` follows them all. It raises SyntaxError for a file that it cannot read."""
 
-    def __init__(self, record: Record, code: StepCode) -> None:
+    def __init__(self, record: TestRecord, code: StepCode) -> None:
         self._record, self._code = record, code
-        self.reached: dict[int, Cause] = {}  # By the holder's number.
+        self.reached: dict[int, Cause] = {}  # By the dependent's number.
         self.restated: dict[str, Cause] = {}  # Modules in which a statement may now fail, if in no other way.
         self._waiting: deque[Callable[[], object]] = deque()
         self._done: set[tuple[object, ...]] = set()
@@ -37,15 +37,15 @@ class Spread:
             self._done.add((method.__name__, *what))
             self._waiting.append(partial(method, *what, cause))
 
-    def thing(self, text: str, cause: Cause) -> None:
-        """All who touched it, and the thing itself if it is a holder."""
+    def dependency(self, text: str, cause: Cause) -> None:
+        """All who touched it, and the thing itself if it is a dependent."""
         if text in self._record.numbers:
-            self._holders([self._record.numbers[text]], cause)
-        elif text in self._record.things:
-            self._later(self._group, cause, self._record.things[text])
+            self._dependents([self._record.numbers[text]], cause)
+        elif text in self._record.dependencies:
+            self._later(self._group, cause, self._record.dependencies[text])
 
     def module(self, file: str, cause: Cause) -> None:
-        self.thing(thing(log.IMPORT, file), cause)
+        self.dependency(label(log.IMPORT, file), cause)
 
     def function(self, file: str, name: str, cause: Cause) -> None:
         if name in self._record.functions(file):
@@ -60,10 +60,10 @@ class Spread:
     def module_gone(self, name: str, cause: Cause) -> None:
         """A module has come or gone, so a statement that imports it may fail, or no longer."""
         self.token(f".{name}", cause)
-        self._failing(self._code.takers(name), cause)
+        self._failing(self._code.imports_of(name), cause)
 
     def name_gone(self, file: str, name: str, cause: Cause) -> None:
-        self._failing(self._code.takers_from(file, name), cause)
+        self._failing(self._code.imports_from(file, name), cause)
 
     def statement(self, file: str, statement: Statement, cause: Cause) -> None:
         self._later(self._statement, cause, file, statement)
@@ -75,16 +75,16 @@ class Spread:
         self._later(self._taken, cause, "", bare(token))
 
     def _group(self, group: int, cause: Cause) -> None:
-        self._holders(self._record.members(group), cause)
+        self._dependents(self._record.members(group), cause)
 
-    def _holders(self, numbers: Iterable[int], cause: Cause) -> None:
+    def _dependents(self, numbers: Iterable[int], cause: Cause) -> None:
         record = self._record
         for number in numbers:
             if number not in self.reached:
                 self.reached[number] = cause
-                kind, *rest = record.holders[number].split("\t")
-                if record.holders[number] in record.things:
-                    self._later(self._group, cause, record.things[record.holders[number]])
+                kind, *rest = record.dependents[number].split("\t")
+                if record.dependents[number] in record.dependencies:
+                    self._later(self._group, cause, record.dependencies[record.dependents[number]])
                 if kind == log.IMPORT:
                     self._later(self._imported, cause, rest[0])
                 elif kind in (log.KEPT, log.FILLED):
@@ -105,8 +105,8 @@ class Spread:
     def _kept(self, file: str, name: str, cause: Cause) -> None:
         """What the function left behind may now be different."""
         outline, short = self._code.outline(file), name.rpartition(".")[2]
-        is_cached = thing(log.CACHED, file, name) in self._record.things
-        for kept in outline.functions[name].keeping if name in outline.functions else ():
+        is_cached = label(log.CACHED, file, name) in self._record.dependencies
+        for kept in outline.functions[name].side_effects if name in outline.functions else ():
             self._left_behind(file, kept.shared, kept.lazy, cause)
             is_cached = is_cached or short in kept.lazy
         if not is_cached:
@@ -125,7 +125,7 @@ class Spread:
 
     def _filled(self, file: str, name: str, cause: Cause) -> None:
         function = self._code.outline(file).functions.get(name)
-        for kept in function.keeping if function else ():
+        for kept in function.side_effects if function else ():
             self._left_behind(file, kept.shared, kept.filled, cause)
 
     def _left_behind(self, file: str, shared: Iterable[str], attributes: Iterable[str], cause: Cause) -> None:
@@ -164,7 +164,7 @@ class Spread:
         if statement.derives and not statement.part and names.intersection(statement.classes):
             self.token(NEW_SUBCLASS, cause)
         if statement.source:
-            self.thing(thing(log.LOADED, file), cause)
+            self.dependency(label(log.LOADED, file), cause)
         self.restated.setdefault(file, cause)
         unseen = not statement.part and (dunder or not all(self._code.is_mentioned(file, name) for name in names))
         if statement.acts or unseen or self._code.is_pytests(file):
@@ -183,7 +183,7 @@ class Spread:
 
     def _module_as_a_value(self, name: str, cause: Cause) -> None:
         self._token(f".{name}{AS_A_VALUE}", cause)
-        for file, _, given in self._code.takers(name):
+        for file, _, given in self._code.imports_of(name):
             self._later(self._local, cause, file, given + AS_A_VALUE)
 
     def _name(self, file: str, name: str, cause: Cause) -> None:
@@ -212,7 +212,7 @@ class Spread:
                 self._later(self._filled, cause, file, user)  # It may now run for the first time.
 
     def _token(self, token: str, cause: Cause) -> None:
-        self.thing(thing(log.NAMED, token[1:].removesuffix(HELD)), cause)
+        self.dependency(label(log.NAMED, token[1:].removesuffix(HELD)), cause)
         for file in sorted({file for word in spellings(token) for file in self._code.holding(word)}):
             self._local(file, token, cause)
         for file in self._code.starred:
@@ -221,7 +221,7 @@ class Spread:
     def _taken(self, origin: str, name: str, cause: Cause) -> None:
         """Follows a name into the modules that import it. `origin` is empty if it may be any module's."""
         use = HELD if name.endswith(HELD) else ""
-        for file, statement, given in self._code.takers_from(origin, bare(name)):
+        for file, statement, given in self._code.imports_from(origin, bare(name)):
             if statement.top_level:
                 self._as_a_value(file, cause)
                 self._later(self._name, cause, file, given + use)
@@ -230,8 +230,8 @@ class Spread:
             else:
                 self.statement(file, statement, cause)
 
-    def _failing(self, takers: Iterable[tuple[str, Statement, str]], cause: Cause) -> None:
-        for file, statement, _ in takers:
+    def _failing(self, imports_of: Iterable[tuple[str, Statement, str]], cause: Cause) -> None:
+        for file, statement, _ in imports_of:
             if statement.part != "types":
                 self.module(file, cause)
 
@@ -242,7 +242,7 @@ class Spread:
             if function in record.functions(file) and any(re.fullmatch(each, name) for each in patterns):
                 self._later(self._computed_by, cause, file, function, changed)
         for statement in (each for each in outline.statements if each.mentions.computed):
-            at_hand = record.numbers.get(thing(log.IMPORT, file)) in self._code.importers(changed)
+            at_hand = record.numbers.get(label(log.IMPORT, file)) in self._code.importers(changed)
             if at_hand and any(re.fullmatch(each, name) for each in statement.mentions.computed):
                 self.statement(file, statement, cause)
 
@@ -250,4 +250,6 @@ class Spread:
         record, importers = self._record, self._code.importers(changed)
         entered = record.members(record.functions(file)[function])
         knows_imports = (log.TEST, log.IMPORT, log.COLLECT, log.SESSION)
-        self._holders((n for n in entered if n in importers or not record.holders[n].startswith(knows_imports)), cause)
+        self._dependents(
+            (n for n in entered if n in importers or not record.dependents[n].startswith(knows_imports)), cause
+        )

@@ -6,69 +6,74 @@ from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
 
-from bk_dynamic.injob.touches import log
+from bk_dynamic.injob.recording import log
 from bk_dynamic.model.findings import Finding
 from bk_dynamic.model.history import Fingerprint, History
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.paths import Entries
+from bk_dynamic.model.recording import Records, RecordStatus, StoredRecord
 from bk_dynamic.model.stages import Resolved
 from bk_dynamic.model.text import some
-from bk_dynamic.model.touches import Filed, Recalled, Records
 from bk_dynamic.reuse.fingerprints import Listing, watched_paths
-from bk_dynamic.reuse_tests.records import Record
+from bk_dynamic.reuse_tests.records import TestRecord
 from bk_dynamic.stages.file_index import FileIndex
 from bk_dynamic.stages.through_links import index_of
 
 
 def with_records(
-    history: History, inputs: Inputs, resolved: Resolved, listing: Listing, name: str | None, filed: Sequence[Filed]
+    history: History,
+    inputs: Inputs,
+    resolved: Resolved,
+    listing: Listing,
+    name: str | None,
+    stored: Sequence[StoredRecord],
 ) -> History:
     """The files of a record can select its step, so they join the step's fingerprint."""
-    by_step: dict[str, list[Filed]] = {}
-    for each in filed:
+    by_step: dict[str, list[StoredRecord]] = {}
+    for each in stored:
         by_step.setdefault(each.step, []).append(each)
     files = _Files(listing, inputs)
     fingerprints = {lane: dict(steps) for lane, steps in history.fingerprints.items()}
-    recalled = {}
+    status = {}
     for lane, steps in fingerprints.items():
         for step in resolved.lanes[lane].graph.own:
             if step.key in steps and step.key in by_step and not step.deploys:
-                found = _recalled(by_step[step.key], steps[step.key], watched_paths(step, resolved.paths), files)
-                recalled[lane, step.key] = found
+                found = _status(by_step[step.key], steps[step.key], watched_paths(step, resolved.paths), files)
+                status[lane, step.key] = found
                 steps[step.key] = files.added_to(steps[step.key], found.beyond)
-    return history._replace(fingerprints=fingerprints, tests=Records(name, listing.keys(), recalled))
+    return history._replace(fingerprints=fingerprints, tests=Records(name, listing.keys(), status))
 
 
 def missing_paths(
-    inputs: Inputs, resolved: Resolved, listing: Listing, filed: Sequence[Filed]
+    inputs: Inputs, resolved: Resolved, listing: Listing, stored: Sequence[StoredRecord]
 ) -> dict[Finding, list[str]]:
     """A warning for each step whose record has files that its paths miss, with those files."""
-    files, newest = _Files(listing, inputs), {each.step: each for each in reversed(filed) if each.data}
+    files, newest = _Files(listing, inputs), {each.step: each for each in reversed(stored) if each.data}
     found = {}
     for step in (step for lane in resolved.lanes.values() for step in lane.graph.own if step.key in newest):
         with suppress(ValueError):  # A build says so if a record is damaged.
-            beyond = files.beyond(Record(newest[step.key].data), watched_paths(step, resolved.paths))
+            beyond = files.beyond(TestRecord(newest[step.key].data), watched_paths(step, resolved.paths))
             if paths := sorted(path for path in beyond if path in listing):
                 message = f'the tests of "{step.label}" use {some(paths, 5)}; add them to source_file_dependencies'
                 found[Finding(step.place, "recorded-path", message, "warning")] = paths
     return found
 
 
-def _recalled(versions: Sequence[Filed], now: Fingerprint, paths: Entries, files: "_Files") -> Recalled:
-    def differing(each: Filed) -> list[str]:
+def _status(versions: Sequence[StoredRecord], now: Fingerprint, paths: Entries, files: "_Files") -> RecordStatus:
+    def differing(each: StoredRecord) -> list[str]:
         return [part for part in ("definition", "variables") if getattr(each, part) != getattr(now, part)]
 
-    filed = min(versions, key=lambda each: len(differing(each)))
-    made = f"build {filed.build.number}"
-    if filed.fault:
-        return Recalled(filed, doubt=f"{made} left no record: {filed.fault}")
+    stored = min(versions, key=lambda each: len(differing(each)))
+    made = f"build {stored.build.number}"
+    if stored.fault:
+        return RecordStatus(stored, doubt=f"{made} left no record: {stored.fault}")
     try:
-        record = Record(filed.data)
+        record = TestRecord(stored.data)
     except ValueError as error:
-        return Recalled(filed._replace(data=b""), doubt=f"its record from {made} cannot be used: {error}")
-    parts = differing(filed)
+        return RecordStatus(stored._replace(data=b""), doubt=f"its record from {made} cannot be used: {error}")
+    parts = differing(stored)
     doubt = f"its {' and '.join(parts)} changed since its record, from {made}" if parts else ""
-    return Recalled(filed, frozenset(files.beyond(record, paths)), doubt=doubt)
+    return RecordStatus(stored, frozenset(files.beyond(record, paths)), doubt=doubt)
 
 
 class _Files:
@@ -89,7 +94,7 @@ class _Files:
                 found.setdefault(f"{path or '.'}/", set()).add(name)
         return found
 
-    def beyond(self, record: Record, paths: Entries) -> Iterator[str]:
+    def beyond(self, record: TestRecord, paths: Entries) -> Iterator[str]:
         left = {*record.code_files, *record.paths(log.READ), *(f"{each}/" for each in record.paths(log.LISTED))}
         for entry in paths:
             if entry.meaning not in self._watched:

@@ -11,11 +11,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Literal
 
-from bk_dynamic.injob.touches import log
-from bk_dynamic.injob.touches.log import thing
+from bk_dynamic.injob.recording import log
+from bk_dynamic.injob.recording.log import label
+from bk_dynamic.model.recording import RecordedTest, Recording, Row
 from bk_dynamic.model.stored import Stored
-from bk_dynamic.model.touches import RecordedTest, Row, Touches
-from bk_dynamic.reuse_tests.logs import holder_of
+from bk_dynamic.reuse_tests.logs import dependent_of
 
 MOST_BYTES = 64 * 2**20  # Of one record, unpacked.
 
@@ -29,13 +29,15 @@ class _Version1(Stored):
     # Holders are numbered: first the tests, and then the work that is done once.
     tests: list[tuple[str, str, str, float, int]]  # Command, id, outcome, seconds, and when it ran.
     works: list[str]
-    groups: list[str]  # Of holders, as "0-17,20". Below, a number is a position in this list.
+    groups: list[str]  # Of dependents, as "0-17,20". Below, a number is a position in this list.
     entered: dict[str, str]  # By file, as "area=3 Shape.sides=0".
-    things: dict[str, int]  # All others, holders among them.
+    things: dict[str, int]  # All others, dependents among them.
 
 
-class Record:
+class TestRecord:
     """Its methods raise ValueError where it is damaged."""
+
+    __test__ = False  # pytest would take it for a class of tests.
 
     def __init__(self, data: bytes) -> None:
         """Raises ValueError if it is damaged, too large or of a newer version."""
@@ -51,7 +53,7 @@ class Record:
         except ValueError:
             raise ValueError("it is damaged, or from a newer bk-dynamic") from None
         self.python, self.targets, self.patterns = stored.python, stored.targets, stored.patterns
-        self.things = stored.things
+        self.dependencies = stored.things
         self.code_files = stored.entered.keys()
         self._functions: dict[str, dict[str, int]] = {}
 
@@ -64,12 +66,12 @@ class Record:
         return dict(zip(self.tests, [Row(*row[2:]) for row in self._stored.tests], strict=True))
 
     @cached_property
-    def holders(self) -> list[str]:
+    def dependents(self) -> list[str]:
         return [*[f"{log.TEST}\t{row[0]}\t{row[1]}" for row in self._stored.tests], *self._stored.works]
 
     @cached_property
     def numbers(self) -> dict[str, int]:
-        return {holder: number for number, holder in enumerate(self.holders)}
+        return {dependent: number for number, dependent in enumerate(self.dependents)}
 
     def functions(self, file: str) -> Mapping[str, int]:
         """Those that were entered, each with the group that did."""
@@ -83,41 +85,41 @@ class Record:
             raise ValueError("it is damaged")
         for span in () if group is None else self._stored.groups[group].split(","):
             first, _, last = span.partition("-")
-            if int(last or first) >= len(self.holders):
+            if int(last or first) >= len(self.dependents):
                 raise ValueError("it is damaged")
             yield from range(int(first), int(last or first) + 1)
 
     def paths(self, kind: str) -> list[str]:
         start = f"{kind}\t"
-        return [each.removeprefix(start) for each in self.things if each.startswith(start)]
+        return [each.removeprefix(start) for each in self.dependencies if each.startswith(start)]
 
-    def touches(self) -> Touches:
-        touched: dict[str, set[str]] = {holder: set() for holder in self.holders}
-        groups = {thing(log.FUNCTION, f, name): n for f in self.code_files for name, n in self.functions(f).items()}
-        for each, group in (groups | self.things).items():
+    def touches(self) -> Recording:
+        touched: dict[str, set[str]] = {dependent: set() for dependent in self.dependents}
+        groups = {label(log.FUNCTION, f, name): n for f in self.code_files for name, n in self.functions(f).items()}
+        for each, group in (groups | self.dependencies).items():
             for number in self.members(group):
-                touched[self.holders[number]].add(each)
-        return Touches(self.python, self.targets, self.patterns, self.rows, touched)
+                touched[self.dependents[number]].add(each)
+        return Recording(self.python, self.targets, self.patterns, self.rows, touched)
 
 
-def write_record(touches: Touches) -> bytes:
+def write_record(touches: Recording) -> bytes:
     """Raises ValueError if it would be too large to read."""
-    tests = list(map(holder_of, touches.rows))
+    tests = list(map(dependent_of, touches.rows))
     works = sorted(touches.touched.keys() - set(tests))
-    holders: dict[str, list[int]] = defaultdict(list)
-    for number, holder in enumerate([*tests, *works]):
-        for each in touches.touched.get(holder, ()):
-            holders[each].append(number)
+    dependents: dict[str, list[int]] = defaultdict(list)
+    for number, dependent in enumerate([*tests, *works]):
+        for each in touches.touched.get(dependent, ()):
+            dependents[each].append(number)
     groups: dict[str, int] = {}
     entered: dict[str, list[str]] = defaultdict(list)
-    things = {}
-    for each in sorted(holders):
-        group = groups.setdefault(",".join(_spans(holders[each])), len(groups))
+    dependencies = {}
+    for each in sorted(dependents):
+        group = groups.setdefault(",".join(_spans(dependents[each])), len(groups))
         kind, *rest = each.split("\t")
         if kind == log.FUNCTION:
             entered[rest[0]].append(f"{rest[1]}={group}")
         else:
-            things[each] = group
+            dependencies[each] = group
     stored = {
         "format": "bk-dynamic-touches",
         "version": 1,
@@ -128,7 +130,7 @@ def write_record(touches: Touches) -> bytes:
         "works": works,
         "groups": list(groups),
         "entered": {file: " ".join(names) for file, names in entered.items()},
-        "things": things,
+        "things": dependencies,
     }
     text = json.dumps(stored, separators=(",", ":")).encode()
     if len(text) >= MOST_BYTES:
@@ -144,22 +146,22 @@ def _spans(numbers: list[int]) -> Iterator[str]:
             first = following
 
 
-def carried_forward(new: Touches, old: Touches, left_out: Collection[RecordedTest]) -> Touches:
+def carried_forward(new: Recording, old: Recording, left_out: Collection[RecordedTest]) -> Recording:
     """Adds the rows of the tests that were left out, with the work that they lead to. None of it has changed."""
     kept = {test for test in left_out if test in old.rows and test in new.rows and not new.rows[test].ran_at}
     if not kept or new.python != old.python:
         return new
     touched = dict(new.touched)
     # A test can use a cached value or a registry by its name alone, so nothing leads from it to that work.
-    by_name = (holder for holder in old.touched if holder.startswith((log.KEPT, log.FILLED)))
-    for holder in _reached(old.touched, [log.SESSION, *by_name, *map(holder_of, kept)]):
-        touched[holder] = touched.get(holder, set()) | old.touched[holder]
+    by_name = (dependent for dependent in old.touched if dependent.startswith((log.KEPT, log.FILLED)))
+    for dependent in _reached(old.touched, [log.SESSION, *by_name, *map(dependent_of, kept)]):
+        touched[dependent] = touched.get(dependent, set()) | old.touched[dependent]
     rows = {test: old.rows[test] if test in kept else row for test, row in new.rows.items()}
-    return Touches(new.python, new.targets, new.patterns, rows, touched)
+    return Recording(new.python, new.targets, new.patterns, rows, touched)
 
 
 def _reached(touched: Mapping[str, set[str]], start: Iterable[str]) -> set[str]:
-    seen = {holder for holder in start if holder in touched}
+    seen = {dependent for dependent in start if dependent in touched}
     left = list(seen)
     while left:
         more = (touched[left.pop()] & touched.keys()) - seen

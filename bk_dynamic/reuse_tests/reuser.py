@@ -6,15 +6,15 @@ from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.history import History
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.plan import RUN, SKIPPED, Reason, Reused
+from bk_dynamic.model.recording import Cause, Choice, Records, RecordStatus, TestsLeft
 from bk_dynamic.model.stages import Decision, Resolved, Selected, SelectedLane
 from bk_dynamic.model.steps import Step
 from bk_dynamic.model.text import count
-from bk_dynamic.model.touches import Cause, Choice, Recalled, Records, TestsLeft
 from bk_dynamic.reuse.fingerprints import watched_paths
 from bk_dynamic.reuse.steps import StepReuser
-from bk_dynamic.reuse_tests.choice import Terms, choose
+from bk_dynamic.reuse_tests.choice import ReuseLimits, choose
 from bk_dynamic.reuse_tests.commands import others, unseen_use
-from bk_dynamic.reuse_tests.records import Record
+from bk_dynamic.reuse_tests.records import TestRecord
 from bk_dynamic.reuse_tests.sources import Changed, Code
 from bk_dynamic.stages.commands import commands_of, suite_of
 from bk_dynamic.stages.file_index import FileIndex
@@ -49,8 +49,8 @@ class TestReuser:
         return lanes
 
     def _by_its_record(self, lane: str, step: Step) -> Decision | None:
-        recalled = self._records.steps.get((lane, step.key))
-        beyond = recalled.beyond if recalled else ()
+        status = self._records.steps.get((lane, step.key))
+        beyond = status.beyond if status else ()
         folders = tuple(each.removeprefix("./") for each in beyond if each.endswith("/"))
         changed = self._inputs.changes_of(lane).files or () if beyond else ()
         hits = [path for path in changed if path in beyond or (folders and path.startswith(folders))]
@@ -93,60 +93,62 @@ class TestReuser:
 
     def _leant_on_old_passes(self, lane: str, step: Step, reused: Reused) -> bool:
         """A step's pass may have left tests out, and must not make their passes serve for longer."""
-        recalled, runs = (
+        status, runs = (
             self._records.steps.get((lane, step.key)),
             (*self._history.own.runs, *self._history.shared.runs),
         )
-        if recalled is None or recalled.doubt:
+        if status is None or status.doubt:
             return False
         age = self._settings.max_age_days * _DAY
         planned = next((run.build.planned for run in runs if run.build.number == reused.build), self._history.now)
-        rows = Record(recalled.filed.data).rows.values()
+        rows = TestRecord(status.stored.data).rows.values()
         return any(planned - age <= row.ran_at < self._history.now - age for row in rows if row.outcome == "passed")
 
     def _decide(self, lane: str, step: Step, selected: Decision, why_whole: str) -> Decision:
-        recalled = self._records.steps.get((lane, step.key))
+        status = self._records.steps.get((lane, step.key))
         choice = Choice({}, whole=Cause(why_whole)) if why_whole else self._choice(lane, step)
-        if recalled is None or choice.whole:
+        if status is None or choice.whole:
             return selected._replace(reason=selected.reason._replace(tests=TestsLeft(choice)))
-        build = recalled.filed.build
+        build = status.stored.build
         tests = TestsLeft(choice, build.number, self._settings.shadow)
-        if not (choice.nothing_to_run and recalled.filed.passed) or others(self._commands(step)):
+        if not (choice.nothing_to_run and status.stored.passed) or others(self._commands(step)):
             return selected._replace(reason=selected.reason._replace(tests=tests))
         text = f"nothing that its {count(len(choice.rows), 'test')} touched has changed since build {build.number}"
         saving = Reused(build.number, build.url, round(choice.seconds_saved / 60, 2), "timings")
         return Decision(SKIPPED, Reason("reused", text, selected.reason.trigger, saving, tests=tests))
 
     def _choose(self, lane: str, step: Step) -> Choice:
-        recalled = self._records.steps.get((lane, step.key))
-        if recalled is None:
+        status = self._records.steps.get((lane, step.key))
+        if status is None:
             return Choice({}, whole=Cause(self._records.fault or "the default branch has not recorded it yet"))
-        commit = recalled.filed.build.commit
-        if why := self._why_unusable(recalled):
+        commit = status.stored.build.commit
+        if why := self._why_unusable(status):
             return Choice({}, whole=Cause(why))
         index = self._index(commit)
         watched = index.real(index.union(watched_paths(step, self._resolved.paths)))
-        if why := self._why_whole(step, recalled, watched):
+        if why := self._why_whole(step, status, watched):
             return Choice({}, whole=Cause(why))
         oldest = self._history.now - self._settings.max_age_days * _DAY
-        return choose(Record(recalled.filed.data), self._changed(commit), Terms(watched, oldest, recalled.failed))
+        return choose(
+            TestRecord(status.stored.data), self._changed(commit), ReuseLimits(watched, oldest, status.failed)
+        )
 
-    def _why_unusable(self, recalled: Recalled) -> str:
-        build = recalled.filed.build
-        if recalled.doubt:
-            return recalled.doubt
+    def _why_unusable(self, status: RecordStatus) -> str:
+        build = status.stored.build
+        if status.doubt:
+            return status.doubt
         if build.planned < max(self._history.own.void_before, self._history.shared.void_before):
             return f"a part of the store has been lost since its record, from build {build.number}"
         if build.commit not in self._records.differences:
             return f"this clone lacks the commit of its record, from build {build.number}"
         return ""
 
-    def _why_whole(self, step: Step, recalled: Recalled, watched: set[str]) -> str:
-        paths, commit = self._resolved.paths, recalled.filed.build.commit
+    def _why_whole(self, step: Step, status: RecordStatus, watched: set[str]) -> str:
+        paths, commit = self._resolved.paths, status.stored.build.commit
         of_mirror = (entry for entries in (paths.mirrors[step.mirror] if step.mirror else ()) for entry in entries)
         if hit := self._index(commit).first((*paths.run_all, *paths.fallback, *of_mirror)):
             return f"{hit}, which is in run_all or fallback"
-        if special := sorted((watched | recalled.beyond).intersection(self._records.differences[commit].special)):
+        if special := sorted((watched | status.beyond).intersection(self._records.differences[commit].special)):
             return f"{special[0]} changed, and is a link or a submodule"
         return unseen_use(self._commands(step), watched)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from bk_dynamic.model.plan import PlannedStep
-from bk_dynamic.model.touches import Choice, Records, TestsLeft
+from bk_dynamic.model.recording import Choice, Records, TestsLeft
 from bk_dynamic.reuse_tests.orders import leave_list, orders, packages
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from bk_dynamic.reuse_tests.loading import Modules
 from bk_dynamic.reuse_tests.mentions import MAY_COMPUTE
-from bk_dynamic.reuse_tests.outline import Outline
+from bk_dynamic.reuse_tests.outline import ModuleOutline
 from bk_dynamic.reuse_tests.statements import Statement
 
 _HINTS = (b"attr", b"getter", b"caller", b"dir", b"vars", b"globals", b"getmembers", b"__dict__")  # Quicker to seek.
@@ -38,11 +38,11 @@ class Code:
         self.outline, self.holding = cache(self._outline), cache(self._holding)
         self.modules = Modules(files, self.outline)
 
-    def _outline(self, path: str) -> Outline:
+    def _outline(self, path: str) -> ModuleOutline:
         """Raises SyntaxError."""
         if (source := self.read(path)) is None:
             raise SyntaxError("it cannot be read")
-        return Outline(source)
+        return ModuleOutline(source)
 
     @cached_property
     def _texts(self) -> dict[str, bytes]:
@@ -89,11 +89,11 @@ class Changed:
                 found[folder or "."] = path
         return found
 
-    def _before(self, path: str) -> Outline:
+    def _before(self, path: str) -> ModuleOutline:
         """Raises SyntaxError."""
         if (source := self._read_old(path)) is None:
             raise SyntaxError("its earlier version cannot be read")
-        return Outline(source)
+        return ModuleOutline(source)
 
     def _edit(self, path: str) -> Edit:
         """For a module that both sides have. Raises SyntaxError."""
@@ -101,8 +101,8 @@ class Changed:
         if before is None or now is None:
             raise SyntaxError("one of its two versions cannot be read")
         old, new = self._old(path), self.code.outline(path)
-        warnings = Outline(now, check=True).warnings
-        if warnings and warnings != Outline(before, check=True).warnings:
+        warnings = ModuleOutline(now, check=True).warnings
+        if warnings and warnings != ModuleOutline(before, check=True).warnings:
             raise SyntaxError(warnings[0])
         bodies = [
             name
@@ -126,7 +126,7 @@ class Changed:
         return Modules(files, lambda path: self._old(path) if path in self.paths else self.code.outline(path))
 
 
-def _goes_with_its_class(statement: Statement, old: Outline, new: Outline) -> bool:
+def _goes_with_its_class(statement: Statement, old: ModuleOutline, new: ModuleOutline) -> bool:
     """Nobody reaches a member of a class that is new or gone, except through the class."""
     if statement.top_level or statement.acts or statement.calls:
         return False

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from bk_dynamic.injob.touches.keeping import FUNCTIONS, changed_names, own_nodes
+from bk_dynamic.injob.recording.side_effects import FUNCTIONS, changed_names, own_nodes
 from bk_dynamic.reuse_tests.mentions import Mentions, imported_words, in_annotations, last_name, mentions
 
 # Any other decorator may put what it is given in a registry, from where code reaches it without its name.

@@ -2,12 +2,12 @@
 
 import random
 
-from bk_dynamic.injob.touches import log
-from bk_dynamic.injob.touches.log import thing
-from bk_dynamic.model.touches import Filed, RecordedTest, Row, Touches
+from bk_dynamic.injob.recording import log
+from bk_dynamic.injob.recording.log import label
+from bk_dynamic.model.recording import RecordedTest, Recording, Row, StoredRecord
 from bk_dynamic.reuse.in_store import load_ledger
 from bk_dynamic.reuse_tests.bundles import bundle_name, bundles_in, write_bundle
-from bk_dynamic.reuse_tests.logs import holder_of
+from bk_dynamic.reuse_tests.logs import dependent_of
 from bk_dynamic.reuse_tests.records import write_record
 from bk_dynamic.store.store import Store
 from tests.benchmark.stores import PART
@@ -45,12 +45,14 @@ def add_records(folder, tests):
     """For the one build that the store has noted."""
     store = Store(str(folder), folder, {}, 3600)
     runs = load_ledger(store, PART, 0).ledger.runs
-    filed = [
-        Filed(run.step, run.fingerprint.definition, run.fingerprint.variables, run.build, True, "", _record(run, tests))
+    stored = [
+        StoredRecord(
+            run.step, run.fingerprint.definition, run.fingerprint.variables, run.build, True, "", _record(run, tests)
+        )
         for run in runs
     ]
     name = bundle_name(runs[0].build.planned, None, runs[0].build.commit, "0")
-    store.write(f"{bundles_in(PART)}/{name}", write_bundle(filed))
+    store.write(f"{bundles_in(PART)}/{name}", write_bundle(stored))
 
 
 def _test_files(step, tests):
@@ -60,18 +62,18 @@ def _test_files(step, tests):
 def _record(run, tests):
     choose = random.Random(run.step)
     modules = choose.sample(range(MODULES), _IMPORTED)
-    touched = {thing(log.IMPORT, f"pkg/m{n}.py"): {thing(log.FUNCTION, f"pkg/m{n}.py", "")} for n in modules}
+    touched = {label(log.IMPORT, f"pkg/m{n}.py"): {label(log.FUNCTION, f"pkg/m{n}.py", "")} for n in modules}
     imports, rows = set(touched), {}
     for file in _test_files(int(run.step[1:]), tests):
-        touched[thing(log.COLLECT, file)] = {thing(log.IMPORT, file)}
-        touched[thing(log.IMPORT, file)] = {thing(log.FUNCTION, file, ""), *imports}
+        touched[label(log.COLLECT, file)] = {label(log.IMPORT, file)}
+        touched[label(log.IMPORT, file)] = {label(log.FUNCTION, file, ""), *imports}
         near = [
-            thing(log.FUNCTION, f"pkg/m{n}.py", f"work_{n}_{f}")
+            label(log.FUNCTION, f"pkg/m{n}.py", f"work_{n}_{f}")
             for n in choose.sample(modules, 20)
             for f in range(FUNCTIONS)
         ]
         for n in range(_PER_FILE):
             rows[test := RecordedTest("0" * 16, f"{file}::test_{n}")] = Row("passed", 1.0, int(run.build.planned))
-            own = {thing(log.COLLECT, file), thing(log.FUNCTION, file, f"test_{n}")}
-            touched[holder_of(test)] = own.union(choose.sample(near, _ENTERED))
-    return write_record(Touches("3.12.1", [f"tests/{run.step}"], ["test_*.py"], rows, touched))
+            own = {label(log.COLLECT, file), label(log.FUNCTION, file, f"test_{n}")}
+            touched[dependent_of(test)] = own.union(choose.sample(near, _ENTERED))
+    return write_record(Recording("3.12.1", [f"tests/{run.step}"], ["test_*.py"], rows, touched))

@@ -7,7 +7,7 @@ from types import CodeType
 
 import pytest
 
-from bk_dynamic.injob.touches.code import Code, Reader, code_behind, reachable, unit_name
+from bk_dynamic.injob.recording.code import Code, Reader, code_behind, reachable, unit_name
 
 pytestmark = pytest.mark.skipif(sys.version_info < (3, 11), reason="code objects have no positions")
 
@@ -75,7 +75,7 @@ def test_the_modules_that_code_imports(compiled, source, modules):
 )
 def test_a_function_is_read_to_its_last_line(compiled, source):
     code, descriptors = compiled(source)["get"], len(os.listdir("/dev/fd"))
-    assert Reader().keeping(code).shared == {"A"}
+    assert Reader().side_effects(code).shared == {"A"}
     assert len(os.listdir("/dev/fd")) == descriptors
 
 

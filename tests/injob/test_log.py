@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from bk_dynamic.injob.touches.log import Log
+from bk_dynamic.injob.recording.log import Log
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def path(tmp_path):
 
 def test_a_child_writes_at_once_and_holds_no_descriptor(path):
     descriptors = len(os.listdir("/dev/fd"))
-    Log(str(path)).touch("holder", "thing")
+    Log(str(path)).touch("dependent", "thing")
     assert "thing" in path.read_text()
     assert len(os.listdir("/dev/fd")) == descriptors
 
@@ -25,5 +25,5 @@ def test_a_log_that_lost_a_line_is_removed(path, monkeypatch, write):
     with monkeypatch.context() as patch:
         patch.setattr(os, "write", write)
         log = Log(str(path))
-    log.touch("holder", "thing")
+    log.touch("dependent", "thing")
     assert not path.exists()

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from bk_dynamic.injob.touches import places
-from bk_dynamic.injob.touches.places import Places, asked_by_a_tool
+from bk_dynamic.injob.recording import places
+from bk_dynamic.injob.recording.places import Places, asked_by_a_tool
 
 STANDARD = os.path.dirname(os.__file__)
 

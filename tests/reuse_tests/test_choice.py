@@ -4,10 +4,10 @@ import warnings
 
 import pytest
 
-from bk_dynamic.model.touches import RecordedTest, Row, Touches
-from bk_dynamic.reuse_tests.choice import Terms, choose
+from bk_dynamic.model.recording import RecordedTest, Recording, Row
+from bk_dynamic.reuse_tests.choice import ReuseLimits, choose
 from bk_dynamic.reuse_tests.commands import unseen_use
-from bk_dynamic.reuse_tests.records import Record, write_record
+from bk_dynamic.reuse_tests.records import TestRecord, write_record
 from bk_dynamic.reuse_tests.sources import Changed, Code
 from bk_dynamic.syntax.shell.walk import walk
 from tests.reuse_tests.written import FAR, IT, NEAR, choice_after, running
@@ -23,7 +23,9 @@ def record(targets):
         "collect\ttests/test_a.py": {"import\ttests/test_a.py"},
         "import\ttests/test_a.py": {"function\ttests/test_a.py\t"},
     }
-    return Record(write_record(Touches("3.12.1", targets, ["test_*.py"], {TEST: Row("passed", 1.0, 100)}, touched)))
+    return TestRecord(
+        write_record(Recording("3.12.1", targets, ["test_*.py"], {TEST: Row("passed", 1.0, 100)}, touched))
+    )
 
 
 @pytest.mark.parametrize(
@@ -114,9 +116,9 @@ def test_a_hook_in_any_conftest_runs_the_whole_step(conftest):
     assert choice_after({"far/conftest.py": conftest}).whole
 
 
-@pytest.mark.parametrize("holder", ["collect tests/test_c.py", "import tests/deep/conftest.py"])
-def test_a_job_starts_if_what_had_no_tests_may_now_have_some(holder):
-    touched = {holder: ["read pkg/cases.json"]}
+@pytest.mark.parametrize("dependent", ["collect tests/test_c.py", "import tests/deep/conftest.py"])
+def test_a_job_starts_if_what_had_no_tests_may_now_have_some(dependent):
+    touched = {dependent: ["read pkg/cases.json"]}
     choice = choice_after({"pkg/cases.json": "41"}, touched=touched)
     assert (outcome_of(choice), choice.running) == ("a job", {})
 
@@ -143,13 +145,13 @@ def test_a_module_that_cannot_be_read_runs_the_whole_step(unread):
     old = FILES | {"tests/test_a.py": b"import os\n"}
     now = FILES | {"tests/test_a.py": None if unread == "now" else b""}
     changed = Changed(Code(now, now.get), ["tests/test_a.py"], [], ({} if unread == "before" else old).get)
-    assert choose(record(["tests"]), changed, Terms([])).whole
+    assert choose(record(["tests"]), changed, ReuseLimits([])).whole
 
 
 def test_a_pass_serves_until_it_is_too_old():
     unchanged = Changed(Code(FILES, FILES.get), [], [], FILES.get)
-    assert choose(record(["tests"]), unchanged, Terms([], oldest=100)).left_out == [TEST]
-    assert choose(record(["tests"]), unchanged, Terms([], oldest=101)).left_out == []
+    assert choose(record(["tests"]), unchanged, ReuseLimits([], oldest=100)).left_out == [TEST]
+    assert choose(record(["tests"]), unchanged, ReuseLimits([], oldest=101)).left_out == []
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bk_dynamic.injob.touches.leaving import listed
-from bk_dynamic.model.touches import Cause, Choice, RecordedTest, Row
+from bk_dynamic.injob.recording.skip_list import listed
+from bk_dynamic.model.recording import Cause, Choice, RecordedTest, Row
 from bk_dynamic.reuse_tests.commands import unseen_use
 from bk_dynamic.reuse_tests.orders import leave_list, packages
 from bk_dynamic.syntax.shell.walk import walk

@@ -4,12 +4,12 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bk_dynamic.injob.touches.leaving import listed
+from bk_dynamic.injob.recording.skip_list import listed
 from bk_dynamic.model.history import PastBuild
-from bk_dynamic.model.touches import Cause, Choice, Filed, RecordedTest, Row, Touches
+from bk_dynamic.model.recording import Cause, Choice, RecordedTest, Recording, Row, StoredRecord
 from bk_dynamic.reuse_tests.bundles import newest, read_bundle, write_bundle
 from bk_dynamic.reuse_tests.orders import leave_list
-from bk_dynamic.reuse_tests.records import Record, carried_forward, write_record
+from bk_dynamic.reuse_tests.records import TestRecord, carried_forward, write_record
 
 A, B = RecordedTest("c", "t.py::a"), RecordedTest("c", "t.py::b")
 TOUCHED = {
@@ -17,7 +17,7 @@ TOUCHED = {
     "test\tc\tt.py::b": {"import\tm.py"},
     "import\tm.py": {"read\tn.txt"},
 }
-TOUCHES = Touches("3.12.1", ["."], ["t*.py"], {A: Row("passed", 1.5, 7), B: Row("failed", 0.0, 7)}, TOUCHED)
+TOUCHES = Recording("3.12.1", ["."], ["t*.py"], {A: Row("passed", 1.5, 7), B: Row("failed", 0.0, 7)}, TOUCHED)
 VERSION_1 = {
     "format": "bk-dynamic-touches",
     "version": 1,
@@ -34,12 +34,12 @@ VERSION_1 = {
 
 def test_version_1_is_what_is_written_and_opens_whole():
     assert json.loads(gzip.decompress(write_record(TOUCHES))) == VERSION_1
-    assert Record(gzip.compress(json.dumps(VERSION_1).encode())).touches() == TOUCHES
+    assert TestRecord(gzip.compress(json.dumps(VERSION_1).encode())).touches() == TOUCHES
 
 
 def test_a_row_that_is_carried_keeps_its_age_its_work_and_all_that_is_cached():
-    old = Touches("3.12.1", [], [], TOUCHES.rows, TOUCHED | {"kept\tm.py\tget": {"function\tm.py\twork"}})
-    new = Touches("3.12.1", [], [], {A: Row("unfinished"), B: Row("passed", 1.0, 9)}, {"test\tc\tt.py::b": set()})
+    old = Recording("3.12.1", [], [], TOUCHES.rows, TOUCHED | {"kept\tm.py\tget": {"function\tm.py\twork"}})
+    new = Recording("3.12.1", [], [], {A: Row("unfinished"), B: Row("passed", 1.0, 9)}, {"test\tc\tt.py::b": set()})
     joined = carried_forward(new, old, {A})
     assert joined.rows == {A: Row("passed", 1.5, 7), B: Row("passed", 1.0, 9)}
     assert joined.touched == old.touched | new.touched
@@ -47,9 +47,9 @@ def test_a_row_that_is_carried_keeps_its_age_its_work_and_all_that_is_cached():
 
 
 def test_a_bundle_keeps_the_newest_record_of_each_version_of_a_step():
-    filed = [Filed("t", d, "v", PastBuild("id", n, "", "c", n), True, "", b"x") for n, d in enumerate("aab", 1)]
-    assert read_bundle(write_bundle(newest(filed, 0))) == [filed[2], filed[1]]
-    assert newest(filed, 3) == [filed[2]]
+    stored = [StoredRecord("t", d, "v", PastBuild("id", n, "", "c", n), True, "", b"x") for n, d in enumerate("aab", 1)]
+    assert read_bundle(write_bundle(newest(stored, 0))) == [stored[2], stored[1]]
+    assert newest(stored, 3) == [stored[2]]
 
 
 IDS = st.sets(st.builds("{}.py::{}".format, st.sampled_from("ab"), st.integers(0, 9)))

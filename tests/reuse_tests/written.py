@@ -5,9 +5,9 @@ and nor does `quickest`, which is the one to run if any importer will do. `stran
 each `use` there.
 """
 
-from bk_dynamic.model.touches import RecordedTest, Row, Touches
-from bk_dynamic.reuse_tests.outline import Outline
-from bk_dynamic.reuse_tests.records import Record, write_record
+from bk_dynamic.model.recording import RecordedTest, Recording, Row
+from bk_dynamic.reuse_tests.outline import ModuleOutline
+from bk_dynamic.reuse_tests.records import TestRecord, write_record
 from tests.support.recording import choice_between
 
 NEAR, FAR = "tests/test_a.py", "tests/test_b.py"
@@ -23,23 +23,25 @@ COMMON = {
 
 
 def written(files, touched, targets, patterns):
-    """`touched` adds to what each holder touched, with spaces for tabs."""
-    pairs = [(holder, each) for holder, things in touched.items() for each in things]
+    """`touched` adds to what each dependent touched, with spaces for tabs."""
+    pairs = [(dependent, each) for dependent, dependencies in touched.items() for each in dependencies]
     pairs += [(f"test c {file}::{name}", f"collect {file}") for name, (file, _) in TESTS.items()]
     for file, folder, test in (NEAR, "pkg/", IT), (FAR, "far/", STRANGER):
         pairs += [(f"collect {file}", f"import {file}"), (f"import {file}", f"function {file} ")]
         for path in (path for path in files if path.startswith(folder) and path.endswith(".py")):
             pairs += [(f"import {file}", f"import {path}"), (f"import {path}", f"function {path} ")]
             pairs += [
-                (test, f"function {path} {name}") for name in Outline(files[path]).functions if name.endswith("use")
+                (test, f"function {path} {name}")
+                for name in ModuleOutline(files[path]).functions
+                if name.endswith("use")
             ]
-    by_holder = {}
-    for holder, each in pairs:
-        by_holder.setdefault(holder.replace(" ", "\t"), set()).add(each.replace(" ", "\t"))
+    by_dependent = {}
+    for dependent, each in pairs:
+        by_dependent.setdefault(dependent.replace(" ", "\t"), set()).add(each.replace(" ", "\t"))
     rows = {
         RecordedTest("c", f"{file}::{name}"): Row("passed", seconds, 100) for name, (file, seconds) in TESTS.items()
     }
-    return Record(write_record(Touches("3.12.1", targets, patterns, rows, by_holder)))
+    return TestRecord(write_record(Recording("3.12.1", targets, patterns, rows, by_dependent)))
 
 
 def choice_after(files, edits=None, touched=None, targets=("tests",), patterns=("test_*.py",), watched=True):

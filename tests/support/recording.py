@@ -6,10 +6,10 @@ import subprocess
 import time
 from typing import NamedTuple
 
-from bk_dynamic.reuse_tests.choice import Terms, choose
+from bk_dynamic.reuse_tests.choice import ReuseLimits, choose
 from bk_dynamic.reuse_tests.logs import read_logs
 from bk_dynamic.reuse_tests.orders import leave_list, orders, packages
-from bk_dynamic.reuse_tests.records import Record, carried_forward, write_record
+from bk_dynamic.reuse_tests.records import TestRecord, carried_forward, write_record
 from bk_dynamic.reuse_tests.sources import Changed, Code
 from bk_dynamic.shards.journal import RECORDS
 from bk_dynamic.shards.journal_reader import read_record
@@ -62,7 +62,7 @@ def run_shell(folder, script, env, timeout=None):
 
 def record_of(job, files, earlier=None, choice=None):
     touches = read_logs(job.logs, files, int(time.time()))
-    return Record(
+    return TestRecord(
         write_record(carried_forward(touches, earlier.touches(), set(choice.left_out)) if choice else touches)
     )
 
@@ -71,4 +71,4 @@ def choice_between(record, old, new, watched=lambda path: True):
     """`old` and `new` give each file's bytes."""
     paths = [path for path in old.keys() | new.keys() if old.get(path) != new.get(path)]
     changed = Changed(Code(new, new.get), paths, new.keys() - old.keys(), old.get)
-    return choose(record, changed, Terms(list(filter(watched, paths))))
+    return choose(record, changed, ReuseLimits(list(filter(watched, paths))))

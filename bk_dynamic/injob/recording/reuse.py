@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..job import HOME, Job
-from .leaving import listed
+from .skip_list import listed
 
 
 class Reuse:
@@ -33,10 +33,10 @@ class Reuse:
             named.write_text(_lasting_name(job, session, config.invocation_params.dir, arguments))
         self.command = command = named.read_text()
         if self._process:
-            from .plugin import Touches
+            from .plugin import Recording
 
             with suppress(Exception):
-                self._touches = Touches(self._process, config, command)
+                self._touches = Recording(self._process, config, command)
                 config.pluginmanager.register(self._touches)
 
     def collected(self, names: Mapping[Any, str], plan: Mapping[str, Any]) -> set[str]:

@@ -4,11 +4,11 @@ import ast
 
 import pytest
 
-from bk_dynamic.injob.touches.keeping import Keeping, changed_names, keeping
+from bk_dynamic.injob.recording.side_effects import SideEffects, changed_names, side_effects
 
 
 def leaves(shared="", lazy="", filled="", keeps=False):
-    return Keeping(keeps or bool(shared or lazy), *(frozenset(each.split()) for each in (shared, lazy, filled)))
+    return SideEffects(keeps or bool(shared or lazy), *(frozenset(each.split()) for each in (shared, lazy, filled)))
 
 
 NOTHING, KEEPS = leaves(), leaves(keeps=True)
@@ -63,7 +63,7 @@ FUNCTIONS = {
 
 @pytest.mark.parametrize(("source", "left"), FUNCTIONS.values(), ids=FUNCTIONS)
 def test_what_a_function_leaves_behind(source, left):
-    assert keeping(ast.parse(source).body[0], frozenset(["seen"])) == left
+    assert side_effects(ast.parse(source).body[0], frozenset(["seen"])) == left
 
 
 def test_what_a_statement_changes():

@@ -6,7 +6,7 @@ bk_dynamic_log=$bk_dynamic_records/$bk_dynamic_name-$bk_dynamic_index-${bk_dynam
 # A child may run as another user, and so may the agent that uploads it.
 if [ -n "$bk_dynamic_name" ] && { printf 'bk-dynamic-touches\t1\n' >"$bk_dynamic_log" && chmod 666 "$bk_dynamic_log"; } 2>/dev/null; then
   mkdir "$bk_dynamic_home/site"
-  cp "$bk_dynamic_home/bk_dynamic_job/touches/startup.py" "$bk_dynamic_home/site/sitecustomize.py"
+  cp "$bk_dynamic_home/bk_dynamic_job/recording/startup.py" "$bk_dynamic_home/site/sitecustomize.py"
   { printf '%s\n' "$bk_dynamic_log" "$PWD" && cat "$bk_dynamic_home/places"; } >"$bk_dynamic_home/touches"
   export PYTHONPATH="$PYTHONPATH:$bk_dynamic_home/site"
 fi

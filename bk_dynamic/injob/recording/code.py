@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .log import CACHED, FILLED, FUNCTION, IMPORT, KEPT, MODULE, NAMED, thing
+from .log import CACHED, FILLED, FUNCTION, IMPORT, KEPT, MODULE, NAMED, label
 
 TYPE_CHECKING = False  # Importing typing would slow every Python that a test starts.
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
-    from .keeping import Keeping
+    from .side_effects import SideEffects
 
 _IS_FUNCTION = 1  # inspect.CO_OPTIMIZED
 
@@ -24,24 +24,24 @@ class Code:
         self.code, self.file = code, file  # While we hold the object, no other can take its address.
         self.is_module = code.co_name == "<module>"
         self.name = unit_name(code.co_qualname)  # type: ignore[attr-defined,unused-ignore]
-        self.holder = thing(IMPORT, file) if self.is_module else ""  # Of the work that is done under it.
+        self.dependent = label(IMPORT, file) if self.is_module else ""  # Of the work that is done under it.
         # With its names, in case the file turns out to be generated, so that the planner cannot read it.
-        entered = thing(FUNCTION, file, self.name if code.co_flags & _IS_FUNCTION else "", " ".join(code.co_names))
-        self.things = [entered]
-        self.fills = ""  # The holder for what it adds to a registry.
+        entered = label(FUNCTION, file, self.name if code.co_flags & _IS_FUNCTION else "", " ".join(code.co_names))
+        self.dependencies = [entered]
+        self.fills = ""  # The dependent for what it adds to a registry.
         self.fills_a_global = False
-        self.lines: set[int | None] = set()  # Each that a frame of it may be at, once it is noted to have a holder.
-        self.begun_by = ""  # The last holder that called it; a generator may be resumed by another.
+        self.lines: set[int | None] = set()  # Each that a frame of it may be at, once it is noted to have a dependent.
+        self.begun_by = ""  # The last dependent that called it; a generator may be resumed by another.
 
-    def note(self, kept: Keeping | None, cached: bool) -> None:
+    def note(self, kept: SideEffects | None, cached: bool) -> None:
         if cached or (kept and kept.keeps):
-            self.holder = thing(KEPT, self.file, self.name)
-        if self.holder:
+            self.dependent = label(KEPT, self.file, self.name)
+        if self.dependent:
             self.lines = {self.code.co_firstlineno, *(line for _, _, line in self.code.co_lines())}
         if cached:
-            self.things.append(thing(CACHED, self.file, self.name))
+            self.dependencies.append(label(CACHED, self.file, self.name))
         if kept and (kept.shared or kept.filled):
-            self.fills, self.fills_a_global = thing(FILLED, self.file, self.name), bool(kept.shared)
+            self.fills, self.fills_a_global = label(FILLED, self.file, self.name), bool(kept.shared)
 
 
 def unit_name(qualified: str) -> str:
@@ -61,7 +61,7 @@ def code_behind(called: Any) -> CodeType | None:
 
 
 def reachable(start: Code, entered: list[Code]) -> Iterator[str]:
-    """The things of those functions that this one names, directly or not. A class's name stands for its dunders."""
+    """Yield the dependencies of the functions that this one names, directly or not. A class stands for its dunders."""
     by_name: dict[str, list[Code]] = {}
     for code in entered:
         *outer, name = code.name.split(".")
@@ -69,20 +69,20 @@ def reachable(start: Code, entered: list[Code]) -> Iterator[str]:
     left = [start]
     while left:
         code = left.pop()
-        yield from code.things
+        yield from code.dependencies
         left += (each for name in (*code.code.co_names, *code.code.co_freevars) for each in by_name.pop(name, ()))
 
 
 def names_in(code: CodeType) -> list[str]:
     """For code that is in no file of the repository, such as a template's or that of `python -c`."""
     texts = [each for each in code.co_consts if isinstance(each, str) and each.isidentifier()]
-    return [thing(NAMED, name) for name in (*code.co_names, *texts)]
+    return [label(NAMED, name) for name in (*code.co_names, *texts)]
 
 
 def modules(name: str) -> list[str]:
     """Importing a.b imports a too."""
     parts = name.split(".")
-    return [thing(MODULE, ".".join(parts[: end + 1])) for end in range(len(parts)) if name]
+    return [label(MODULE, ".".join(parts[: end + 1])) for end in range(len(parts)) if name]
 
 
 def absolute(name: str, package: str, level: int) -> str:
@@ -96,10 +96,10 @@ class Reader:
         import ast
         import opcode
 
-        from .keeping import Keeping, keeping
+        from .side_effects import SideEffects, side_effects
 
-        self._numbers, self._keeping, self._tree = opcode.opmap, keeping, ast.PyCF_ONLY_AST
-        self._unknown = Keeping(True, frozenset(), frozenset(), frozenset())
+        self._numbers, self._side_effects, self._tree = opcode.opmap, side_effects, ast.PyCF_ONLY_AST
+        self._unknown = SideEffects(True, frozenset(), frozenset(), frozenset())
         self._open, self._read, self._close, self._compile = os.open, os.read, os.close, compile  # Tests mock them.
         self._lines: dict[str, list[bytes]] = {}
 
@@ -120,7 +120,7 @@ class Reader:
                 position -= 1
             name = absolute(code.co_names[values[0]], package, values[2])
             yield from modules(name)
-            yield from (thing(MODULE, f"{name}.{each}") for each in values[1] or ())
+            yield from (label(MODULE, f"{name}.{each}") for each in values[1] or ())
 
     def _is_for_types(self, code: CodeType, at: int) -> bool:
         """Whether this instruction is under an unindented `if TYPE_CHECKING:`, and so never runs."""
@@ -132,7 +132,7 @@ class Reader:
         words = next((line for line in above if line[:1] not in b" \t#"), b"").split()
         return len(words) > 1 and words[0] == b"if" and words[1].rpartition(b".")[2] == b"TYPE_CHECKING:"
 
-    def keeping(self, code: CodeType) -> Keeping | None:
+    def side_effects(self, code: CodeType) -> SideEffects | None:
         """Only the function's own lines are parsed, since most of a large package is never entered."""
         if not code.co_flags & _IS_FUNCTION or code.co_name.startswith("<"):
             return None
@@ -146,7 +146,7 @@ class Reader:
             for escape in (b"\\\\", b'\\"', b"\\'", b"\\\n", b"\\"):  # A bad one in a string would give a warning.
                 text = text.replace(escape, b" ")
             node = self._compile(text, "<kept>", "exec", self._tree, True).body[0]
-            return self._keeping(node.body[0] if indent else node, frozenset(code.co_freevars))
+            return self._side_effects(node.body[0] if indent else node, frozenset(code.co_freevars))
         except (OSError, SyntaxError, ValueError, AttributeError, IndexError):
             return self._unknown
 

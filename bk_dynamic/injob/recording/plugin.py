@@ -16,7 +16,7 @@ import pytest
 
 from ..recorder import result_of
 from . import log
-from .log import thing
+from .log import label
 from .process import HOME, SITE, UNDER, Process, this_process
 from .tracer import BETWEEN_FILES
 
@@ -35,19 +35,19 @@ def begin() -> Process | None:
         for module in list(sys.modules.values()):  # We did not see what these did when they were imported.
             if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str):
                 for name in process.tracer.places.names(file):
-                    process.log.touch(log.SESSION, thing(log.READ, name))
+                    process.log.touch(log.SESSION, label(log.READ, name))
     except Exception:
         return None
     return process
 
 
-class Touches:
+class Recording:
     def __init__(self, process: Process, config: Any, command: str) -> None:
         self._process, self._tracer, self._log = process, process.tracer, process.log
         self._config, self._command = config, command
         self._names: Mapping[Any, str] = {}
         self._fixtures: dict[str, set[str]] = {}  # The name of each wider fixture, and where it is defined.
-        self._before: dict[Any, str] = {}  # The holders that were at work when these fixtures began to end.
+        self._before: dict[Any, str] = {}  # The dependents that were at work when these fixtures began to end.
         self._outcome = "passed"
         # Taken now, since a test may mock them.
         self._clock, self._listdir, self._rmdir, self._kill = time.perf_counter, os.listdir, os.rmdir, os.kill
@@ -61,7 +61,7 @@ class Touches:
     def _settings(self) -> dict[str, Any]:
         config, folder = self._config, self._config.invocation_params.dir
         for name in self._places(config.inipath) if config.inipath else ():
-            self._log.touch(log.SESSION, thing(log.READ, name))
+            self._log.touch(log.SESSION, label(log.READ, name))
         targets = [name for word in config.args for name in self._places(folder / str(word).partition("::")[0])]
         patterns = [*config.getini("python_files"), *(["*.py"] if config.getoption("doctestmodules", False) else [])]
         targets = ["."] if config.getoption("pyargs", False) else targets
@@ -71,8 +71,8 @@ class Touches:
         return self._tracer.places.names(str(path))
 
     @contextmanager
-    def _working_for(self, holder: str) -> Iterator[None]:
-        before = self._tracer.switch(holder)
+    def _working_for(self, dependent: str) -> Iterator[None]:
+        before = self._tracer.switch(dependent)
         try:
             yield
         finally:
@@ -86,11 +86,11 @@ class Touches:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
         files = self._places(collector.path) if collector.getparent(pytest.File) else []
-        with self._working_for(thing(log.COLLECT, files[0]) if files else BETWEEN_FILES):
+        with self._working_for(label(log.COLLECT, files[0]) if files else BETWEEN_FILES):
             for file in files:
-                self._log.touch(self._tracer.base, thing(log.IMPORT if file.endswith(".py") else log.READ, file))
+                self._log.touch(self._tracer.base, label(log.IMPORT if file.endswith(".py") else log.READ, file))
                 while file := posixpath.dirname(file):
-                    self._log.touch(self._tracer.base, thing(log.IMPORT, f"{file}/conftest.py"))
+                    self._log.touch(self._tracer.base, label(log.IMPORT, f"{file}/conftest.py"))
             yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -98,13 +98,13 @@ class Touches:
         if fixturedef.scope == "function":
             yield
             return
-        holder = thing(log.FIXTURE, fixturedef.baseid, fixturedef.argname)
+        dependent = label(log.FIXTURE, fixturedef.baseid, fixturedef.argname)
         self._fixtures.setdefault(fixturedef.argname, set()).add(fixturedef.baseid)
-        self._log.touch(self._tracer.base, holder)
-        with self._working_for(holder):
+        self._log.touch(self._tracer.base, dependent)
+        with self._working_for(dependent):
             yield
         # The last finalizer to be added is the first to run.
-        fixturedef.addfinalizer(lambda: self._before.setdefault(fixturedef, self._tracer.switch(holder)))
+        fixturedef.addfinalizer(lambda: self._before.setdefault(fixturedef, self._tracer.switch(dependent)))
 
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
         if fixturedef in self._before:
@@ -112,14 +112,14 @@ class Touches:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
-        name = thing(self._names.get(item, item.nodeid))
-        holder, self._outcome, start = thing(log.TEST, self._command, name), "", self._clock()
+        name = label(self._names.get(item, item.nodeid))
+        dependent, self._outcome, start = label(log.TEST, self._command, name), "", self._clock()
         threads = self._process.loose_threads
         threads[:] = [(thread, its) for thread, its in threads if thread.is_alive()]
-        with self._working_for(holder):
+        with self._working_for(dependent):
             result = yield
         with suppress(Exception):  # Without its last line, the test has no row.
-            self._link(item, holder)
+            self._link(item, dependent)
             outcome = self._outcome if result.excinfo is None and self._tracer.calls.listening else ""
             seconds = f"{self._clock() - start:.4f}"
             self._log.write(log.RAN, self._command, name, outcome or "unfinished", seconds, *self._children())
@@ -131,16 +131,16 @@ class Touches:
             passed = "passed" if report.when == "call" and not self._outcome else self._outcome
             self._outcome = "failed" if result.get("reran") else result.get("outcome", passed)
 
-    def _link(self, item: Any, holder: str) -> None:
-        for each in [thing(log.COLLECT, file) for file in self._places(item.path)[:1]] or [log.FAULT]:
-            self._log.touch(holder, each)
+    def _link(self, item: Any, dependent: str) -> None:
+        for each in [label(log.COLLECT, file) for file in self._places(item.path)[:1]] or [log.FAULT]:
+            self._log.touch(dependent, each)
         for _, thread in self._process.loose_threads:
-            self._log.touch(holder, thread)
+            self._log.touch(dependent, thread)
         requested, self._tracer.requested = self._tracer.requested, []
-        for asker, name in [*requested, *((holder, name) for name in getattr(item, "fixturenames", ()))]:
+        for asker, name in [*requested, *((dependent, name) for name in getattr(item, "fixturenames", ()))]:
             for place in self._fixtures.get(name, ()):
                 if item.nodeid.startswith(place) or place == ".":
-                    self._log.touch(asker, thing(log.FIXTURE, place, name))
+                    self._log.touch(asker, label(log.FIXTURE, place, name))
 
     def _children(self) -> list[str]:
         """The Pythons that lived during this test, whichever test started them."""

@@ -13,14 +13,14 @@ _CHANGING = frozenset("append appendleft add extend insert update setdefault set
 _STREAMS = frozenset(["stdin", "stdout", "stderr"])
 
 
-class Keeping(NamedTuple):
+class SideEffects(NamedTuple):
     keeps: bool  # What it works out may serve a later call, or later code.
     shared: frozenset[str]  # The globals and class attributes that it sets or fills.
     lazy: frozenset[str]  # The attributes that it sets only after a look at them; its own name, if it is cached.
     filled: frozenset[str]  # The attributes that it adds to, as a registry's method does.
 
 
-def keeping(function: ast.FunctionDef | ast.AsyncFunctionDef, outer: frozenset[str] = frozenset()) -> Keeping:
+def side_effects(function: ast.FunctionDef | ast.AsyncFunctionDef, outer: frozenset[str] = frozenset()) -> SideEffects:
     """`outer` holds the variables of the functions around it."""
     nodes = list(own_nodes(function))
     declared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
@@ -49,7 +49,7 @@ def keeping(function: ast.FunctionDef | ast.AsyncFunctionDef, outer: frozenset[s
     if any(_CACHING.search(word) for decorator in function.decorator_list for word in _chain(decorator)):
         lazy.add(function.name)
     shared -= {"", "cls", "type", "__class__"}
-    return Keeping(keeps or bool(shared or lazy), frozenset(shared), frozenset(lazy), frozenset(filled))
+    return SideEffects(keeps or bool(shared or lazy), frozenset(shared), frozenset(lazy), frozenset(filled))
 
 
 def own_nodes(function: ast.FunctionDef | ast.AsyncFunctionDef) -> Iterator[ast.AST]:

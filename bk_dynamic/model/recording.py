@@ -24,14 +24,14 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Touches:
-    """A step's record as it is put together. injob/touches/log.py says what holders and things are."""
+class Recording:
+    """A step's record as it is put together. injob/recording/log.py says what dependents and dependencies are."""
 
     python: str
     targets: Sequence[str]  # The files and folders that pytest was given.
     patterns: Sequence[str]  # Of the names of test modules.
     rows: Mapping[RecordedTest, Row]
-    touched: Mapping[str, set[str]]  # By holder.
+    touched: Mapping[str, set[str]]  # By dependent.
 
 
 class Cause(NamedTuple):
@@ -65,7 +65,7 @@ class Choice:
         return bool(self.rows) and not (self.whole or self.running or self.new_tests)
 
 
-class Filed(NamedTuple):
+class StoredRecord(NamedTuple):
     """One step's record as the store holds it."""
 
     step: str  # Its key in its file.
@@ -86,10 +86,10 @@ class Difference(NamedTuple):
     read_old: Callable[[str], bytes | None]
 
 
-class Recalled(NamedTuple):
+class RecordStatus(NamedTuple):
     """What is known of one step's tests."""
 
-    filed: Filed
+    stored: StoredRecord
     beyond: frozenset[str] = frozenset()  # The files of its record that its paths miss; a listed folder ends in /.
     failed: Mapping[RecordedTest, str] = {}  # Since then, each with its build.
     doubt: str = ""  # Why no test may be left out, if so.
@@ -98,7 +98,7 @@ class Recalled(NamedTuple):
 class Records(NamedTuple):
     name: str | None  # Of the store's object.
     files: Collection[str]  # Of this commit.
-    steps: Mapping[tuple[str, str], Recalled] = {}  # By lane and key.
+    steps: Mapping[tuple[str, str], RecordStatus] = {}  # By lane and key.
     differences: Mapping[str, Difference] = {}  # By commit. One that this clone lacks is not here.
     fault: str = ""  # Why there are none, if that is not just for want of a first build.
 

@@ -11,7 +11,7 @@ def _record(home: str) -> None:
     if "BK_DYNAMIC_UNDER" in os.environ or not (installs or "build_meta" in " ".join(sys.orig_argv)):  # type: ignore[attr-defined,unused-ignore]
         sys.path.insert(0, home)
         try:
-            __import__("bk_dynamic_job.touches.process", fromlist=["this_process"]).this_process()
+            __import__("bk_dynamic_job.recording.process", fromlist=["this_process"]).this_process()
         finally:
             sys.path.remove(home)
 

@@ -3,7 +3,7 @@
 import os
 import textwrap
 
-from bk_dynamic.reuse_tests.logs import holder_of, read_logs
+from bk_dynamic.reuse_tests.logs import dependent_of, read_logs
 from tests.support.recording import run_recording
 
 HEAD = """
@@ -38,7 +38,7 @@ CASES = {
         def interrupt(frame, event, called):
             if event == "c_return" and called.__name__ == "popitem": raise KeyboardInterrupt
         def test_first():
-            tracer = sys.modules["bk_dynamic_job.touches.process"].this_process().tracer
+            tracer = sys.modules["bk_dynamic_job.recording.process"].this_process().tracer
             with pytest.raises(KeyboardInterrupt):
                 WORK(); sys.setprofile(interrupt); tracer.calls.restart()
         def test_it(): WORK()
@@ -234,9 +234,9 @@ def recorded(folder, python, script, texts):
 
 
 def reached(touches, start):
-    """From a test's id or a holder, through all other holders, with spaces between the parts of each thing."""
-    holders = {test.id: holder_of(test) for test in touches.rows}
-    found, left = set(), [holders.get(start, start.replace(" ", "\t"))]
+    """From a test's id or a dependent, through all other dependents, with spaces between the parts of each thing."""
+    dependents = {test.id: dependent_of(test) for test in touches.rows}
+    found, left = set(), [dependents.get(start, start.replace(" ", "\t"))]
     while left:
         new = touches.touched.get(left.pop(), set()) - found
         found |= new
@@ -254,14 +254,14 @@ def test_a_record_leads_to_all_that_a_test_depends_on(tmp_path, job_python):
         "filled pkg/registry.py Own.join": "import pkg/signs_up.py",
     }
     for name, case in CASES.items():
-        source, things = (case, f"function pkg/work.py {name}") if isinstance(case, str) else case
+        source, dependencies = (case, f"function pkg/work.py {name}") if isinstance(case, str) else case
         files[f"tests/test_{name}.py"] = HEAD + textwrap.dedent(source).replace("WORK", f"work.{name}")
-        wanted[f"tests/test_{name}.py::test_it"] = things
+        wanted[f"tests/test_{name}.py::test_it"] = dependencies
     script = "python -c 'from pkg import work; work.earlier_command()'; pytest -q --assert=plain tests"
     touches = recorded(tmp_path, job_python, script, files)
-    lacking = {start: set(things.split(", ")) - reached(touches, start) for start, things in wanted.items()}
-    assert {start: things for start, things in lacking.items() if things} == {}
-    assert [holder for holder, things in touches.touched.items() if "fault" in things] == []
+    lacking = {start: set(dependencies.split(", ")) - reached(touches, start) for start, dependencies in wanted.items()}
+    assert {start: dependencies for start, dependencies in lacking.items() if dependencies} == {}
+    assert [dependent for dependent, dependencies in touches.touched.items() if "fault" in dependencies] == []
 
 
 def test_a_command_with_its_own_path_and_settings(tmp_path, job_python):

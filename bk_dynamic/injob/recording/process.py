@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from .log import BEGAN, FIXTURE, LISTED, PROCESS, READ, SPAWNED, THREAD, Log, thing
+from .log import BEGAN, FIXTURE, LISTED, PROCESS, READ, SPAWNED, THREAD, Log, label
 from .places import Places, asked_by_a_tool
 from .tracer import Tracer
 
@@ -41,7 +41,7 @@ class Process:
         self.tracer = Tracer(self.log, Places(folders, set(packages.split("/")) - {""}))
         self.tracer.spawned = self._spawned
         self.under = os.environ.get(UNDER, "")
-        self.loose_threads: list[tuple[Any, str]] = []  # With their holders. No wider fixture started them.
+        self.loose_threads: list[tuple[Any, str]] = []  # With their dependents. No wider fixture started them.
         self._counter = iter(range(1 << 62))
         self._pid, self._ppid, self._mkdir = os.getpid, os.getppid, os.mkdir  # Tests mock them.
         self._handlers: dict[str, Any] = {
@@ -89,7 +89,7 @@ class Process:
             return
         if not asked_by_a_tool(frame):
             kind = LISTED if event in _LISTS else READ
-            self.tracer.touch(frame, [thing(kind, name) for name in self.tracer.places.names(path)])
+            self.tracer.touch(frame, [label(kind, name) for name in self.tracer.places.names(path)])
 
     def _program(self, event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
         if event == "os.posix_spawn" and frame.f_code.co_filename.endswith("/subprocess.py"):
@@ -101,30 +101,30 @@ class Process:
     def _spawned(self, frame: FrameType, words: list[str]) -> None:
         """It counts as a program that we cannot see into, unless a Python soon says that this command started it."""
         child = f"{self.log.process}-{next(self._counter)}"
-        self.tracer.touch(frame, [thing(PROCESS, child)])
+        self.tracer.touch(frame, [label(PROCESS, child)])
         # A fork server goes on to work for tests that know nothing of the fixture that started it.
         shared = "multiprocessing.forkserver" in " ".join(words)
-        program = thing(words[0].rpartition("/")[2])
+        program = label(words[0].rpartition("/")[2])
         self.log.write(SPAWNED, str(self._pid()), _command(words), child, program, "shared" * shared)
 
     def _thread(self, _: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
         thread = getattr(arguments[0], "__self__", None)
         if hasattr(thread, "is_alive") and not self.log.at_once:
-            holder = thing(THREAD, f"{self.log.process}-{next(self._counter)}")
-            self.tracer.touch(frame, [holder])
-            self.tracer.starting[id(thread)] = holder
+            dependent = label(THREAD, f"{self.log.process}-{next(self._counter)}")
+            self.tracer.touch(frame, [dependent])
+            self.tracer.starting[id(thread)] = dependent
             if not self.tracer.base.startswith(FIXTURE):
-                self.loose_threads.append((thread, holder))
+                self.loose_threads.append((thread, dependent))
             self.tracer.switch(self.tracer.base)
 
     def _forked(self) -> None:
         try:
-            holders = self.tracer.holders(sys._getframe())
+            dependents = self.tracer.dependents(sys._getframe())
             self.log.begin()
             self.tracer.threads.clear()
-            self.tracer.switch(thing(PROCESS, self.log.process))
-            for holder in holders:
-                self.log.touch(holder, self.tracer.base)
+            self.tracer.switch(label(PROCESS, self.log.process))
+            for dependent in dependents:
+                self.log.touch(dependent, self.tracer.base)
             if self.under:
                 self._mkdir(f"{self.under}/{self._pid()}-{self.log.process}")
         except Exception:

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from bk_dynamic.injob.touches.leaving import entries, listed
-from bk_dynamic.injob.touches.reuse import Reuse
+from bk_dynamic.injob.recording.reuse import Reuse
+from bk_dynamic.injob.recording.skip_list import entries, listed
 
 TESTS = ["a.py::one", "a.py::three", "a.py::two", "b.py::one"]
 

@@ -1,7 +1,7 @@
 """Notes each function that is entered, and for whom.
 
 Python reports a function once and then runs it at full speed, until we ask to hear of it again. We ask
-whenever the holder changes. In a Python that a test starts the holder never changes, so there we never ask.
+whenever the dependent changes. In a Python that a test starts the dependent never changes, so there we never ask.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from _thread import get_ident
 
 from .calls import AFTER_RESTART, NEVER, NEXT_CALL, Calls, address
 from .code import Code, Reader, absolute, code_behind, modules, names_in, reachable
-from .log import AS_A_VALUE, COLLECT, FAULT, LOADED, MODULE, NAMED, PROCESS, READ, SESSION, TEST, Log, thing
+from .log import AS_A_VALUE, COLLECT, FAULT, LOADED, MODULE, NAMED, PROCESS, READ, SESSION, TEST, Log, label
 from .places import Places, asked_by_a_tool, is_library
 
 TYPE_CHECKING = False
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType
     from typing import Any
 
-BETWEEN_FILES = thing(SESSION, "collecting")
+BETWEEN_FILES = label(SESSION, "collecting")
 _MOST_RESTARTS = 12  # For one function that keeps its work, within one test.
 # Above a frame of this package there is only pytest, and looking at each of its many frames would be most of our cost.
 _CALLS_HOOKS = "pluggy"
@@ -37,8 +37,8 @@ _WATCHED = {
 class Tracer:
     def __init__(self, log: Log, places: Places) -> None:
         self.log, self.places = log, places
-        self.base = thing(PROCESS, log.process)  # The test, or whatever else pytest is busy with.
-        self.threads: dict[int, str] = {}  # The holder of each thread's work.
+        self.base = label(PROCESS, log.process)  # The test, or whatever else pytest is busy with.
+        self.threads: dict[int, str] = {}  # The dependent of each thread's work.
         self.starting: dict[int, str] = {}  # The same, by the id of a Thread that has not begun yet.
         self.requested: list[tuple[str, str]] = []  # Holders, each with a fixture that it asked for by name.
         self.spawned: Any = None  # Is told the arguments of a Python that multiprocessing starts.
@@ -46,11 +46,11 @@ class Tracer:
         self._files: dict[str, str | None] = {}  # Empty for a library; None for code from elsewhere.
         self._sources: dict[str, list[str]] = {}  # The template, the script or the link that code came from.
         self._codes: dict[int, Code] = {}
-        self._holding: dict[int, set[int | None]] = {}  # By a module's globals, the lines of code that has a holder.
+        self._holding: dict[int, set[int | None]] = {}  # By a module's globals, the lines of code that has a dependent.
         self._cached: dict[int, CodeType] = {}
         self._restarts: dict[str, int] = {}
         self._busy: list[Code] = []  # Those that used up their restarts.
-        self._lately: dict[int, Code] = {}  # Entered since the holder changed.
+        self._lately: dict[int, Code] = {}  # Entered since the dependent changed.
         self.calls = Calls(self._entered, self.fault)
 
     def tell_tests_apart(self) -> None:
@@ -58,15 +58,15 @@ class Tracer:
         self._reader, self._codes, self.log.at_once = Reader(), {}, False
 
     def switch(self, base: str) -> str:
-        """Returns the holder before it."""
+        """Returns the dependent before it."""
         for code in self._busy:  # We stopped telling what runs under it, so its names have to say.
             for each in reachable(code, list(self._lately.values())):
-                self.log.touch(code.holder, each)
+                self.log.touch(code.dependent, each)
         before, self.base, self._restarts, self._busy, self._lately = self.base, base, {}, [], {}
         self.calls.restart()
         return before
 
-    def holders(self, frame: FrameType | None) -> list[str]:
+    def dependents(self, frame: FrameType | None) -> list[str]:
         """Those for whom the code in this frame works. The first is the nearest."""
         found = [self.threads[get_ident()], self.base] if get_ident() in self.threads else [self.base]
         while frame is not None and self._reader:
@@ -77,15 +77,15 @@ class Tracer:
                 code = self._codes.get(address(frame.f_code))
                 if code is None and calls_hooks:
                     break
-                if code and code.holder:
-                    return [code.holder] if code.is_module else [code.holder, *found]
+                if code and code.dependent:
+                    return [code.dependent] if code.is_module else [code.dependent, *found]
             frame = frame.f_back
         return found
 
-    def touch(self, frame: FrameType | None, things: list[str]) -> None:
-        for holder in self.holders(frame) if things else ():
-            for each in things:
-                self.log.touch(holder, each)
+    def touch(self, frame: FrameType | None, dependencies: list[str]) -> None:
+        for dependent in self.dependents(frame) if dependencies else ():
+            for each in dependencies:
+                self.log.touch(dependent, each)
 
     def fault(self) -> None:
         """Whoever was at work will run again."""
@@ -99,7 +99,7 @@ class Tracer:
         path = raw.co_filename
         if path not in self._files:
             names = [] if path.startswith("<") else self.places.names(path)
-            self._sources[path] = [thing(READ, name) for name in names[path.endswith(".py") :]]
+            self._sources[path] = [label(READ, name) for name in names[path.endswith(".py") :]]
             self._files[path] = (
                 names[0] if names and path.endswith(".py") else "" if is_library(path) and not names else None
             )
@@ -128,7 +128,7 @@ class Tracer:
             return self._importing(code, frame, package)
         if code.name == "__getattr__" and _is_asked_for_its_path(frame):
             return True  # The import system asks this of a module at every `from`.
-        self.touch(frame, code.things)
+        self.touch(frame, code.dependencies)
         if not self._reader:
             return False
         self._lately[address(raw)] = code
@@ -138,32 +138,32 @@ class Tracer:
             self.touch(frame, [code.begun_by])
         if code.fills:
             self._filling(code, frame)
-        return bool(code.holder) and self._keeping(code, frame)
+        return bool(code.dependent) and self._side_effects(code, frame)
 
     def _learn(self, raw: CodeType, file: str, package: str) -> Code:
         code = Code(raw, file)
         if self._reader:
-            code.things += self._reader.imports(raw, package)
-            code.note(self._reader.keeping(raw), address(raw) in self._cached)
+            code.dependencies += self._reader.imports(raw, package)
+            code.note(self._reader.side_effects(raw), address(raw) in self._cached)
         self._codes[address(raw)] = code
         return code
 
     def _importing(self, code: Code, frame: FrameType, package: str) -> bool:
         # pytest reads a folder's conftest.py between collectors; plugin.py gives it to the tests below it.
         if not (self._reader and code.file.endswith("/conftest.py") and self.base == BETWEEN_FILES):
-            self.touch(frame.f_back, [code.holder])
+            self.touch(frame.f_back, [code.dependent])
         if not self.base.startswith((COLLECT, SESSION)):
-            self.log.touch(self.base, thing(LOADED, code.file))
-        self.log.touch(thing(MODULE, str(frame.f_globals.get("__name__"))), code.holder)
-        for each in (*code.things, *modules(package)):
-            self.log.touch(code.holder, each)
+            self.log.touch(self.base, label(LOADED, code.file))
+        self.log.touch(label(MODULE, str(frame.f_globals.get("__name__"))), code.dependent)
+        for each in (*code.dependencies, *modules(package)):
+            self.log.touch(code.dependent, each)
         if self._reader:
             self.calls.restart()
         return True
 
-    def _keeping(self, code: Code, frame: FrameType) -> bool:
-        self.touch(frame.f_back, [code.holder])
-        self._restarts[code.holder] = count = self._restarts.get(code.holder, 0) + 1
+    def _side_effects(self, code: Code, frame: FrameType) -> bool:
+        self.touch(frame.f_back, [code.dependent])
+        self._restarts[code.dependent] = count = self._restarts.get(code.dependent, 0) + 1
         if count > _MOST_RESTARTS:
             self._busy.append(code)
             return False
@@ -176,8 +176,8 @@ class Tracer:
         while above is not None and above.f_globals.get("__package__") != _CALLS_HOOKS:
             importing = self._codes.get(address(above.f_code))
             if importing and importing.is_module:
-                if code.fills_a_global or self.base != thing(COLLECT, importing.file):
-                    self.log.touch(code.fills, importing.holder)
+                if code.fills_a_global or self.base != label(COLLECT, importing.file):
+                    self.log.touch(code.fills, importing.dependent)
                 return
             above = above.f_back
 
@@ -187,10 +187,10 @@ class Tracer:
             bare = given["name"].lstrip(".")
             self.touch(frame, modules(absolute(bare, given["package"] or "", len(given["name"]) - len(bare))))
             if not asked_by_a_tool(frame):  # The caller now holds the module, without ever having named it.
-                self.touch(frame, [thing(NAMED, bare.rpartition(".")[2] + AS_A_VALUE)])
+                self.touch(frame, [label(NAMED, bare.rpartition(".")[2] + AS_A_VALUE)])
         elif name == "getlines":  # It opens a file only for the first test that reads its source.
             if isinstance(given["filename"], str) and given["filename"][:1] != "<" and not asked_by_a_tool(frame):
-                self.touch(frame, [thing(READ, each) for each in self.places.names(given["filename"])])
+                self.touch(frame, [label(READ, each) for each in self.places.names(given["filename"])])
         elif name == "update_wrapper":
             if type(given["wrapper"]).__name__ == "_lru_cache_wrapper" and (cached := code_behind(given["wrapped"])):
                 self._cached[address(cached)] = cached

@@ -1,7 +1,7 @@
 """One file for all the processes of a job, which says what touched what.
 
 A line's fields are parted by tabs: the process, one of the letters below, and the rest. history/touch_logs.py reads it.
-A *holder* is a test, or work that is done once for many tests. A *thing* is what it touches, or another holder.
+A *dependent* is a test, or work that is done once for many tests. A *thing* is what it touches, or another dependent.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ BEGAN, DEFINED, TOUCHED, SPAWNED, COLLECTED, RAN, ENDED = "B", "D", "T", "S", "C
 # Things. A function is followed by its file and its name; the others by a path or a name.
 FUNCTION, READ, LISTED, NAMED, PROGRAM, FAULT = "function", "read", "listed", "named", "program", "fault"
 CACHED = "cached"  # A function that is under functools.cache, whether or not its source shows that.
-LOADED = "loaded"  # A module whose statements ran for this holder, as they do in a Python that a test starts.
+LOADED = "loaded"  # A module whose statements ran for this dependent, as they do in a Python that a test starts.
 AS_A_VALUE = "!"  # After the name of a module that is passed on whole, so that any name in it may be read.
 # Holders.
 TEST, SESSION, COLLECT, FIXTURE, IMPORT = "test", "session", "collect", "fixture", "import"
@@ -22,7 +22,7 @@ KEPT, FILLED, MODULE, PROCESS, THREAD = "kept", "filled", "module", "process", "
 COPY = "~/"  # Before the path of a file outside the checkout, from the name of its package on.
 
 
-def thing(*parts: str) -> str:
+def label(*parts: str) -> str:
     return "\t".join(part.replace("\t", " ").replace("\n", " ") for part in parts)
 
 
@@ -42,8 +42,8 @@ class Log:
         self._counter = iter(range(1 << 62))
         self._waiting: list[tuple[str, str]] = []
 
-    def touch(self, holder: str, touched: str) -> None:
-        pair = (holder, touched)
+    def touch(self, dependent: str, touched: str) -> None:
+        pair = (dependent, touched)
         if pair not in self._known:
             self._known.add(pair)
             self._waiting.append(pair)
@@ -60,11 +60,11 @@ class Log:
         touched: dict[str, list[str]] = {}
         while self._waiting:
             try:
-                holder, each = self._waiting.pop()
+                dependent, each = self._waiting.pop()
             except IndexError:  # Another thread took it.
                 break
-            touched.setdefault(self._number(holder, lines), []).append(self._number(each, lines))
-        lines += [f"{TOUCHED}\t{holder}\t{' '.join(numbers)}" for holder, numbers in touched.items()]
+            touched.setdefault(self._number(dependent, lines), []).append(self._number(each, lines))
+        lines += [f"{TOUCHED}\t{dependent}\t{' '.join(numbers)}" for dependent, numbers in touched.items()]
         lines += ["\t".join(fields)] if fields else []
         if lines:
             self._append("".join(f"{self.process}\t{line}\n" for line in lines).encode("utf-8", "replace"))
