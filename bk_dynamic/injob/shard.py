@@ -32,7 +32,7 @@ class Start:
             config.add_cleanup(end_turn)
         self.reuse = None
         if (HOME / "places").exists() and (self.outermost or _is_worker()):  # Only `reuse: tests` writes it.
-            from .touches.reuse import Reuse
+            from .recording.reuse import Reuse
 
             self.reuse = Reuse()
 

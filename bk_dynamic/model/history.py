@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from bk_dynamic.model.touches import Records
+    from bk_dynamic.model.recording import Records
 
 OPEN = "open"  # It has not finished, or nobody has asked yet.
 PASSED, FAILED = "passed", "failed"

@@ -12,8 +12,8 @@ from bk_dynamic.model.review import Review
 
 if TYPE_CHECKING:
     from bk_dynamic.model.history import Fingerprint
+    from bk_dynamic.model.recording import TestsLeft
     from bk_dynamic.model.runners import RunnerShards
-    from bk_dynamic.model.touches import TestsLeft
 
 RUN, BLOCKED, SKIPPED = "run", "blocked", "skipped"
 GATE_KINDS = ("block", "input")  # Steps that wait for a person.

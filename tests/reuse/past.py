@@ -7,7 +7,7 @@ from bk_dynamic.gather.workspace import find_workspace
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.history import PASSED, History, Ledger, PastBuild, Run
 from bk_dynamic.model.inputs import Inputs
-from bk_dynamic.model.touches import Filed, RecordedTest, Row, Touches
+from bk_dynamic.model.recording import RecordedTest, Recording, Row, StoredRecord
 from bk_dynamic.plan.planner import resolve, trigger
 from bk_dynamic.reuse.in_store import open_store, save_ledger
 from bk_dynamic.reuse.recall import fingerprints
@@ -40,15 +40,15 @@ class Past:
         return self
 
     def recorded(self, key, touched, passed=True, days_ago=1, commit=None):
-        """One more build recorded the step at HEAD. `touched` gives each test of tests/test_a.py its things."""
+        """One more build recorded the step at HEAD. `touched` gives each test of tests/test_a.py its dependencies."""
         fingerprint, build = self._fingerprint(key), self._build(days_ago, commit)
         rows = {RecordedTest("c", f"tests/test_a.py::{name}"): Row(PASSED, 1, int(build.planned)) for name in touched}
-        holders = {
-            f"test\tc\ttests/test_a.py::{name}": {f"function\ttests/test_a.py\t{name}", *things}
-            for name, things in touched.items()
+        dependents = {
+            f"test\tc\ttests/test_a.py::{name}": {f"function\ttests/test_a.py\t{name}", *dependencies}
+            for name, dependencies in touched.items()
         }
-        data = write_record(Touches("3.12.1", ["tests"], ["test_*.py"], rows, holders))
-        self._filed.append(Filed(key, fingerprint.definition, fingerprint.variables, build, passed, data=data))
+        data = write_record(Recording("3.12.1", ["tests"], ["test_*.py"], rows, dependents))
+        self._filed.append(StoredRecord(key, fingerprint.definition, fingerprint.variables, build, passed, data=data))
         name = bundle_name(self._now + self._builds, None, build.commit, "a")
         self._store.write(f"{bundles_in(_PART)}/{name}", write_bundle(self._filed))
         return self
