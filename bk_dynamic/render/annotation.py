@@ -3,18 +3,21 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from markupsafe import Markup
+
 from bk_dynamic.model.plan import RUN, SKIPPED, Plan, PlannedStep
 from bk_dynamic.model.review import Review
 from bk_dynamic.model.text import count
-from bk_dynamic.render.annotation_parts import code, folded, row, table, text
-from bk_dynamic.render.review import REVIEW_HEADER, review_cells, review_phrase
+from bk_dynamic.render.annotation_parts import annotation, code, folded, row, table, text
+from bk_dynamic.render.markup import joined, lines, link, tag
+from bk_dynamic.render.review import review_phrase
+from bk_dynamic.render.review_rows import REVIEW_HEADER, review_cells
 from bk_dynamic.render.wording import (
     changes_phrase,
     details,
     file_lists,
     grouped_warnings,
     lane_phrase,
-    linked_reason,
     places_by_file,
     sections,
     totals_phrase,
@@ -38,11 +41,10 @@ def plan_annotation(plan: Plan, page: str | None = None) -> str:
         )
         for lane in plan.lanes
     ]
-    link = f' <a href="artifact://{page}">Open the plan\'s page</a>.' if page else ""
-    parts = [
-        f"<p><strong>bk-dynamic</strong>: {text(totals_phrase(plan))}.{link}</p>",
-        table(("Lane", "Why", "Changes"), lanes, _OTHER_BYTES),
-    ]
+    headline = text(totals_phrase(plan)) + "."
+    if page:
+        headline += joined([" ", tag("a", text("Open the plan's page"), href=f"artifact://{page}"), "."])
+    parts = [table(("Lane", "Why", "Changes"), lanes, _OTHER_BYTES)]
     if plan.warnings:
         rows = list(_warnings(plan))
         parts.append(
@@ -58,13 +60,13 @@ def plan_annotation(plan: Plan, page: str | None = None) -> str:
     for title, files in lists.items():
         rows = [row(code(file)) for file in files[:_MOST_FILES]]
         parts.append(folded(f"{title} ({len(files):,})", table((), rows, _OTHER_BYTES // len(lists), len(files))))
-    return "\n\n".join(parts) + "\n"
+    return annotation(headline, parts)
 
 
-def review_annotation(review: Review) -> str:
+def review_annotation(review: Review) -> Markup:
     rows = [row(*cells) for cells in review_cells(review, text, code)]
     if not rows:
-        return f"<p>{text(review_phrase(review))}</p>"
+        return tag("p", text(review_phrase(review)))
     return folded(review_phrase(review), table(REVIEW_HEADER, rows, _OTHER_BYTES), len(rows) <= _OPEN_UP_TO)
 
 
@@ -73,22 +75,23 @@ def plan_style(plan: Plan) -> str:
     return "warning" if plan.warnings or unknown else "info"
 
 
-def report_annotation(title: str, lines: Sequence[str]) -> str:
-    rows = [row(code(line, 2000)) for line in lines if line.strip()]
-    return f"<p><strong>bk-dynamic</strong>: {text(title)}</p>\n\n{table((), rows, 900_000)}\n"
+def report_annotation(title: str, report: Sequence[str]) -> str:
+    rows = [row(code(line, 2000)) for line in report if line.strip()]
+    return annotation(title, [table((), rows, 900_000)])
 
 
-def _step(step: PlannedStep) -> str:
-    why = "<br>".join([linked_reason(step, text), *map(text, details(step))])
-    return row(f"{text(step.label)}<br>{code(step.key)}", text(step.machine.name if step.machine else ""), why)
+def _step(step: PlannedStep) -> Markup:
+    reason = link(step.reason.reused.url if step.reason.reused else "", text(step.reason.text))
+    why = lines([reason, *map(text, details(step))])
+    return row(lines([text(step.label), code(step.key)]), step.machine.name if step.machine else "", why)
 
 
-def _warnings(plan: Plan) -> Iterator[str]:
+def _warnings(plan: Plan) -> Iterator[Markup]:
     for rule, of_rule in groupby(grouped_warnings(plan.warnings), key=lambda warning: warning.rule):
         alike = list(of_rule)
         for warning in alike[:_MOST_ALIKE]:
             files = places_by_file(warning.places)
             more = [f"and {count(len(files[_MOST_ALIKE:]), 'more file')}"] if files[_MOST_ALIKE:] else []
-            yield row(text(warning.message), "<br>".join([*map(code, files[:_MOST_ALIKE]), *more]))
+            yield row(text(warning.message), lines([*map(code, files[:_MOST_ALIKE]), *more]))
         if rest := sum(len(warning.places) for warning in alike[_MOST_ALIKE:]):
-            yield row(f"and {rest:,} more of the kind {code(rule)}; the job's log has them all", "")
+            yield row(joined([f"and {rest:,} more of the kind ", code(rule), text("; the job's log has them all")]), "")

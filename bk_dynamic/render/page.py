@@ -1,57 +1,73 @@
-"""The frame and the parts of a self-contained HTML page. Arguments are HTML unless they are called text."""
+"""The frame and the parts of a self-contained HTML page. As in markup.py, a plain `str` is text."""
 
 from collections.abc import Iterable, Sequence
-from html import escape
 from importlib.resources import files
 
-from bk_dynamic.render.terminal import printable
+from markupsafe import Markup
 
-_NO_NETWORK = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
+from bk_dynamic.render.markup import NEWLINE, escaped, joined, tag
 
-
-def text(value: object) -> str:
-    return escape(printable(str(value)))
-
-
-def page(title_text: str, subtitle_text: str, sections: Iterable[str]) -> str:
-    style, script = (files("bk_dynamic.render").joinpath(name).read_text("utf-8") for name in ("page.css", "page.js"))
-    return f"""<!doctype html>
+_FRAME = Markup("""<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="{_NO_NETWORK}">
-<title>{text(title_text)}</title><style>{style}</style></head>
-<body><h1>{text(title_text)}</h1><p class="soft">{text(subtitle_text)}</p>
-{chr(10).join(filter(None, sections))}
-<script>{script}</script></body></html>"""
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<title>{title}</title><style>{style}</style></head>
+<body><h1>{title}</h1><p class="soft">{subtitle}</p>
+{sections}
+<script>{script}</script></body></html>""")
+_NO_NETWORK = Markup("default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'")
 
 
-def section(title_text: str, *parts: str) -> str:
-    return f"<section><h2>{text(title_text)}</h2>{''.join(parts)}</section>"
-
-
-def figures(pairs_text: Iterable[tuple[str, str]]) -> str:
-    cells = "".join(f"<div><b>{text(figure)}</b>{text(name)}</div>" for figure, name in pairs_text)
-    return f'<section class="figures">{cells}</section>'
-
-
-def table(header: Sequence[str], rows: Iterable[str]) -> str:
-    return f"<table><tr>{''.join(f'<th>{name}</th>' for name in header)}</tr>{chr(10).join(rows)}</table>"
-
-
-def row(*cells: str, attributes: str = "") -> str:
-    return f"<tr{attributes}>{''.join(f'<td>{cell} </td>' for cell in cells)}</tr>"
-
-
-def chart(rows: Iterable[tuple[str, str, str]], axis: str = "") -> str:
-    """Each row is a name as text, bars, and a figure as text."""
-    cells = (
-        f'<span title="{text(name)}">{text(name)}</span><div class="lane">{bars}</div>'
-        f'<span class="soft">{text(figure)}</span>'
-        for name, bars, figure in rows
+def page(title: str, subtitle: str, sections: Iterable[Markup | None]) -> Markup:
+    return _FRAME.format(
+        policy=_NO_NETWORK,
+        title=escaped(title),
+        subtitle=escaped(subtitle),
+        sections=joined(filter(None, sections), NEWLINE),
+        style=_own_file("page.css"),
+        script=_own_file("page.js"),
     )
-    top = f'<span></span><div class="axis">{axis}</div><span></span>' if axis else ""
-    return f'<div class="chart">{top}{"".join(cells)}</div>'
 
 
-def bar(length: float, scale: float, kinds: str = "", start: float = 0.0) -> str:
+def section(title: str, *parts: str) -> Markup:
+    return tag("section", tag("h2", title), *parts)
+
+
+def figures(pairs: Iterable[tuple[str, str]]) -> Markup:
+    """Headline figures, each with what it counts."""
+    return tag("section", *(tag("div", tag("b", figure), name) for figure, name in pairs), class_="figures")
+
+
+def table(header: Sequence[str], rows: Iterable[Markup]) -> Markup:
+    return tag("table", tag("tr", *(tag("th", name) for name in header)), joined(rows, NEWLINE))
+
+
+def row(*cells: str, **attributes: str) -> Markup:
+    return tag("tr", *(tag("td", cell, " ") for cell in cells), **attributes)
+
+
+def code(name: str) -> Markup:
+    return tag("code", name)
+
+
+def chart(rows: Iterable[tuple[str, Markup, str]], axis: Markup | None = None) -> Markup:
+    """A bar chart. Each row is a name, its bars and a figure."""
+    cells = [tag("span"), tag("div", axis, class_="axis"), tag("span")] if axis else []
+    for name, bars, figure in rows:
+        cells += [tag("span", name, title=name), tag("div", bars, class_="lane"), tag("span", figure, class_="soft")]
+    return tag("div", *cells, class_="chart")
+
+
+def bar(length: float, scale: float, kinds: str = "", start: float = 0.0) -> Markup:
+    """`scale` is the length of the full width, and `kinds` are classes of `.bar` in page.css."""
     scale = scale or 1.0
-    return f'<i class="bar {kinds}" style="margin-left:{start / scale:.2%};width:{length / scale:.2%}"></i>'
+    return tag("i", class_=f"bar {kinds}", style=f"margin-left:{start / scale:.2%};width:{length / scale:.2%}")
+
+
+def legend(opening: str, meanings: dict[str, str]) -> Markup:
+    """What each kind of bar means."""
+    entries = (tag("i", class_=f"bar {kinds}".strip()) + escaped(meaning) for kinds, meaning in meanings.items())
+    return tag("p", opening, *entries, class_="soft key")
+
+
+def _own_file(name: str) -> Markup:
+    return Markup(files("bk_dynamic.render").joinpath(name).read_text("utf-8"))

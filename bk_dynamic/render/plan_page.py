@@ -3,11 +3,15 @@
 import math
 from collections.abc import Sequence
 
+from markupsafe import Markup
+
 from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Plan, PlannedStep
 from bk_dynamic.model.review import Review
 from bk_dynamic.model.text import count
-from bk_dynamic.render.page import bar, chart, figures, page, row, section, table, text
-from bk_dynamic.render.review import REVIEW_HEADER, review_cells, review_phrase
+from bk_dynamic.render.markup import escaped, joined, lines, link, tag
+from bk_dynamic.render.page import bar, chart, code, figures, legend, page, row, section, table
+from bk_dynamic.render.review import review_phrase
+from bk_dynamic.render.review_rows import REVIEW_HEADER, review_cells
 from bk_dynamic.render.timeline import UNMEASURED_MINUTES, Slot, timeline
 from bk_dynamic.render.wording import (
     changes_phrase,
@@ -15,7 +19,6 @@ from bk_dynamic.render.wording import (
     file_lists,
     grouped_warnings,
     lane_phrase,
-    linked_reason,
     places_by_file,
     saved_phrase,
     sections,
@@ -26,7 +29,7 @@ _MOST_LINES = 500
 _BASES = {"timings": "{} min", "timeout": "up to {} min", "none": "not known", "person": "waits for a person"}
 
 
-def plan_page(plan: Plan) -> str:
+def plan_page(plan: Plan) -> Markup:
     slots, running = timeline(plan), plan.having(RUN)
     totals = [
         (f"{len(running):,} of {len(plan.steps):,}", "steps run"),
@@ -42,37 +45,31 @@ def plan_page(plan: Plan) -> str:
         *([_critical_path(slots)] if slots else []),
     ]
     lanes = [
-        row(f'<span class="{RUN if lane.triggered else SKIPPED}">{text(lane.name)}</span>', text(lane_phrase(lane)))
-        for lane in plan.lanes
+        row(tag("span", lane.name, class_=RUN if lane.triggered else SKIPPED), lane_phrase(lane)) for lane in plan.lanes
     ]
     warnings = [
-        row(_lines(places_by_file(warning.places)), text(warning.message))
-        for warning in grouped_warnings(plan.warnings)
+        row(_lines(places_by_file(warning.places)), warning.message) for warning in grouped_warnings(plan.warnings)
     ]
     sections = [
         figures(totals),
-        _review(plan.review) if plan.review else "",
-        _timeline(slots) if slots else section("Nothing runs", f"<p>{text(plan.why_nothing_runs())}</p>"),
+        _review(plan.review) if plan.review else None,
+        _timeline(slots) if slots else section("Nothing runs", tag("p", plan.why_nothing_runs())),
         _steps(plan),
         section("Lanes", table(("Lane", "Why"), lanes)),
-        section("Warnings", table(("Where", "What"), warnings)) if warnings else "",
+        section("Warnings", table(("Where", "What"), warnings)) if warnings else None,
         *(section(f"{title} ({len(files):,})", _lines(files)) for title, files in file_lists(plan).items()),
     ]
     return page(f"Plan for {plan.build.describe()}", changes_phrase(plan.changes), sections)
 
 
-def _review(review: Review) -> str:
-    rows = [row(*cells) for cells in review_cells(review, text, _code)]
+def _review(review: Review) -> Markup:
+    rows = [row(*cells) for cells in review_cells(review, escaped, code)]
     return section(review_phrase(review), table(REVIEW_HEADER, rows) if rows else "")
 
 
-def _code(name: str) -> str:
-    return f"<code>{text(name)}</code>"
-
-
-def _lines(names: Sequence[str]) -> str:
+def _lines(names: Sequence[str]) -> Markup:
     more = [f"and {len(names) - _MOST_LINES:,} more"] if len(names) > _MOST_LINES else []
-    return "<br>".join([*map(_code, names[:_MOST_LINES]), *more])
+    return lines([*map(code, names[:_MOST_LINES]), *more])
 
 
 def _critical_path(slots: list[Slot]) -> tuple[str, str]:
@@ -85,46 +82,46 @@ def _critical_path(slots: list[Slot]) -> tuple[str, str]:
     return f"{minutes:,.0f} min", "critical path, estimated from timings"
 
 
-def _timeline(slots: list[Slot]) -> str:
+def _timeline(slots: list[Slot]) -> Markup:
     total = max(slot.end for slot in slots) or 1.0
     unit = 10 ** math.floor(math.log10(total / 6))
     tick = next((step * unit for step in (1, 2, 5) if step * unit >= total / 6), 10 * unit)
-    axis = "".join(
-        f'<i style="left:{n * tick / total:.2%}">{n * tick:g} min</i>' for n in range(math.ceil(total * 0.92 / tick))
+    axis = joined(
+        tag("i", f"{n * tick:g} min", style=f"left:{n * tick / total:.2%}")
+        for n in range(math.ceil(total * 0.92 / tick))
     )
     rows = []
     for slot in slots:
         kinds = " ".join(
             ["hot"] * slot.critical + ["guess"] * (slot.basis != "timings") + ["thin"] * (len(slot.minutes) > 1)
         )
-        bars = "".join(bar(minutes, total, kinds, slot.start) for minutes in slot.minutes[:64])
+        bars = joined(bar(minutes, total, kinds, slot.start) for minutes in slot.minutes[:64])
         jobs = f"{len(slot.minutes)} x " if len(slot.minutes) > 1 else ""
         rows.append((slot.step.label, bars, jobs + _BASES[slot.basis].format(f"{max(slot.minutes):.0f}")))
-    key = (
-        '<p class="soft key">With enough agents.<i class="bar hot"></i>critical path<i class="bar"></i>from timings'
-        f'<i class="bar guess"></i>the timeout, or {UNMEASURED_MINUTES:g} min without one</p>'
-    )
+    guess = f"the timeout, or {UNMEASURED_MINUTES:g} min without one"
+    key = legend("With enough agents.", {"hot": "critical path", "": "from timings", "guess": guess})
     return section(f"Timeline ({count(len(slots), 'step')})", key, chart(rows, axis))
 
 
-def _steps(plan: Plan) -> str:
-    boxes = "".join(
-        f'<label><input type="checkbox" value="{key}" checked> {name}</label>' for key, name in _VERDICTS.items()
+def _steps(plan: Plan) -> Markup:
+    boxes = (
+        tag("label", tag("input", type="checkbox", value=key, checked=True), f" {name}")
+        for key, name in _VERDICTS.items()
     )
-    search = (
-        '<input id="search" type="search" placeholder="Filter by step, lane, hardware or reason" aria-label="Filter">'
-    )
+    hint = "Filter by step, lane, hardware or reason"
+    search = tag("input", id="search", type="search", placeholder=hint, aria_label="Filter")
     rows = [_step(step) for steps in sections(plan).values() for step in steps]
-    filters = f'<div class="filters">{search}{boxes}<span id="shown" class="soft"></span></div>'
+    filters = tag("div", search, *boxes, tag("span", id="shown", class_="soft"), class_="filters")
     return section("Steps", filters, table(("Verdict", "Step", "Lanes", "Hardware", "Why"), rows))
 
 
-def _step(step: PlannedStep) -> str:
+def _step(step: PlannedStep) -> Markup:
+    reason = link(step.reason.reused.url if step.reason.reused else "", step.reason.text)
     return row(
-        f'<span class="{step.verdict}">{"reused" if step.reason.reused else _VERDICTS[step.verdict]}</span>',
-        f'{text(step.label)} <code class="soft">{text(step.key)}</code>',
-        f'<span class="word">{text(", ".join(step.lanes) or "support")}</span>',
-        f'<span class="word">{text(step.machine.name if step.machine else "")}</span>',
-        linked_reason(step, text) + "".join(f'<br><span class="soft">{text(line)}</span>' for line in details(step)),
-        attributes=f' data-verdict="{step.verdict}"',
+        tag("span", "reused" if step.reason.reused else _VERDICTS[step.verdict], class_=step.verdict),
+        joined([step.label, tag("code", step.key, class_="soft")], " "),
+        tag("span", ", ".join(step.lanes) or "support", class_="word"),
+        tag("span", step.machine.name if step.machine else "", class_="word"),
+        lines([reason, *(tag("span", line, class_="soft") for line in details(step))]),
+        data_verdict=step.verdict,
     )

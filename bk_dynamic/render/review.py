@@ -1,15 +1,14 @@
-"""What an edit of the CI files does to each step: as text, as rows of a table, and as JSON."""
+"""What an edit of the CI files does to each step: as text and as JSON."""
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from bk_dynamic.model.review import ADDED, CHANGED, REMOVED, FieldEdit, Review, StepEdit
 from bk_dynamic.model.text import count
 from bk_dynamic.render.terminal import Page
 
-REVIEW_HEADER = ("Change", "Steps", "Lanes", "Fields", "Caused by")
 _STYLES = {ADDED: "green", REMOVED: "red", CHANGED: "yellow"}
 _LONGEST = 160
 _CONTEXT = 40
@@ -36,12 +35,12 @@ def review_phrase(review: Review) -> str:
 
 def add_review(page: Page, review: Review) -> None:
     page.heading(review_phrase(review))
-    for steps in _alike(review):
+    for steps in alike_steps(review):
         for step in steps:
             where = f"  [{', '.join([step.key, *step.lanes])}]  {step.place}"
             page.line(f"  {step.change} {step.label}", _STYLES[step.change], where, "dim")
         for edit in steps[0].fields:
-            first, *more = _lines(edit, steps[0].change)
+            first, *more = edit_lines(edit, steps[0].change)
             page.line(
                 f"      {edit.field}: {first}".rstrip(), None, f"  ({edit.place})" * (steps[0].change == CHANGED), "dim"
             )
@@ -49,24 +48,7 @@ def add_review(page: Page, review: Review) -> None:
                 page.line(f"        {line}")
 
 
-def review_cells(review: Review, text: Callable[[str], str], code: Callable[[str], str]) -> Iterator[list[str]]:
-    """Rows under REVIEW_HEADER. `text` and `code` make HTML of users' text."""
-    for steps in _alike(review):
-        change, fields = steps[0].change, []
-        for edit in steps[0].fields:
-            first, *more = _lines(edit, change)
-            fields += [code(f"{edit.field}: {first}".rstrip()), *map(code, more)]
-        names = [f"{text(step.label)} {code(step.key)}" for step in steps]
-        places = dict.fromkeys(edit.place for edit in steps[0].fields) or [steps[0].place]
-        lanes = ", ".join(dict.fromkeys(lane for step in steps for lane in step.lanes))
-        yield [change, _few(names, 10), text(lanes), _few(fields, 40), _few([code(str(each)) for each in places], 10)]
-
-
-def _few(lines: list[str], most: int) -> str:
-    return "<br>".join([*lines[:most], *([f"and {len(lines) - most:,} more"] if lines[most:] else [])])
-
-
-def _alike(review: Review) -> list[list[StepEdit]]:
+def alike_steps(review: Review) -> list[list[StepEdit]]:
     """An edit of a preset changes many steps in the same way, and is shown once for them all."""
     groups: dict[str, list[StepEdit]] = {}
     for step in sorted(review.steps, key=lambda step: list(_STYLES).index(step.change)):
@@ -74,7 +56,7 @@ def _alike(review: Review) -> list[list[StepEdit]]:
     return list(groups.values())
 
 
-def _lines(edit: FieldEdit, change: str) -> Sequence[str]:
+def edit_lines(edit: FieldEdit, change: str) -> Sequence[str]:
     """What follows the field's name, and the lines below it."""
     if change != CHANGED:
         return [_shown(_written(edit.after if change == ADDED else edit.before))]

@@ -1,7 +1,6 @@
 """Phrases that the text, the annotation and the page share."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from bk_dynamic.model.findings import Finding, Place
@@ -129,11 +128,3 @@ def _tests_phrase(step: PlannedStep) -> str:
 
 def gating_phrase(step: PlannedStep) -> str:
     return "no (soft fail)" if step.soft_fail else "no (optional)" if step.optional else "yes"
-
-
-def linked_reason(step: PlannedStep, text: Callable[[str], str]) -> str:
-    """As HTML, which `text` makes of text. A reused step's leads to the build that it passed in."""
-    url = step.reason.reused.url if step.reason.reused else ""
-    if not re.fullmatch(r"https?://[\w./:%-]+", url):  # It comes from the store.
-        return text(step.reason.text)
-    return f'<a href="{url}">{text(step.reason.text)}</a>'
