@@ -1,11 +1,13 @@
 """What the closing step says of the sharded steps: lines for its log, and the annotation of failed and flaky tests."""
 
 from collections.abc import Sequence
-from html import escape
+
+from markupsafe import Markup
 
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.text import count, some
-from bk_dynamic.render.annotation_parts import code, folded, row, table, text
+from bk_dynamic.render.annotation_parts import annotation, code, folded, row, table, text
+from bk_dynamic.render.markup import joined, link, tag
 from bk_dynamic.render.terminal import log_line
 from bk_dynamic.shards.closed_step import ClosedStep
 from bk_dynamic.shards.journal import PASSED, RECORDS, SKIPPED, UNFINISHED, Attempt, Mishap
@@ -77,7 +79,7 @@ def tests_annotation(steps: Sequence[ClosedStep], build: Build) -> str:
         for title, rows in (("Failed", failed), ("Flaky", flaky))
         if rows
     ]
-    return "\n\n".join([f"<p><strong>bk-dynamic</strong>: {'; '.join(said)}</p>", *tables]) + "\n"
+    return annotation("; ".join(said), tables)
 
 
 def tests_style(steps: Sequence[ClosedStep]) -> str:
@@ -85,17 +87,16 @@ def tests_style(steps: Sequence[ClosedStep]) -> str:
     return "error" if red else "warning"
 
 
-def _mishap_row(step: ClosedStep, mishap: Mishap, build: Build) -> str:
+def _mishap_row(step: ClosedStep, mishap: Mishap, build: Build) -> Markup:
     notes = ["the job ended during this test"] if mishap.outcome == UNFINISHED else []
     notes += ["its step lets this pass"] if mishap.outcome != PASSED and not step.holds_the_build else []
     test = code(mishap.test) + (f" ({'; '.join(notes)})" if notes else "")
-    return row(test, "<br>".join(_link(attempt, build) for attempt in mishap.attempts))
+    return row(test, joined((_link(attempt, build) for attempt in mishap.attempts), tag("br")))
 
 
-def _link(attempt: Attempt, build: Build) -> str:
+def _link(attempt: Attempt, build: Build) -> Markup:
     first = attempt.first
     name = text(attempt.name + (f", retry {first.attempt}" if first.attempt else ""))
     where = f"{build.get('ORGANIZATION_SLUG')}/{build.get('PIPELINE_SLUG')}/builds/{build.get('BUILD_NUMBER')}"
     page = build.get("BUILD_URL") or f"https://buildkite.com/{where}"
-    address = escape("".join(f"{page}#{first.job}".split()))
-    return f'<a href="{address}">{name}</a>' if first.job else name
+    return link("".join(f"{page}#{first.job}".split()), name) if first.job else name
