@@ -17,6 +17,9 @@ class Finding(NamedTuple):
     rule: str
     message: str
     severity: str = "error"
+    # What a warning is about within its step: a path, a field or a name, never prose, since lint's baselines keep it.
+    # Empty if it is about the step as a whole.
+    subject: str = ""
 
     def __str__(self) -> str:
         return f"{self.place}: {self.severity}: {self.message} [{self.rule}]"
@@ -47,8 +50,8 @@ class Findings:
     def error(self, place: Place, rule: str, message: str) -> None:
         self._seen[Finding(place, rule, message)] = None
 
-    def warn(self, place: Place, rule: str, message: str) -> None:
-        self._seen[Finding(place, rule, message, "warning")] = None
+    def warn(self, place: Place, rule: str, message: str, subject: str = "") -> None:
+        self._seen[Finding(place, rule, message, "warning", subject)] = None
 
     def extend(self, findings: Iterable[Finding]) -> None:
         self._seen.update(dict.fromkeys(findings))

@@ -33,7 +33,7 @@ class NearMisses:
                 continue
             if (meant := self._meant(within, name)) and meant not in fields:
                 message = f'nothing reads "{name}"; did you mean "{meant}"? If not, list it in `extra_fields`'
-                findings.warn(place_of(fields, name), "unknown-field", message)
+                findings.warn(place_of(fields, name), "unknown-field", message, name)
 
 
 def _fields_read(project: Project, sweep: Sweep) -> Iterator[str]:

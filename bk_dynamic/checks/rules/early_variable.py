@@ -33,7 +33,7 @@ def check(survey: Survey) -> None:
             for name in (name for name in early if re.search(rf"\$\{{?{name}\b", re.sub(r"[$\\]\$", "", command))):
                 message = f"${name} is replaced at upload, before the job has its own value; write $${name}"
                 place = place_of(raw, "commands" if "commands" in raw else "command", index)
-                survey.findings.warn(place, "early-variable", message)
+                survey.findings.warn(place, "early-variable", message, name)
 
 
 def _names(secret: object) -> list[str]:

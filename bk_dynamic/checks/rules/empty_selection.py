@@ -24,11 +24,13 @@ def check(survey: Survey) -> None:
             missing = [path for path in selection.missing if path not in ("and", "or", "not")]
             if missing := missing + selection.missing_tests():
                 message = f"`{selection.command}` names {missing[0]}, which is not in the repository; correct the path"
+                subject = missing[0]
             elif all(selection.takes(test, case) is False for test, case in cases):
                 message = f"`{selection.command}` selects no test; correct its paths, -m or -k, or remove it"
+                subject = str(selection.command)
             else:
                 continue
-            survey.findings.warn(step.commands_place, "empty-selection", message)
+            survey.findings.warn(step.commands_place, "empty-selection", message, subject)
 
 
 def _enters_a_link(selection: Selection, survey: Survey) -> bool:

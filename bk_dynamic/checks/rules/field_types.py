@@ -34,8 +34,11 @@ def check(survey: Survey, outline: Outline) -> None:
                 continue  # A sweep may fill in a list or a mapping.
             for misfit in _misfits(body[field], STEP[field], (field,)):
                 name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in misfit.route)[1:]
-                report = survey.findings.warn if misfit.rule == "unknown-field" else survey.findings.error
-                report(place_of(raw, *misfit.route), misfit.rule, f"`{name}` {misfit.problem}")
+                place, message = place_of(raw, *misfit.route), f"`{name}` {misfit.problem}"
+                if misfit.rule == "unknown-field":
+                    survey.findings.warn(place, misfit.rule, message, name)
+                else:
+                    survey.findings.error(place, misfit.rule, message)
 
 
 def _misfits(value: Any, shape: Shape, route: _Route) -> Iterator[_Misfit]:

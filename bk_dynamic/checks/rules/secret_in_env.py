@@ -25,7 +25,7 @@ def check(survey: Survey) -> None:
                     f"{cause}, so agent v4 refuses the upload; rename the variable, set it in the job or by `secrets`, "
                     "or give the planning step BUILDKITE_AGENT_PIPELINE_UPLOAD_ALLOW_SECRETS=true"
                 )
-                survey.findings.warn(_place(step, route, name, survey), "secret-in-env", message)
+                survey.findings.warn(_place(step, route, name, survey), "secret-in-env", message, name)
 
 
 def _cause(name: str, value: str) -> str | None:

@@ -13,4 +13,4 @@ def check(survey: Survey) -> None:
         if not any(name_matches(pattern, key) for key in keys):
             hint = suggest(pattern, keys, "a support step runs only when it is needed")
             message = f'"{pattern}" in `always` matches no step of a lane{hint}'
-            survey.findings.warn(project.place("always", index), "unmatched-name", message)
+            survey.findings.warn(project.place("always", index), "unmatched-name", message, pattern)

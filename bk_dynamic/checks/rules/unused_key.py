@@ -10,4 +10,5 @@ def check(survey: Survey) -> None:
         survey.lanes.entries(paths, survey.project.place("audit"))
     for key, (_, place) in survey.project.registry.items():
         if key not in survey.lanes.used_keys:
-            survey.findings.warn(place, "unused-key", f'no step names the registry key "{key}"; use it or remove it')
+            message = f'no step names the registry key "{key}"; use it or remove it'
+            survey.findings.warn(place, "unused-key", message, key)
