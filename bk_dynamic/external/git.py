@@ -54,6 +54,10 @@ class Git:
         """The number of commits along first parents."""
         return int(self._run("rev-list", "--count", "--first-parent", "--end-of-options", name, "--").output)
 
+    def first_parents(self, commit: str) -> list[str]:
+        """The commits of a branch itself, newest first, without those that it merged."""
+        return _text(self._run("rev-list", "--first-parent", commit, "--").output).split()
+
     def ancestors(self, commit: str, most: int) -> list[str]:
         """Itself first, and no parent before its children."""
         return _text(self._run("rev-list", "--date-order", f"--max-count={most}", commit, "--").output).split()
