@@ -13,6 +13,7 @@ from bk_dynamic.syntax.validation import validate, validate_section
 from bk_dynamic.syntax.yaml_reader import read_documents, read_mapping
 
 if TYPE_CHECKING:
+    from bk_dynamic.model.defer_config import Defer
     from bk_dynamic.model.priority_config import Priority
     from bk_dynamic.model.reuse_config import Reuse
     from bk_dynamic.model.sweep_config import Sweep
@@ -56,6 +57,9 @@ class _Loader:
         lane_files, sweeps = self.lanes()
         written, priority = (self.written, None) if config.priority is None else self.priority()
         reuse = None if config.reuse is None else self.reuse()
+        defer = None if self.written.get("defer", False) is False else self.defer()
+        if defer and not reuse:
+            reuse = self.reuse_for(defer)
         holders = [
             *self.documents.values(),
             *(defaults.others for defaults in config.mirrors.values()),
@@ -75,6 +79,7 @@ class _Loader:
             sweeps=sweeps,
             priority=priority,
             reuse=reuse,
+            defer=defer,
             pipeline=self.pipeline(),
             shards=config.sharding.automatic_shard or _asks_for_shards(holders),
             sources=self.sources,
@@ -211,6 +216,26 @@ class _Loader:
             written = Map(*self.place("reuse")).changed({"by": by})
         settings = validate(Reuse, written, self.findings)
         return settings if settings and settings.by != "off" else None
+
+    def defer(self) -> "Defer | None":
+        from bk_dynamic.model.defer_config import Defer
+
+        written = self.written["defer"]
+        settings = validate(Defer, written, self.findings) if isinstance(written, Map) else None
+        if not isinstance(written, Map) or written.keys() <= {"shadow"}:
+            message = "`defer` needs a `budget` or a `batch`; write `defer: {budget: 1000, batch: {commits: 12}}`"
+            self.findings.error(self.place("defer"), "bad-value", message)
+        return settings
+
+    def reuse_for(self, defer: "Defer") -> "Reuse":
+        """Return the reuse of steps that `defer` includes, for a config that asks for none itself."""
+        from bk_dynamic.model.reuse_config import Reuse
+
+        by = self.config.reuse.get("by") if isinstance(self.config.reuse, dict) else self.config.reuse
+        if by in (False, "off"):
+            message = "`defer` includes the reuse of steps, so `reuse` cannot be off; remove one of the two"
+            self.findings.error(self.place("reuse"), "bad-value", message)
+        return Reuse(shadow=defer.shadow)
 
     def from_policy(self, value: Any, policy: Map) -> Any:
         if isinstance(value, Seq):

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+CATCH_UP = "catch-up"
+
 
 class ServerEnv(NamedTuple):
     """The variables that Buildkite itself holds for a build. The agent and its hooks add others to a job."""
@@ -38,6 +40,15 @@ class Build:
         return self.branch == self.default_branch and not (self.is_pull_request or self.get("TAG"))
 
     @property
+    def defer_switch(self) -> str:
+        return self.env.get("BK_DYNAMIC_DEFER", "").strip().lower()
+
+    @property
+    def catches_up(self) -> bool:
+        """Whether it is to run all that the default branch owes. It is then planned as a push, whatever started it."""
+        return self.defer_switch == CATCH_UP and self.on_default_branch
+
+    @property
     def awaits_merge(self) -> bool:
         return self.is_pull_request or self.in_merge_queue
 
@@ -55,6 +66,8 @@ class Build:
             return "pull_request"
         if self.get("TAG"):
             return "tag"
+        if self.catches_up:
+            return "push"
         return {"schedule": "schedule", "webhook": "push", "": "push"}.get(self.get("SOURCE"), "manual")
 
     @property

@@ -191,6 +191,8 @@ class Config(Section):
         default=None, description="An s3://, gs:// or az:// URL, or a folder, for what builds remember."
     )
     reuse: Any = Field(default=None, description="Leave out what has passed on the same inputs.")
+    defer: Any = Field(default=None, description="A budget for pull requests, and batches on the default branch.")
+    bisect: bool | None = Field(default=None, description="Find the commit that broke a step. Default: with a batch.")
     priority: Any = Field(default=None, description="Rules that add up to each step's priority.")
     lint: Any = None
     audit: Any = None

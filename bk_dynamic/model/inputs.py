@@ -11,6 +11,7 @@ from bk_dynamic.model.documents import Map, place_of
 from bk_dynamic.model.findings import Finding, Place
 
 if TYPE_CHECKING:
+    from bk_dynamic.model.defer_config import Defer
     from bk_dynamic.model.history import History
     from bk_dynamic.model.priority_config import Priority
     from bk_dynamic.model.reuse_config import Reuse
@@ -72,12 +73,20 @@ class Project:
     sweeps: "Mapping[str, Sweep]"
     priority: "Priority | None"
     reuse: "Reuse | None"  # None if it is off.
+    defer: "Defer | None"  # None if it is off.
     pipeline: Any  # .buildkite/pipeline.yml, whose keys are present in every build.
     shards: bool  # Whether any step may ask for timings.
     sources: Mapping[str, str]  # Each file read, and each link's target -> that file.
 
     def place(self, *path: str | int) -> Place:
         return place_of(self.written, *path)
+
+    @property
+    def bisects(self) -> bool:
+        """Whether a new failure on the default branch is traced to its commit. A batch turns that on."""
+        if self.config.bisect is None:
+            return self.defer is not None and self.defer.batch is not None
+        return self.config.bisect
 
 
 class Commit(NamedTuple):

@@ -10,7 +10,7 @@ from bk_dynamic.model.sections import Env, Paths, Section, Text, Words
 
 OUR_FIELDS = frozenset(
     "source_file_dependencies optional after working_dir device num_devices mirror_hardwares mirror "
-    "reuse deploys automatic_shard unless_changed unless_matched".split()
+    "reuse defer bisect deploys automatic_shard unless_changed unless_matched".split()
 )
 # Buildkite's other names for fields that a file, a preset, a rule or sharding may set too.
 FIELD_ALIASES = {"agent_query_rules": "agents", "artifacts": "artifact_paths", "timeout": "timeout_in_minutes"}
@@ -77,6 +77,8 @@ class StepFields(Section):
     unless_matched: Words | None = None
     optional: bool = False
     reuse: bool = True
+    defer: bool = True
+    bisect: bool = True
     deploys: bool = False
     after: Words | None = None
     working_dir: Text | None = None

@@ -53,6 +53,8 @@ class Step:
     optional: bool = False
     deploys: bool = False
     reusable: bool = True  # Neither it nor its group says `reuse: false`.
+    deferrable: bool = True  # The same for `defer: false`.
+    bisectable: bool = True  # The same for `bisect: false`.
     setup: Sequence[str] = ()
     working_dir: str | None = None
     commands: Sequence[str] = ()
