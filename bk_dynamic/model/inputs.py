@@ -126,8 +126,9 @@ class Request(NamedTuple):
 
 
 def only_keys(values: Sequence[str]) -> list[str]:
-    """Separated by commas or spaces, or as a JSON list."""
-    return list(dict.fromkeys(key for value in values for key in re.findall(r"""[^\s,\[\]"']+""", value)))
+    """The keys in --only, separated by commas or spaces, or as a JSON list. Those of our own steps are left out."""
+    keys = dict.fromkeys(key for value in values for key in re.findall(r"""[^\s,\[\]"']+""", value))
+    return [key for key in keys if not re.fullmatch(r"bk-dynamic-(close(-again.*)?|offer-.+|wait-.+)", key)]
 
 
 class Planner(NamedTuple):

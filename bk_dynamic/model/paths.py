@@ -1,21 +1,41 @@
 """The entries of a list of paths."""
 
-from typing import Any, NamedTuple
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
 
 from bk_dynamic.model.findings import Place
 
+_GLOB_SIGN = re.compile(r"[*?{\[\\]")
+
+
+class FileRule(Protocol):
+    """Stands for files that no pattern can describe, such as those that a Go package needs."""
+
+    def among(self, files: Sequence[str]) -> list[str]:
+        """The files that it stands for, in the given order."""
+
+    def explain(self, file: str) -> str:
+        """Why it stands for a file, as the end of a sentence; or empty text."""
+
 
 class Entry(NamedTuple):
-    pattern: str  # A path without its last slash ("" is the root), or a glob.
-    glob: bool
+    pattern: str  # A path without its last slash ("" is the root), a glob, or the unique name of a rule.
+    glob: bool  # It matches whole paths, and not all that lies below one.
     written: str
     place: Place
     key: str | None = None  # The registry key that the list named.
     unless: "tuple[Entry, ...]" = ()
+    rule: FileRule | None = None  # If set, it decides in place of the pattern.
 
     @property
     def meaning(self) -> tuple[Any, ...]:
         return self.pattern, self.glob, frozenset(entry.meaning for entry in self.unless)
+
+    @property
+    def is_one_file(self) -> bool:
+        """Whether it is a glob with no wildcard, which matches just that path."""
+        return self.glob and self.rule is None and not _GLOB_SIGN.search(self.pattern)
 
     def describe(self) -> str:
         return f"{self.written} (key {self.key})" if self.key else self.written

@@ -21,6 +21,12 @@ class Written:
     children: "Sequence[Written]" = ()
     values: Mapping[str, Any] = field(default_factory=dict)  # A sweep job's.
     chosen: Reason | None = None  # Why a sweep job runs.
+    # The project's own fields that have a name of ours. `raw` lacks them, so only rules and placeholders see them.
+    shadowing: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def all_fields(self) -> Mapping[str, Any]:
+        return {**self.raw, **self.shadowing} if self.shadowing else self.raw
 
     @property
     def place(self) -> Place:

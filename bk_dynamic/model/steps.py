@@ -66,10 +66,10 @@ class Step:
     paths: Entries = ()
     undeclared: bool = True
     group_paths: Entries | None = None  # These must match as well.
+    excluded: Entries = ()  # The `!` entries of its lists and its group's. They hold for its own files too.
+    only_listed: bool = False  # It or its group selects by `if_changed`, which matches only what it lists.
     unless: tuple[Unless, ...] = ()
-    skippable: bool = (
-        False  # Buildkite's meaning of if_changed holds for it: if it is not selected, nothing pulls it in.
-    )
+    skippable: bool = False  # As with Buildkite's if_changed: if it is not selected, nothing pulls it in.
     needs: Sequence[Need] = ()
     after: Sequence[Need] = ()
     behind: "tuple[Barrier, ...]" = ()
@@ -96,6 +96,14 @@ class Step:
     @property
     def all_paths(self) -> Entries:
         return self.paths + (self.group_paths or ())
+
+    @property
+    def runner_files(self) -> Entries:
+        return self.runner.files if self.runner else ()
+
+    @property
+    def watches_own_files(self) -> bool:
+        return bool(self.paths) and self.kind == "command" and not self.only_listed
 
     @property
     def is_gate(self) -> bool:
@@ -128,7 +136,7 @@ class Step:
             repr(self.sharding.settings) if self.sharding else None,
             frozenset(entry.meaning for entry in self.paths),
             frozenset(entry.meaning for entry in self.group_paths or ()),
-            frozenset(entry.meaning for entry in self.runner.files) if self.runner else frozenset(),
+            frozenset(entry.meaning for entry in self.runner_files),
         )
 
 

@@ -31,16 +31,16 @@ def suite_of(project: Project, findings: Findings, inventory: Mapping[str, list[
 
 
 def job_script(step: Step, build: Build) -> str:
-    return _after_upload("\n".join(script_of(step)), build.env)
+    return after_upload("\n".join(script_of(step)), build.env)
 
 
 def commands_of(step: Step, build: Build, suite: Suite) -> list[Command]:
-    env = {name: _after_upload(as_text(value), build.env) for name, value in step.body.get("env", {}).items()}
+    env = {name: after_upload(as_text(value), build.env) for name, value in step.body.get("env", {}).items()}
     return walk(job_script(step, build), env | dict.fromkeys(("PATH", "PYTHONPATH"), INHERITED), suite.read_script)
 
 
-def _after_upload(text: str, env: Mapping[str, str]) -> str:
-    """What the agent or Buildkite fills in and we cannot is marked unknown."""
+def after_upload(text: str, env: Mapping[str, str]) -> str:
+    """The text as the job gets it. What the agent or Buildkite fills in, and we cannot, is marked unknown."""
     parts = (
         UNKNOWN if isinstance(piece, Reference) and piece.name not in env else interpolate(as_written(piece), env)
         for piece in pieces(text)

@@ -19,11 +19,17 @@ class Hit(NamedTuple):
 
     @property
     def trigger(self) -> str:
-        return self.entry.key or self.entry.pattern + "/" * (not self.entry.glob and self.file != self.entry.pattern)
+        is_folder = not self.entry.glob and self.file != self.entry.pattern
+        return self.entry.key or (f"{self.entry.pattern}/" if is_folder else self.entry.pattern)
+
+    @property
+    def subject(self) -> str:
+        """The file, as the start of a sentence."""
+        return f"{self.file}, linked as {self.alias}," if self.alias else self.file
 
     def __str__(self) -> str:
-        through = f", linked as {self.alias}," if self.alias else ""
-        return f"{self.file}{through} matches {self.entry.describe()}"
+        why = self.entry.rule.explain(self.alias or self.file) if self.entry.rule else ""
+        return f"{self.subject} matches {self.entry.describe()}{why}"
 
 
 class FileIndex:
@@ -42,7 +48,7 @@ class FileIndex:
         return {self.aliases.get(name, name) for name in names}
 
     def without(self, names: Iterable[str]) -> "FileIndex":
-        """Less some files, under all of their names."""
+        """The index less some files, under all of their names."""
         gone = self.real(names)
         kept = {name for name in self._all if self.aliases.get(name, name) not in gone}
         aliases = {name: file for name, file in self.aliases.items() if name in kept}
@@ -55,14 +61,15 @@ class FileIndex:
     def first(self, entries: Entries) -> Hit | None:
         for entry in entries:
             if files := self.matching(entry):
-                return (
-                    Hit(self.aliases[files[0]], entry, files[0]) if files[0] in self.aliases else Hit(files[0], entry)
-                )
+                return self.hit(files[0], entry)
         return None
+
+    def hit(self, name: str, entry: Entry) -> Hit:
+        return Hit(self.aliases[name], entry, name) if name in self.aliases else Hit(name, entry)
 
     @property
     def certain(self) -> "FileIndex":
-        """Without what only may have changed, below a submodule or a link."""
+        """The index less what only may have changed, below a submodule or a link."""
         return self._plain
 
     def union(self, entries: Iterable[Entry]) -> set[str]:
@@ -70,7 +77,7 @@ class FileIndex:
         return set().union(*distinct.values())
 
     def holders(self, paths: Collection[str]) -> list[str]:
-        """Those of some plain paths that would match as entries."""
+        """The plain paths, of those given, that would match a file as entries."""
         if self.closed or len(paths) < len(self.files):
             return [path for path in paths if self._below(path) or self._closed_above(path)]
         above = {path for file in self.files for path in folders_up(file)}
@@ -87,6 +94,10 @@ class FileIndex:
             files = self.matching(entry._replace(unless=()))
             discounted = [self._plain._as_set(other) for other in entry.unless] if files else []
             return sorted(set(files).difference(*(set(files) & others for others in discounted)))
+        if entry.rule:
+            return entry.rule.among(self.files)
+        if entry.is_one_file:
+            return [entry.pattern] if entry.pattern in self._all else self._closed_above(entry.pattern)
         if entry.glob:
             found = {
                 file for glob in parse_glob(entry.pattern) for file in self._candidates(glob) if glob.matches(file)
@@ -109,7 +120,8 @@ class FileIndex:
     def _below(self, path: str) -> list[str]:
         if not path:
             return self.files
-        return [path] * (path in self._all) + files_below(self.files, path)
+        below = files_below(self.files, path)
+        return [path, *below] if path in self._all else below
 
     def _candidates(self, glob: SimpleGlob) -> Iterator[str]:
         forward = _starting(self.files, glob.prefix)
@@ -136,6 +148,8 @@ def _starting(names: list[str], prefix: str) -> slice:
 
 def lies_within(entry: Entry, outer: Entries) -> bool:
     """Whether `outer` covers all that `entry` stands for, judged by sample paths."""
+    if entry.rule:
+        return any(entry.pattern == other.pattern for other in outer)
     if entry.glob:
         return any(FileIndex([glob.sample]).first(outer) for glob in parse_glob(entry.pattern))
     return FileIndex([entry.pattern, f"{entry.pattern}/\0"]).first(outer) is not None

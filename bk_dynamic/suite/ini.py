@@ -36,6 +36,11 @@ class Ini(NamedTuple):
     def naming(self) -> tuple[tuple[str, ...], ...]:
         return self.python_classes, self.python_functions
 
+    @property
+    def test_file_patterns(self) -> tuple[str, ...]:
+        """The names of the files that may hold tests, doctests included."""
+        return ("*.py",) if "--doctest-modules" in self.addopts else self.python_files
+
     def is_test_file(self, path: str) -> bool:
         return path.endswith(".py") and matches_path(self.python_files, path)
 

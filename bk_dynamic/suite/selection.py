@@ -133,12 +133,12 @@ def selections_of(commands: Iterable[Command], suite: Suite) -> list[Selection]:
     """One for each command that is pytest."""
     calls = ((command, pytest_arguments(command)) for command in commands)
     return [
-        Selection(_in_its_folder(command), arguments, suite) for command, arguments in calls if arguments is not None
+        Selection(in_its_folder(command), arguments, suite) for command, arguments in calls if arguments is not None
     ]
 
 
-def _in_its_folder(command: Command) -> Command:
-    """A launcher may change folder first."""
+def in_its_folder(command: Command) -> Command:
+    """The command with its folder unknown, if a launcher such as `uv run --directory` changes folder first."""
     moves = any(word.partition("=")[0] in ("--directory", "--cwd", "-C") for word in command.words)
     return command._replace(folder=UNKNOWN) if moves and "run" in command.words[:4] else command
 

@@ -31,6 +31,11 @@ def is_glob(text: str) -> bool:
     return "*" in text or "?" in text or "{" in text or "[" in text or "\\" in text
 
 
+def escape_glob(path: str) -> str:
+    """A glob that matches just this path."""
+    return re.sub(r"[*?{\[\\]", r"\\\g<0>", path) if is_glob(path) else path
+
+
 def foreign_syntax(text: str) -> str | None:
     """The rest of a message, if the text will not match what its author seems to mean."""
     plain = re.sub(r"\\.", "", text[: limits.GLOB_CHARACTERS])

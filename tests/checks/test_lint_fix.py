@@ -11,7 +11,8 @@ from bk_dynamic.checks.lint_report import Addition, ListAddress, Removal
 from bk_dynamic.model.findings import Place
 from tests.support.repo import CONFIG, STEPS, step
 
-FILES = {"run.sh": "true", "src/a.py": "", "src/moved/b.py": ""}
+# A step watches the list that it names, but lint has to ask for what is listed.
+FILES = {"todo.txt": "run.sh", "run.sh": "true", "src/a.py": "", "src/moved/b.py": ""}
 
 
 def fixed(repo, text, **config):
@@ -32,13 +33,13 @@ def fixed(repo, text, **config):
         (" [gone/, src/, lost/]  # Kept.", " [src/, run.sh]  # Kept."),
         (' ["src/", "!lost/", gone/]', ' ["src/", "run.sh"]'),
         (" [\n    gone/,  # One.\n    src/,  # Two.\n  ]", " [\n    # One.\n    src/,  # Two.\n    run.sh,\n  ]"),
-        (" []", " [run.sh]"),
+        (" []", " [todo.txt, run.sh]"),
         (" src/  # Kept.", "\n    - src/  # Kept.\n    - run.sh"),
         ("\n    src/", "\n    - src/\n    - run.sh"),
     ],
 )  # fmt: skip
 def test_only_the_list_changes(repo, before, after):
-    around = "# Über.\n- command:   bash run.sh\n  source_file_dependencies:{}\n\n\n- {{command: gone/}}"
+    around = "# Über.\n- command:   xargs sh < todo.txt\n  source_file_dependencies:{}\n\n\n- {{command: gone/}}"
     assert fixed(repo, around.format(before)) == around.format(after)
 
 
@@ -47,17 +48,17 @@ def test_anchors_groups_mirrors_and_if_changed(repo):
         x-base: &base {source_file_dependencies: [src/]}
         steps:
           - {key: owner, command: "true", source_file_dependencies: &paths [src/]}
-          - {key: alias, command: bash run.sh, source_file_dependencies: *paths}
-          - {key: merged, command: bash run.sh, <<: *base}
-          - {key: keyed, command: bash run.sh, source_file_dependencies: core}
+          - {key: alias, command: xargs sh < todo.txt, source_file_dependencies: *paths}
+          - {key: merged, command: xargs sh < todo.txt, <<: *base}
+          - {key: keyed, command: xargs sh < todo.txt, source_file_dependencies: core}
           - {key: other, command: "true", source_file_dependencies: core}
-          - {key: agent, command: bash run.sh, if_changed: {include: src/**, exclude: src/a.py}}
-          - {key: parent, command: "true", if_changed: src/**, mirror: {m: {command: bash run.sh, agents: {}, source_file_dependencies: [src/]}}}
+          - {key: agent, command: xargs sh < todo.txt, if_changed: {include: src/**, exclude: src/a.py}}
+          - {key: parent, command: "true", if_changed: src/**, mirror: {m: {command: xargs sh < todo.txt, agents: {}, source_file_dependencies: [src/]}}}
           - group: g
             source_file_dependencies: [src/]
             steps:
-              - {key: inherits, command: bash run.sh}
-              - {key: both, command: bash run.sh, source_file_dependencies: [src/a.py]}
+              - {key: inherits, command: xargs sh < todo.txt}
+              - {key: both, command: xargs sh < todo.txt, source_file_dependencies: [src/a.py]}
     """
     fixed(repo, text, registry={"core": ["src/"]}, mirrors={"m": {}})
     repo.commit()
@@ -81,7 +82,7 @@ def test_what_is_silenced_accepted_or_not_yet_in_git_stays(repo):
 
 
 def test_a_file_keeps_its_line_ends_mark_mode_and_link(repo):
-    text = "\ufeff- command: bash run.sh\r\n  source_file_dependencies:\r\n  - gone/\r\n  - src/\r\n"
+    text = "\ufeff- command: xargs sh < todo.txt\r\n  source_file_dependencies:\r\n  - gone/\r\n  - src/\r\n"
     repo.project([]).write({"real.yml": text.encode()})
     (repo.path / STEPS).unlink()
     (repo.path / STEPS).symlink_to("../real.yml")
@@ -93,21 +94,22 @@ def test_a_file_keeps_its_line_ends_mark_mode_and_link(repo):
 
 
 def test_json_stays_json_and_odd_names_stay_names(repo):
-    steps = [step("a", ["src/"], command="cat 'a [1].txt' core 1.10 '!x'"), step("b", "core")]
+    names = ("a [1].txt", "core", "1.10", "!x")
+    steps = [step("a", ["src/"], command="cat todo.txt"), step("b", "core")]
     repo.project(json.dumps(steps), registry={"core": ["src/"]})
-    repo.commit(FILES | dict.fromkeys(("a [1].txt", "core", "1.10", "!x"), ""))
+    repo.commit(FILES | dict.fromkeys(names, "") | {"todo.txt": "\n".join(names)})
     repo.run("lint", "--fix")
     repo.commit()
     assert len(json.loads((repo.path / STEPS).read_text())[0]["source_file_dependencies"]) == 5
-    assert [repo.plan([name]).running for name in ("a [1].txt", "core", "1.10", "!x")] == [{"a"}] * 4
+    assert [repo.plan([name]).running for name in names] == [{"a"}] * 4
 
 
 @pytest.mark.parametrize(
     "data",
     [
-        b"- command: bash run.sh\n  source_file_dependencies: |\n    src/\n",
-        "- command: bash run.sh\n  source_file_dependencies: [src/]\n".encode("utf-16"),
-        b"- command: bash run.sh\n  source_file_dependencies: [src/]\n  depends_on: gone\n",
+        b"- command: xargs sh < todo.txt\n  source_file_dependencies: |\n    src/\n",
+        "- command: xargs sh < todo.txt\n  source_file_dependencies: [src/]\n".encode("utf-16"),
+        b"- command: xargs sh < todo.txt\n  source_file_dependencies: [src/]\n  depends_on: gone\n",
     ],
 )
 def test_a_file_that_cannot_be_fixed_stays_whole(repo, data):
@@ -117,7 +119,7 @@ def test_a_file_that_cannot_be_fixed_stays_whole(repo, data):
 
 
 def test_the_cost_is_replayed(repo):
-    repo.project([step("a", ["src/"], command="bash run.sh", timeout_in_minutes=10)]).commit(FILES)
+    repo.project([step("a", ["src/"], command="xargs sh < todo.txt", timeout_in_minutes=10)]).commit(FILES)
     for name in ("src/a.py", "run.sh", "docs.md"):
         repo.commit({name: "true "})
     said = repo.run("lint", "--fix").out

@@ -24,10 +24,23 @@ def advised(repo, *options):
     ],
 )  # fmt: skip
 def test_scripts_and_data(repo, command, files, paths):
-    repo.project([step("a", ["tests/unit/test_a.py"], command=command)]).commit(FILES | files)
+    """`if_changed` matches only what it lists, so lint asks for the step's own files too."""
+    repo.project([step("a", if_changed="tests/unit/test_a.py", command=command)]).commit(FILES | files)
     assert [(rule, sorted(found)) for rule, found in advised(repo)] == (
         [("uncovered-file", sorted(paths))] if paths else []
     )
+
+
+def test_own_files_are_not_asked_for_but_what_they_import_is(repo):
+    files = {"ci/a.sh": "python run.py; pytest tests", "run.py": "import src.a", "conftest.py": ""}
+    repo.project([step("a", ["src/b.py"], command="sh ci/a.sh")]).commit(FILES | files)
+    assert advised(repo) == [("uncovered-file", ["src/a.py"])]
+
+
+def test_an_own_file_that_is_excluded_is_named(repo):
+    repo.project([step("a", ["src/", "!tests/"], command="pytest")]).commit(FILES)
+    [finding] = repo.lint()
+    assert "stop excluding tests/unit/test_a.py" in finding["message"]
 
 
 def test_conftests_their_plugins_and_their_imports(repo):
@@ -38,14 +51,12 @@ def test_conftests_their_plugins_and_their_imports(repo):
         "tests/other/conftest.py": "import src.b",
     }
     repo.project([step("a", ["tests/unit/test_a.py"], command="pytest tests/unit")]).commit(FILES | conftests)
-    assert advised(repo) == [
-        ("uncovered-conftest", ["tests/unit/conftest.py", "conftest.py", "tests/fixtures.py", "src/a.py"])
-    ]
+    assert advised(repo) == [("uncovered-conftest", ["tests/fixtures.py", "src/a.py"])]
 
 
 def test_a_step_gets_one_finding_and_never_a_broad_folder(repo):
     tests = {f"tests/{folder}test_{n}.py": f"import src.a, src.b\n{TEST}" for folder in ("", "deep/") for n in range(5)}
-    repo.project([step("a", ["run.sh"], command="pytest tests")]).commit(FILES | tests | {"run.sh": ""})
+    repo.project([step("a", if_changed="run.sh", command="pytest tests")]).commit(FILES | tests | {"run.sh": ""})
     ((rule, paths),) = advised(repo)
     loose = [f"tests/test_{n}.py" for n in range(5)]
     assert (rule, paths) == (
@@ -57,14 +68,14 @@ def test_a_step_gets_one_finding_and_never_a_broad_folder(repo):
 
 def test_steps_that_miss_only_a_conftest_share_a_finding(repo):
     steps = [step(f"s{n}", [f"test_{n}.py"], command=f"pytest test_{n}.py") for n in range(3)]
-    repo.project(steps).commit({f"test_{n}.py": TEST for n in range(3)} | {"conftest.py": ""})
-    assert advised(repo) == [("uncovered-conftest", ["conftest.py"])]
+    repo.project(steps).commit({f"test_{n}.py": TEST for n in range(3)} | {"conftest.py": "import lib", "lib.py": ""})
+    assert advised(repo) == [("uncovered-conftest", ["lib.py"])]
     repo.run("lint", "--fix")
-    assert repo.plan(["conftest.py"]).running == {"s0", "s1", "s2"}
+    assert repo.plan(["lib.py"]).running == {"s0", "s1", "s2"}
 
 
 def test_silencing_one_kind_leaves_the_others(repo):
-    repo.project([step("a", ["src/b.py"], command="pytest")], lint={"ignore": [{"rule": "uncovered-target"}]})
+    repo.project([step("a", if_changed="src/b.py", command="pytest")], lint={"ignore": [{"rule": "uncovered-target"}]})
     repo.commit(FILES | {"tests/unit/test_a.py": f"import src.a\n{TEST}"})
     assert advised(repo) == [("uncovered-import", ["src/a.py"])]
 

@@ -24,21 +24,24 @@ def check(survey: Survey) -> dict[Finding, Removal]:
     removals, moved = {}, MovedPaths(tree.tracked)
     for entry in dict.fromkeys(entry for each in lists for entry in _with_exclusions(each)):
         if (advice := foreign_syntax(entry.written)) and not (_is_a_real_name(entry, index) and index.matching(entry)):
-            survey.findings.warn(entry.place, "unsupported-glob", f'"{entry.written}" {advice}')
+            survey.findings.warn(entry.place, "unsupported-glob", f'"{entry.written}" {advice}', entry.written)
         elif not index.matching(entry):
             dead = f'"{entry.written}" matches no tracked file'
             if on_disk.matching(entry):
-                survey.findings.warn(entry.place, "dead-path", f"{dead}; add the file to git")
+                survey.findings.warn(entry.place, "dead-path", f"{dead}; add the file to git", entry.written)
                 continue
             meant = None if entry.glob else moved.surely_meant(entry.pattern)
-            finding = Finding(entry.place, "dead-path", f"{dead}; {_hint(entry, meant, moved)}", "warning")
+            finding = Finding(
+                entry.place, "dead-path", f"{dead}; {_hint(entry, meant, moved)}", "warning", entry.written
+            )
             survey.findings.extend([finding])
             removals[finding] = Removal(entry.place, entry.written, None if entry in narrowing else meant)
     for entry in _own_entries(survey):
         if entry.unless and index.matching(entry._replace(unless=())) and not index.matching(entry):
             hiding = next(other for other in entry.unless if _overlap(entry, other, index))
             message = f'all that "{entry.written}" matches is excluded by "{hiding.written}", whatever their order'
-            survey.findings.warn(entry.place, "excluded-path", f"{message}; narrow the exclusion, or remove the entry")
+            message += "; narrow the exclusion, or remove the entry"
+            survey.findings.warn(entry.place, "excluded-path", message, entry.written)
     return removals
 
 

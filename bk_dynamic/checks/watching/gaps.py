@@ -36,8 +36,8 @@ class Gap(NamedTuple):
 
 class Watching:
     def __init__(self, survey: Survey) -> None:
-        self._survey, self._reads = survey, Reads(survey)
         self.index = index_of(survey.project.tree.files(), survey.project.tree)
+        self._survey, self._reads = survey, Reads(survey, self.index)
         self._matched: dict[int, set[str]] = {}
         self._by_step: dict[Step, list[list[set[str]]]] = {}
         self._run_all = self._sets(survey.lanes.paths.run_all)
@@ -97,7 +97,8 @@ class Watching:
     def _watches(self, step: Step, path: str) -> bool:
         if step not in self._by_step:
             lists = [step.paths] if step.group_paths is None else [step.paths, step.group_paths]
-            self._by_step[step] = [self._sets(entries) + self._run_all for entries in lists]
+            own = self._reads.own(step)
+            self._by_step[step] = [[*self._sets(entries), *self._run_all, own] for entries in lists]
         return path not in self.index or all(any(path in files for files in sets) for sets in self._by_step[step])
 
     def _sets(self, entries: Entries) -> list[set[str]]:

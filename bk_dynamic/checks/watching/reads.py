@@ -1,21 +1,19 @@
-"""The repository's files that a step reads."""
+"""The repository's files that a step reads: its own files, and those that they lead to."""
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
 from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model.folders import folders_up
 from bk_dynamic.model.steps import Step
-from bk_dynamic.suite.pytest_calls import pytest_arguments
-from bk_dynamic.syntax.shell.commands import Command
+from bk_dynamic.stages.file_index import FileIndex
+from bk_dynamic.stages.own_files.finder import OwnFiles
 
 # Each is a lint rule. The order is that of their weight.
 TARGET, FILE, CONFTEST, IMPORT = KINDS = "uncovered-target", "uncovered-file", "uncovered-conftest", "uncovered-import"
-_READ_NOTHING = frozenset("echo printf rm touch mkdir chmod ls test [ git find tee".split())
-_LEAVE_OUT = ("--ignore", "--ignore-glob", "--deselect", "--exclude")
 _LONGEST_LIST = 64 * 1024
 
 
@@ -26,9 +24,11 @@ class Read(NamedTuple):
 
 
 class Reads:
-    def __init__(self, survey: Survey) -> None:
-        self._survey, self._suite = survey, survey.suite
+    def __init__(self, survey: Survey, index: FileIndex) -> None:
+        """`index` holds all of the repository's files."""
+        self._survey, self._suite, self._index = survey, survey.suite, index
         self._files = set(survey.project.tree.files())
+        self._own_files = OwnFiles(survey.project, survey.build)
         self._of_conftests = cache(self._conftests_above)
 
     def for_test_file(self, file: str) -> Iterator[Read]:
@@ -36,17 +36,34 @@ class Reads:
         yield from self._imports(file, IMPORT, file)
 
     def for_commands(self, step: Step) -> Iterator[Read]:
-        """Scripts, and the files that arguments and variables name."""
+        """Scripts, the files that commands name, and what those list or import."""
         yield from (Read(file, FILE) for file in self._survey.prospects.files_of(step))
-        commands = {id(each.arguments): each for own in self._survey.commands(step) for each in (own, *own.callers)}
-        # An option of a test, such as a list of cases, is often taken from the test's own folder.
-        beside_tests = list(dict.fromkeys(map(posixpath.dirname, self._survey.files_run_by(step))))
-        for command in commands.values():
-            runs_pytest = pytest_arguments(command) is not None
-            for path in self._named(command, beside_tests if runs_pytest else ()):
-                if not (runs_pytest and path.endswith(".py")):  # Whether it runs a test of that file is known better.
-                    yield from (Read(each, FILE) for each in (path, *self._listed_in(path)))
-                    yield from self._imports(path, FILE, path) if path.endswith(".py") else ()
+        uses = self._own_files.uses(step)
+        named = self._index.union(use.entry for use in uses if not use.by_pytest and use.entry.is_one_file)
+        tests = self._index.union(use.entry for use in uses if use.by_pytest)  # Those are judged test by test.
+        for path in sorted(self._files.intersection([*(named - tests), *self._beside_tests(step)])):
+            yield from (Read(each, FILE) for each in (path, *self._listed_in(path)))
+            yield from self._imports(path, FILE, path) if path.endswith(".py") else ()
+
+    def own(self, step: Step) -> set[str]:
+        """The files that the step watches without listing them."""
+        if not step.watches_own_files:
+            return set()
+        uses = self._own_files.uses(step)
+        sure = self._index.union([*(use.entry for use in uses if not use.filtered_by), *step.runner_files])
+        filtered = self._index.union(use.entry for use in uses if use.filtered_by)
+        conftests = {file for file in filtered if file.endswith("conftest.py")}
+        used = sure | conftests | filtered.intersection(self._survey.files_run_by(step))
+        return used - self._index.union(step.excluded)
+
+    def _beside_tests(self, step: Step) -> Iterator[str]:
+        """What pytest's options may name. A list of cases, for example, is often taken from the test's own folder."""
+        folders = set(map(posixpath.dirname, self._survey.files_run_by(step)))
+        for options in (selection.options for selection in self._survey.selections(step)):
+            values = [value for each in options.values.values() for value in each]
+            for value in (*values, *(argument.text for argument in options.doubtful)):
+                if "." in value and not value.endswith(".py"):
+                    yield from (posixpath.normpath(posixpath.join(folder, value)) for folder in folders)
 
     def _imports(self, file: str, kind: str, reader: str) -> list[Read]:
         return [Read(path, kind, reader) for path in sorted(self._suite.modules.imports(file) - {file})]
@@ -58,16 +75,6 @@ class Reads:
                 found += [Read(file, CONFTEST, conftest), *self._imports(file, CONFTEST, conftest)]
         return found
 
-    def _named(self, command: Command, other_folders: Iterable[str]) -> Iterator[str]:
-        if (script := command.file and self._suite.locate(".", command.file)) and script in self._files:
-            yield script
-        for word in _possible_paths(command):
-            places = [self._suite.locate(command.folder, word)]
-            if places[0] not in self._files and "." in word:
-                places = [posixpath.normpath(posixpath.join(folder, word)) for folder in other_folders]
-                places += [posixpath.normpath(word)] * (self._suite.locate(command.folder) is None)
-            yield from (place for place in places if place is not None and place in self._files)
-
     def _listed_in(self, path: str) -> list[str]:
         """The files beside a text file that it names, one to a line."""
         data = (self._suite.tree.read(path) or b"") if path.endswith((".txt", ".list", ".lst")) else b""
@@ -75,18 +82,3 @@ class Reads:
         names = (re.sub(r"^-[rc] +", "", line.strip()) for line in lines)  # As in pip's requirements.
         paths = (posixpath.normpath(posixpath.join(posixpath.dirname(path), name)) for name in names)
         return [each for each in paths if each in self._files]
-
-
-def _possible_paths(command: Command) -> Iterator[str]:
-    for name, values in command.variables.items():
-        if name.isidentifier():
-            yield from (value.text for value in values if "." in value.text[1:] and value.known)
-    if command.program in _READ_NOTHING:
-        return
-    previous = ""
-    for argument in command.arguments:
-        option, _, value = argument.text.partition("=")
-        if (previous or "/" in argument.text) and previous not in _LEAVE_OUT and option not in _LEAVE_OUT:
-            yield from filter(None, (argument.text.removeprefix("@"), value))
-        yield from re.findall(r"^\s*(?:cat |< *)[\"']?([\w./-]+)", argument.output_of)
-        previous = argument.text

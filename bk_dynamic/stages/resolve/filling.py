@@ -34,7 +34,9 @@ NO_HARDWARE = Fitted()
 
 def field_lookup(step: Written, known: Mapping[str, Any]) -> Lookup:
     """What a rule matches: `known`, the step's own fields, and then those of its sweep job."""
-    raw, values = step.raw, step.values
+    raw, values = step.all_fields, step.values
+    if step.shadowing:
+        known = {**known, **step.shadowing}
 
     def lookup(name: str) -> Any:
         value = known[name] if name in known else dig(raw, name) if "." in name else raw.get(name)
@@ -47,7 +49,9 @@ def placeholder_lookup(step: Written, own: Mapping[str, Any], lookup: Lookup) ->
     """A step's own text is already written for the agent. A catalog's values are not."""
 
     def value(name: str) -> Any:
-        if name not in own and dig(step.raw, name) is None and dig(step.values, name) is not None:
+        if name in step.shadowing:
+            return Verbatim(step.shadowing[name])
+        if name not in own and dig(step.all_fields, name) is None and dig(step.values, name) is not None:
             return dig(step.values, name)
         return Verbatim(own[name] if name in own else lookup(name))
 

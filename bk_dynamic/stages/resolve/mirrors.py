@@ -35,7 +35,8 @@ def mirrors_of(parent: Written, has_preset: bool, project: Project, findings: Fi
         place = place_of(parent.raw, "mirror", name)
         if name not in config.mirrors:
             hint = _hint(name, tuple(config.mirrors))
-            findings.warn(place, "unknown-mirror", f'the mirror "{name}" is not configured, so it does not run{hint}')
+            message = f'the mirror "{name}" is not configured, so it does not run{hint}'
+            findings.warn(place, "unknown-mirror", message, name)
             continue
         defaults = config.mirrors[name]
         own = parent.raw["mirror"][name] or Map(*place)

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from bk_dynamic.model import limits
 from bk_dynamic.model.documents import flatten
@@ -12,6 +12,13 @@ from bk_dynamic.model.paths import Entries, Entry, without
 from bk_dynamic.model.scalars import as_text
 from bk_dynamic.model.step_fields import IfChanged
 from bk_dynamic.syntax.globs import GlobError, is_glob, parse_glob
+
+
+class Listed(NamedTuple):
+    """A list of paths as it was read."""
+
+    entries: Entries = ()  # Each with the exclusions.
+    excluded: Entries = ()
 
 
 class Registry:
@@ -31,20 +38,22 @@ class Registry:
             self._key(key)
 
     def entries(self, value: Any, place: Place) -> Entries:
+        return self.listed(value, place).entries
+
+    def listed(self, value: Any, place: Place) -> Listed:
         included, excluded = self.split(value, place)
         if excluded and not included:
             message = 'the list only excludes, so it matches nothing; add what to include, such as "**"'
             self._findings.error(place, "bad-path", message)
-        return without(included, excluded)
+        return Listed(without(included, excluded), excluded)
 
-    def if_changed(self, field: IfChanged, place: Place) -> Entries:
-        """Its exclusions match whole paths, as they do for the agent; to widen them would skip steps."""
+    def if_changed(self, field: IfChanged, place: Place) -> Listed:
+        """Reads the field. Its exclusions match whole paths, as for the agent; to widen them would skip steps."""
         included = [self._path(as_text(text), at) for text, at in flatten(field.include, place)]
-        excluded = [self._path(as_text(text), at) for text, at in flatten(field.exclude, place)]
+        excluded = _whole_paths([self._path(as_text(text), at) for text, at in flatten(field.exclude, place)])
         as_buildkite = self._project.config.if_changed_as == "buildkite"
-        return without(
-            _whole_paths(included) if as_buildkite else tuple(filter(None, included)), _whole_paths(excluded)
-        )
+        entries = _whole_paths(included) if as_buildkite else tuple(filter(None, included))
+        return Listed(without(entries, excluded), excluded)
 
     def split(self, value: Any, place: Place) -> tuple[Entries, Entries]:
         """What a list includes, and what it excludes."""
@@ -111,7 +120,8 @@ class Registry:
                 return None
         if not is_glob(pattern):
             return Entry("" if pattern == "." else pattern, False, text, place)
-        pattern += "/**" * text.endswith("/")
+        if text.endswith("/"):
+            pattern += "/**"
         try:
             parse_glob(pattern)
         except GlobError as error:

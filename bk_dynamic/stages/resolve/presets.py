@@ -32,7 +32,7 @@ def read_preset(name: str, raw: Any, place: Place, extra_fields: Sequence[str], 
             findings.error(place_of(raw, field), "bad-field", f'a preset has no field "{field}"; {fix}')
         else:
             message = f'unknown field "{field}" is uploaded as written; if it is your own, list it in `extra_fields`'
-            findings.warn(place_of(raw, field), "unknown-field", message)
+            findings.warn(place_of(raw, field), "unknown-field", message, field)
     for field in fields.keys() & {"if_changed", "key", "id", "identifier"}:
         findings.error(place_of(raw, field), "bad-field", f'a preset has no field "{field}"; move it to the steps')
     placeholders = frozenset(name for text in texts(fields) for name, _ in PLACEHOLDER.findall(text))

@@ -39,7 +39,9 @@ def priority_of(step: Step, lanes: Sequence[str], build: Build, policy: Priority
         if name in known:
             return known[name]
         value = dig(step.written.values, name)
-        return step.key if value is None and name == "key" else dig(step.written.raw, name) if value is None else value
+        if value is not None:
+            return value
+        return step.key if name == "key" else dig(step.written.all_fields, name)
 
     rules = [rule for rule in policy.rules if rule.condition is None or _holds(rule.condition, build)]
     return score(

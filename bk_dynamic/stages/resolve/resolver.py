@@ -10,7 +10,6 @@ from bk_dynamic.model.documents import Map, as_list, place_of
 from bk_dynamic.model.findings import Findings, Place
 from bk_dynamic.model.inputs import Project
 from bk_dynamic.model.keys import is_valid_key
-from bk_dynamic.model.paths import Entries
 from bk_dynamic.model.plan import GATE_KINDS, Group
 from bk_dynamic.model.scalars import as_text
 from bk_dynamic.model.step_fields import FIELD_ALIASES, FILE_DEFAULTS, OUR_FIELDS
@@ -20,7 +19,7 @@ from bk_dynamic.stages.conditions import inline_env
 from bk_dynamic.stages.resolve.filling import NO_HARDWARE, Fitted
 from bk_dynamic.stages.resolve.hardware import Presets
 from bk_dynamic.stages.resolve.overlay import joined_caches, overlay
-from bk_dynamic.stages.resolve.paths import Registry
+from bk_dynamic.stages.resolve.paths import Listed, Registry
 from bk_dynamic.stages.resolve.placeholders import PlaceholderError
 from bk_dynamic.stages.resolve.script import SLOT, assemble
 from bk_dynamic.stages.resolve.step_conditions import conditions_of
@@ -113,7 +112,9 @@ class Resolver:
             chained=job.chained and hardware.wrapped,
             sharding=_shard_settings(written, job.body, project.config),
             runner=self._runner(written, job),
-            paths=paths or (),
+            paths=paths.entries if paths else (),
+            excluded=paths.excluded if paths else (),
+            only_listed=self.is_only_listed(written),
             undeclared=paths is None,
             unless=self.unless(written),
             skippable=self.is_skippable(written),
@@ -231,6 +232,10 @@ class Resolver:
     def is_skippable(self, written: Written) -> bool:
         return written.fields.if_changed is not None and self.context.project.config.if_changed_as == "buildkite"
 
+    def is_only_listed(self, written: Written) -> bool:
+        fields = written.fields
+        return self.is_skippable(written) or (fields.if_changed is not None and fields.source_file_dependencies is None)
+
     def unless(self, written: Written) -> tuple[Unless, ...]:
         raw, fields = written.raw, written.fields
         if not (fields.unless_changed or fields.unless_matched):
@@ -238,15 +243,16 @@ class Resolver:
         paths = self.context.registry.entries(fields.unless_changed, place_of(raw, "unless_changed"))
         return (Unless(paths, self.needs(raw.get("unless_matched"), raw, "unless_matched")),)
 
-    def paths(self, written: Written) -> Entries | None:
-        """None if the step declares none."""
+    def paths(self, written: Written) -> Listed | None:
+        """The step's paths, or None if it declares none."""
         registry, fields = self.context.registry, written.fields
         if fields.source_file_dependencies is None and fields.if_changed is None:
             return None
-        listed = registry.entries(fields.source_file_dependencies, place_of(written.raw, "source_file_dependencies"))
+        listed = registry.listed(fields.source_file_dependencies, place_of(written.raw, "source_file_dependencies"))
         if fields.if_changed is None:
             return listed
-        return listed + registry.if_changed(fields.if_changed, place_of(written.raw, "if_changed"))
+        if_changed = registry.if_changed(fields.if_changed, place_of(written.raw, "if_changed"))
+        return Listed(listed.entries + if_changed.entries, listed.excluded + if_changed.excluded)
 
 
 def _shard_settings(written: Written, body: dict[str, Any], config: Config) -> ShardSettings | None:

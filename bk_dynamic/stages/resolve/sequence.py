@@ -13,6 +13,7 @@ from bk_dynamic.model.step_files import Written
 from bk_dynamic.model.steps import Barrier, Need, Step, Unless
 from bk_dynamic.stages.conditions import both
 from bk_dynamic.stages.resolve.mirrors import Mirror, mirrors_of
+from bk_dynamic.stages.resolve.paths import Listed
 from bk_dynamic.stages.resolve.resolver import Resolver
 from bk_dynamic.stages.resolve.step_conditions import Conditions, both_start, conditions_of
 
@@ -22,13 +23,14 @@ class _Inherited(NamedTuple):
     behind: tuple[Barrier, ...] = ()
     needs: tuple[Need, ...] = ()
     after: tuple[Need, ...] = ()
-    paths: Entries | None = None
+    paths: Listed | None = None
     optional: bool = False
     conditions: Conditions = Conditions()
     deploys: bool = False
     reusable: bool = True
     unless: tuple[Unless, ...] = ()
     skippable: bool = False
+    only_listed: bool = False
 
 
 class FlatFile:
@@ -94,6 +96,7 @@ class FlatFile:
             item.fields.reuse,
             resolver.unless(item),
             resolver.is_skippable(item),
+            resolver.is_only_listed(item),
         )
         steps = self._sequence(item.children, inherited)
         if item.keyed:
@@ -116,14 +119,16 @@ class FlatFile:
         """A mirror's own paths select it even if its group's do not match."""
         paths, group_paths = step.paths, None
         if inherited.paths is not None and step.undeclared:
-            paths = inherited.paths + step.paths
+            paths = inherited.paths.entries + step.paths
         elif inherited.paths is not None:
-            group_paths = inherited.paths + mirror_paths
+            group_paths = inherited.paths.entries + mirror_paths
         return replace(
             step,
             sources=step.sources | self._files_of(paths + (group_paths or ())),
             paths=paths,
             group_paths=group_paths,
+            excluded=step.excluded + (inherited.paths.excluded if inherited.paths else ()),
+            only_listed=step.only_listed or inherited.only_listed,
             undeclared=step.undeclared and inherited.paths is None,
             unless=step.unless + inherited.unless,
             skippable=(step.skippable or inherited.skippable) and not step.is_gate,
@@ -154,11 +159,17 @@ class FlatFile:
         if not (step.machine or step.ruled_out or fields.device or written.raw.keys() & {"agents", "image"}):
             message = f'the mirror "{mirror.name}" has no `device`; add one'
             resolver.findings.error(step.place, "unknown-device", message)
-        paths = without(parent.paths + step.paths + added, excluded)
+        step = replace(
+            step,
+            paths=without(parent.paths + step.paths + added, excluded),
+            excluded=parent.excluded + step.excluded + excluded,
+            only_listed=parent.only_listed or step.only_listed,
+            undeclared=parent.undeclared,
+        )
         if mirror.group is None:
-            return replace(step, paths=paths, undeclared=parent.undeclared)
+            return step
         body = _with_conditions(step.body, parent.group.body if parent.group else {})
-        return replace(step, paths=paths, undeclared=parent.undeclared, group=Group(mirror.group, "", {}), body=body)
+        return replace(step, group=Group(mirror.group, "", {}), body=body)
 
 
 def _with_conditions(body: dict[str, Any], group: dict[str, Any]) -> dict[str, Any]:

@@ -69,6 +69,9 @@ def read_step(item: Any, place: Place, config: Config, findings: Findings) -> Wr
         hint = suggest(as_text(item), ("wait", "block", "input"), "a step is a mapping, such as `command: make test`")
         findings.error(place, "bad-value", f'"{as_text(item)[:60]}" is not a step{hint}')
         return None
+    shadowing = {name: raw[name] for name in config.extra_fields if name in OUR_FIELDS and name in raw}
+    if shadowing:
+        raw = raw.changed({name: value for name, value in raw.items() if name not in shadowing})
     kind = _kind(raw)
     for name in raw:
         if name not in BUILDKITE_FIELDS and name not in OUR_FIELDS:
@@ -85,7 +88,8 @@ def read_step(item: Any, place: Place, config: Config, findings: Findings) -> Wr
         findings.error(place_of(raw, "command"), "repeated-field", message)
     key = fields.key or fields.identifier or fields.id or ""
     children = _read_group(raw, config, findings) if kind == "group" else ()
-    return Written(kind or "command", raw, fields, _label(raw, fields, kind or "command"), key, bool(key), children)
+    label = _label(raw, fields, kind or "command")
+    return Written(kind or "command", raw, fields, label, key, bool(key), children, shadowing=shadowing)
 
 
 def _read_group(raw: Map, config: Config, findings: Findings) -> list[Written]:
@@ -142,9 +146,9 @@ def _report_unknown(raw: Map, name: str, known: frozenset[str], config: Config, 
     close = nearest(name, known, 0.8)
     if name in _OTHER_TOOLS_PATHS and "source_file_dependencies" in known:
         fix = 'to select the step by its files, write "source_file_dependencies"'
-        findings.warn(place_of(raw, name), "unknown-field", f'unknown field "{name}" is {fate}; {fix}')
+        findings.warn(place_of(raw, name), "unknown-field", f'unknown field "{name}" is {fate}; {fix}', name)
     elif close in OUR_FIELDS or close == "if_changed":
         findings.error(place_of(raw, name), "bad-field", f'unknown field "{name}"; did you mean "{close}"?')
     else:
         fix = f'did you mean "{close}"?' if close else "if it is the project's own, list it in `extra_fields`"
-        findings.warn(place_of(raw, name), "unknown-field", f'unknown field "{name}" is {fate}; {fix}')
+        findings.warn(place_of(raw, name), "unknown-field", f'unknown field "{name}" is {fate}; {fix}', name)

@@ -18,6 +18,7 @@ def unmatched_groups(project: Project, lane: str, rule: Rule, graph: LaneGraph) 
             "unmatched-name",
             f'"{pattern}" in `groups` matches no group of the lane "{lane}"{suggest(pattern, labels)}',
             "error" if idle == rule.groups else "warning",
+            pattern,
         )
         for pattern in idle
     ]

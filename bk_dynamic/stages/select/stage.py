@@ -1,23 +1,29 @@
 """Each step's own verdict, before prerequisites."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from bk_dynamic.model.findings import Finding, Findings
 from bk_dynamic.model.inputs import NOT_GATHERED, Changes, Inputs
+from bk_dynamic.model.paths import Entries
+from bk_dynamic.model.plan import Reason
 from bk_dynamic.model.stages import Resolved, Selected, SelectedLane
+from bk_dynamic.model.steps import Step
 from bk_dynamic.stages.file_index import FileIndex
+from bk_dynamic.stages.own_files.finder import OwnFiles
 from bk_dynamic.stages.select.asked import asked_for
 from bk_dynamic.stages.select.edits import Edits
 from bk_dynamic.stages.select.groups import unmatched_groups
 from bk_dynamic.stages.select.verdicts import LaneSelector
 from bk_dynamic.stages.through_links import changed_index
+from bk_dynamic.stages.unwatched import listed_entries, unwatched_files
 
 
 def select(inputs: Inputs, resolved: Resolved) -> Selected:
     selector, indexes = Selector(inputs, resolved), _indexes(inputs)
     lanes = selector.lanes(inputs.changes, indexes)
     first = next((indexes[lane] for lane in inputs.changes if lane in lanes and indexes[lane].files), None)
-    return Selected(lanes, _unwatched(first, inputs, resolved) if first else [], selector.findings)
+    return Selected(lanes, selector.unwatched(first) if first else [], selector.findings)
 
 
 class Selector:
@@ -25,6 +31,8 @@ class Selector:
 
     def __init__(self, inputs: Inputs, resolved: Resolved) -> None:
         project, findings = inputs.project, Findings()
+        self._project, self._resolved = project, resolved
+        own_files = OwnFiles(project, inputs.build)
         self._asked: dict[str, SelectedLane] = {}
         self._selectors: dict[str, LaneSelector] = {}
         for name, lane in resolved.lanes.items():
@@ -32,17 +40,36 @@ class Selector:
                 self._asked[name] = SelectedLane(asked_for(lane, findings))
             else:
                 findings.extend(unmatched_groups(project, name, lane.rule, lane.graph))
-                self._selectors[name] = LaneSelector(project, name, lane, resolved.paths)
+                self._selectors[name] = LaneSelector(project, name, lane, resolved.paths, own_files)
         self._edits = Edits(inputs, resolved)
         self.findings: Sequence[Finding] = tuple(findings)
 
-    def lanes(self, changes: Mapping[str, Changes], indexes: Mapping[str, FileIndex]) -> dict[str, SelectedLane]:
-        """`indexes` hold each lane's changed files."""
+    def lanes(
+        self,
+        changes: Mapping[str, Changes],
+        indexes: Mapping[str, FileIndex],
+        edited: Mapping[str, Mapping[Step, Reason]] | None = None,
+    ) -> dict[str, SelectedLane]:
+        """Selects each lane's steps. `indexes` hold each lane's changed files.
+
+        `edited`, by lane, is for a caller that knows which steps the change redefines.
+        """
         selected = dict(self._asked)
         for name, selector in self._selectors.items():
             own, index = changes.get(name, NOT_GATHERED), indexes.get(name) or FileIndex(())
-            selected[name] = selector.select(own, index, self._edits.of_lane(name, own, index))
+            redefined = self._edits.of_lane(name, own, index) if edited is None else edited.get(name, {})
+            selected[name] = selector.select(own, index, redefined)
         return selected
+
+    def unwatched(self, changed: FileIndex) -> list[str]:
+        """The changed files that no step of a triggered lane watches, and that the config does not mention."""
+        owners = [selector.owners for selector in self._selectors.values()]
+        return unwatched_files(changed, self._listed, self._project, owners)
+
+    @cached_property
+    def _listed(self) -> Entries:
+        steps = [step for lane in self._resolved.lanes.values() for step in lane.graph.own]
+        return listed_entries(self._resolved.paths, steps)
 
 
 def _indexes(inputs: Inputs) -> dict[str, FileIndex]:
@@ -50,12 +77,3 @@ def _indexes(inputs: Inputs) -> dict[str, FileIndex]:
     distinct = {id(changes.files): changes for changes in inputs.changes.values()}
     shared = {identity: changed_index(changes, inputs.project.tree) for identity, changes in distinct.items()}
     return {lane: shared[id(changes.files)] for lane, changes in inputs.changes.items()}
-
-
-def _unwatched(index: FileIndex, inputs: Inputs, resolved: Resolved) -> list[str]:
-    """Changed files that no step of a triggered lane watches, and that the config does not mention."""
-    lists = resolved.paths.lists + [step.all_paths for lane in resolved.lanes.values() for step in lane.graph.own]
-    watched = index.real(index.union(entry for entries in lists for entry in entries)) | inputs.project.sources.keys()
-    for sweep in inputs.project.sweeps.values():
-        watched |= {sweep.changelog.file, *sweep.catalog}
-    return [file for file in index.files if file not in watched and file not in index.aliases]

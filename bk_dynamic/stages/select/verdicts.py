@@ -11,8 +11,9 @@ from bk_dynamic.model.stages import ConfigPaths, Decision, ResolvedLane, Selecte
 from bk_dynamic.model.steps import Step
 from bk_dynamic.model.text import some
 from bk_dynamic.stages.file_index import FileIndex, Hit, lies_within
+from bk_dynamic.stages.own_files.finder import Owners, OwnFiles
 from bk_dynamic.stages.select.deploys import offered_deploy
-from bk_dynamic.stages.select.watchers import Watchers
+from bk_dynamic.stages.watchers import Watchers
 from bk_dynamic.syntax.globs import any_name_matches
 
 _UNPROVEN = Reason("unknown-changes", "only Buildkite can judge its `if`, so the last green build may have skipped it")
@@ -34,11 +35,12 @@ class _Change(NamedTuple):
 
 
 class LaneSelector:
-    def __init__(self, project: Project, name: str, lane: ResolvedLane, paths: ConfigPaths) -> None:
+    def __init__(self, project: Project, name: str, lane: ResolvedLane, paths: ConfigPaths, own: OwnFiles) -> None:
         config, self._tree = project.config, project.tree
         self._settings, self._rule, self._graph, self._paths = config.lanes[name], lane.rule, lane.graph, paths
         self._always = {step for step in lane.graph.own if any_name_matches(config.always, step.key)}
         self._with_unless = [step for step in lane.graph.own if step.unless]
+        self.owners = Owners(lane.graph.own, own)
         # What no change can alter.
         self._left_out = {step: reason for step in lane.graph.own if (reason := self._why_left_out(step))}
 
@@ -51,6 +53,7 @@ class LaneSelector:
         else:
             reached = self._watchers.of(index).union(edited, self._with_unless)
             decisions = self._without_changes | {step: self._decide(step, change) for step in reached}
+        decisions |= self._by_own_files(change, decisions)
         if fallback := self._fallback(change, decisions):
             decisions |= {
                 step: offered_deploy(fallback) if step.deploys and not step.undeclared else Decision(RUN, fallback)
@@ -61,7 +64,10 @@ class LaneSelector:
 
     @cached_property
     def _watchers(self) -> Watchers:
-        return Watchers(self._graph.own)
+        watchers = Watchers()
+        for step in self._graph.own:
+            watchers.add(step, step.all_paths)
+        return watchers
 
     @cached_property
     def _without_changes(self) -> dict[Step, Decision]:
@@ -162,6 +168,24 @@ class LaneSelector:
     def _unselected(self, step: Step, code: str, text: str) -> Decision:
         offered = self._settings.unselected == "block" and not step.is_gate
         return Decision(BLOCKED if offered else SKIPPED, Reason(code, text))
+
+    def _by_own_files(self, change: _Change, decisions: Mapping[Step, Decision]) -> dict[Step, Decision]:
+        """Selects the steps that their paths have left out, but of whose own files one has changed."""
+        if change.everything or self._rule.run == "none":
+            return {}
+        changed = change.changed
+        if change.only_ignorable and self._paths.skip_marks:  # A test file that only gains skips selects nothing.
+            changed = changed.without(changed.union(self._paths.skip_marks) - changed.union(self._paths.skip_if_only))
+
+        def is_left_out(step: Step) -> bool:
+            decision = decisions[step]
+            return decision.verdict != RUN and decision.reason.code in ("unmatched", "undeclared", "skip-if-only")
+
+        selected = {}
+        for step, hit in self.owners.of(changed, is_left_out).items():
+            reason = Reason("own-file", f"{hit.subject} {hit.entry.written}")
+            selected[step] = offered_deploy(reason) if step.deploys else Decision(RUN, reason)
+        return selected
 
     def _fallback(self, change: _Change, decisions: Mapping[Step, Decision]) -> Reason | None:
         hit = change.changed.first(self._paths.fallback)

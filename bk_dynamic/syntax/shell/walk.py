@@ -20,10 +20,13 @@ _DEEPEST = 8
 ReadScript = Callable[[str], str | None]
 
 
-def walk(text: str, env: Mapping[str, str], read_script: ReadScript = lambda _: None) -> list[Command]:
+def walk(
+    text: str, env: Mapping[str, str], read_script: ReadScript = lambda _: None, into_substitutions: bool = False
+) -> list[Command]:
+    """The commands that the text runs. Without `into_substitutions`, a `$(...)` is followed only if it holds pytest."""
     known = {**env, "PWD": START, "BUILDKITE_BUILD_CHECKOUT_PATH": START}
     state = State({name: [Argument(value)] for name, value in known.items()}, options=frozenset("e"))
-    return list(_Walker(read_script).script(text, state, Command([], ".", {})))
+    return list(_Walker(read_script, into_substitutions).script(text, state, Command([], ".", {})))
 
 
 def walk_within(text: str, outer: Command, read_script: ReadScript = lambda _: None) -> list[Command]:
@@ -33,8 +36,9 @@ def walk_within(text: str, outer: Command, read_script: ReadScript = lambda _: N
 
 
 class _Walker:
-    def __init__(self, read_script: ReadScript) -> None:
-        self.read_script, self.steps, self.depth = read_script, 0, 0
+    def __init__(self, read_script: ReadScript, into_substitutions: bool = False) -> None:
+        self.read_script, self.into_substitutions = read_script, into_substitutions
+        self.steps, self.depth = 0, 0
 
     def script(self, text: str, state: State, outer: Command) -> Iterator[Command]:
         self.depth += 1
@@ -74,7 +78,7 @@ class _Walker:
     def statement(self, statement: Statement, state: State, context: Command) -> Iterator[Command]:
         before = state.copy() if context.conditional or statement.kind == "maybe" else None
         for part in (part for word in statement.words for part in word if part.kind == "command"):
-            if "pytest" in part.text:
+            if self.into_substitutions or "pytest" in part.text:
                 yield from self.script(part.text, state.copy(), context._replace(conditional=True))
         if statement.kind == "simple":
             yield from self.simple(statement, state, context)

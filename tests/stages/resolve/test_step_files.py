@@ -6,6 +6,7 @@ import subprocess
 import pytest
 import yaml
 
+from bk_dynamic.model.step_fields import OUR_FIELDS
 from tests.support.repo import CONFIG, STEPS, step
 
 SCALARS = r"""
@@ -215,3 +216,12 @@ def test_yaml_output_is_the_uploads(repo):
 def test_a_type_of_the_projects_own_keeps_the_command(repo):
     plan = repo.project([step("a", type="gpu")], extra_fields="type").plan(["x"])
     assert plan.uploaded["a"] == {"key": "a", "command": "run a"}
+
+
+@pytest.mark.parametrize("name", sorted(OUR_FIELDS))
+def test_a_field_of_the_projects_own_wins_over_ours(repo, name):
+    rule = {"match": {name: "staging"}, "set": {"env": {"SEEN": f"{{{{{name}}}}}"}}}
+    steps = [{"group": "g", name: "staging", "steps": [step("a", **{name: "staging"})]}]
+    plan = repo.project(steps, extra_fields=[name], step_rules=[rule]).plan(["a.txt"])
+    assert plan.uploaded["a"] == {"key": "a", "command": "run a", "env": {"SEEN": "staging"}}
+    assert plan.running == {"a"}

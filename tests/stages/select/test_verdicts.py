@@ -202,3 +202,10 @@ def test_only_runs_a_groups_optional_steps_if_the_others_do_no_work(repo, idle):
 def test_only_says_so_if_the_step_cannot_run(repo, fields):
     plan = repo.project([step("image", ["i/"]), step("t", depends_on="image", **fields)]).plan(["x"], "--only=t")
     assert (plan.running, [warning["rule"] for warning in plan.warnings]) == (set(), ["not-run"])
+
+
+def test_the_keys_of_our_own_steps_are_ignored_among_those_asked_for(repo):
+    repo.project([step("a", ["a/"]), step("b", ["b/"])])
+    ours = "bk-dynamic-close,bk-dynamic-close-again,bk-dynamic-offer-b,bk-dynamic-wait-1"
+    assert repo.plan(["b/x"], "--only", f"a,{ours}").running == {"a"}
+    assert repo.plan(["b/x"], "--only", ours).running == {"b"}

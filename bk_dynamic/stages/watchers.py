@@ -1,22 +1,21 @@
 """The steps that watch some changed files, at a cost that grows with the changes and not with the steps."""
 
-from collections.abc import Iterable
-
-from bk_dynamic.model.paths import Entry
+from bk_dynamic.model.paths import Entries, Entry
 from bk_dynamic.model.steps import Step
 from bk_dynamic.stages.file_index import FileIndex
 
 
 class Watchers:
-    def __init__(self, steps: Iterable[Step]) -> None:
+    def __init__(self) -> None:
         self._by_path: dict[str, list[Step]] = {}
         self._by_glob: dict[str, tuple[Entry, list[Step]]] = {}
-        for step in steps:
-            for entry in step.all_paths:
-                if entry.glob:
-                    self._by_glob.setdefault(entry.pattern, (entry._replace(unless=()), []))[1].append(step)
-                else:
-                    self._by_path.setdefault(entry.pattern, []).append(step)
+
+    def add(self, step: Step, entries: Entries) -> None:
+        for entry in entries:
+            if entry.glob and not entry.is_one_file:
+                self._by_glob.setdefault(entry.pattern, (entry._replace(unless=()), []))[1].append(step)
+            else:
+                self._by_path.setdefault(entry.pattern, []).append(step)
 
     def of(self, index: FileIndex) -> set[Step]:
         """Each step with an entry that matches, whether or not an exclusion then discounts the file."""

@@ -1,0 +1,127 @@
+"""Each step's own files. Commands are read as shell only when they are asked about, since that is slow."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.inputs import Project
+from bk_dynamic.model.paths import Entries, without
+from bk_dynamic.model.plugins import plugin_list, plugin_name
+from bk_dynamic.model.steps import Step
+from bk_dynamic.stages.file_index import FileIndex, Hit
+from bk_dynamic.stages.own_files.mentions import Mentions, StepsByMention
+from bk_dynamic.stages.own_files.scripts import JobText, job_texts
+from bk_dynamic.stages.watchers import Watchers
+
+if TYPE_CHECKING:
+    from bk_dynamic.stages.own_files.reading import Reader, Reading, Use
+
+_UPLOADS = re.compile(r"\b(pipeline|bk[-_]dynamic)\W+upload\b")
+_UPLOADING_PLUGINS = ("bk-dynamic", "monorepo-diff")
+_PROGRAMS = (".py", ".rb", ".js", ".mjs", ".cjs", ".ts", ".go")
+
+
+class OwnFiles:
+    """Keep one for all the steps of a plan: it remembers what it has read."""
+
+    def __init__(self, project: Project, build: Build) -> None:
+        self._project, self._build = project, build
+        self.mentions = Mentions(project.tree, build.env)
+        self.uses = cache(self._read_uses)
+        self._read = cache(lambda script, env: self._reader.read(script, env))
+
+    def of(self, step: Step) -> Entries:
+        """The step's own files, less what its lists exclude. A step without paths has none.
+
+        These are inputs of its pass. They cover all that `first` can find, and a step with `if_changed` has them too.
+        """
+        return without(self.used_by(step), step.excluded) if step.paths else ()
+
+    def used_by(self, step: Step) -> Entries:
+        """The files that its commands use, whether or not it watches them."""
+        return (*step.runner_files, *(use.entry for use in self.uses(step)))
+
+    def first(self, step: Step, changed: FileIndex) -> Hit | None:
+        """A changed file that is the step's own. Its entry's `written` says why."""
+        if hit := changed.first(without(step.runner_files, step.excluded)):
+            return hit._replace(entry=hit.entry._replace(written="is among its runner's `files`"))
+        for use in self.uses(step):
+            [entry] = without((use.entry,), step.excluded)
+            for name in changed.matching(entry):
+                if use.filtered_by is None or self._reader.may_take_a_test(use.filtered_by, name):
+                    return changed.hit(name, entry)
+        return None
+
+    def uploads_steps(self, step: Step) -> bool:
+        """Whether it adds steps to the build: by a command, a script or program that one names, or a plugin."""
+        if any(plugin_name(plugin) in _UPLOADING_PLUGINS for plugin in plugin_list(step.body.get("plugins"))):
+            return True
+        mentioned = self.mentions.of(step)
+        if not ("upload" in mentioned.names or mentioned.patterns or any(map(_is_program, mentioned.names))):
+            return False
+        programs = [use.entry.pattern for use in self.uses(step) if _is_program(use.entry.pattern)]
+        texts = [text for job in job_texts(step) for text in self._reading(job).texts]
+        texts += [(self._project.tree.read(path) or b"").decode(errors="replace") for path in programs]
+        return any("upload" in text and _UPLOADS.search(text) for text in texts)
+
+    def _read_uses(self, step: Step) -> "list[Use]":
+        uses: list[Use] = []
+        for job in job_texts(step):
+            reading = self._reading(job)
+            uses += reading.uses + self._reader.named_by_variables(job.env.values(), reading.folders)
+        return uses
+
+    def _reading(self, job: JobText) -> "Reading":
+        """Only the variables that the text can read are passed on, so that steps with the same text share the work."""
+        mentioned = self.mentions.in_text(job.script)
+        wanted = mentioned.names | {"PYTEST_ADDOPTS"}
+        env = tuple(pair for pair in job.env.items() if pair[0] in wanted or "*" in mentioned.patterns)
+        return self._read(job.script, env)
+
+    @cached_property
+    def _reader(self) -> "Reader":
+        from bk_dynamic.stages.own_files.reading import Reader
+
+        return Reader(self._project, self._build)
+
+
+class Owners:
+    """Finds the steps that own some changed files, and reads the commands of as few steps as it can."""
+
+    def __init__(self, steps: Iterable[Step], own_files: OwnFiles) -> None:
+        self._own_files = own_files
+        self._steps = [step for step in steps if step.watches_own_files]
+        self._watchers = Watchers()
+        for step in self._steps:
+            self._watchers.add(step, step.runner_files)
+
+    def of(self, changed: FileIndex, wanted: Callable[[Step], bool]) -> dict[Step, Hit]:
+        """Each wanted step that owns a changed file, with that file."""
+        hits = ((step, self._own_files.first(step, changed)) for step in filter(wanted, self._candidates(changed)))
+        return {step: hit for step, hit in hits if hit}
+
+    def owned(self, files: FileIndex) -> set[str]:
+        """The files that some step owns, under their real names."""
+        return files.real(files.union(entry for step in self._candidates(files) for entry in self._own_files.of(step)))
+
+    def _candidates(self, changed: FileIndex) -> set[Step]:
+        if not (changed.files and self._steps):
+            return set()
+        if changed.closed:
+            unread = self._unread.take_all()
+        else:
+            unread = self._unread.take(self._own_files.mentions.names_of(changed.files))
+        for step in unread:
+            self._watchers.add(step, self._own_files.used_by(step))
+        return self._watchers.of(changed)
+
+    @cached_property
+    def _unread(self) -> StepsByMention:
+        return StepsByMention(self._steps, self._own_files.mentions)
+
+
+def _is_program(path: str) -> bool:
+    """Whether a file is in a language other than shell, and no test."""
+    return path.endswith(_PROGRAMS) and not path.rpartition("/")[2].startswith(("test_", "conftest."))

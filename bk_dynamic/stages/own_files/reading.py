@@ -1,0 +1,128 @@
+"""Reads a job's shell text for the repository's files that it uses."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.findings import Place
+from bk_dynamic.model.inputs import Project
+from bk_dynamic.model.paths import Entry
+from bk_dynamic.stages.commands import after_upload
+from bk_dynamic.stages.own_files.places import Places
+from bk_dynamic.stages.own_files.pytest_files import PytestFiles
+from bk_dynamic.suite.indirect import seen_through
+from bk_dynamic.suite.pytest_calls import pytest_arguments
+from bk_dynamic.suite.selection import Selection, in_its_folder, selections_of
+from bk_dynamic.syntax.globs import escape_glob
+from bk_dynamic.syntax.shell.commands import Command
+from bk_dynamic.syntax.shell.expansion import UNKNOWN, Argument
+from bk_dynamic.syntax.shell.walk import walk, walk_within
+
+_SCRIPT, _NAMED = "is a script that it runs", "is named by its commands"
+_READ_NOTHING = frozenset("echo printf rm touch mkdir tee".split())
+_LEAVE_OUT = ("--ignore", "--ignore-glob", "--deselect", "--exclude")
+_PART = re.compile(r"""[^\s'"=,:;()<>|&]+""")  # As in --config=a.yml, a.py::test_a, or a line of another language.
+_REDIRECTED_INPUT = re.compile(r"""(?<!<)<\s*["']?([\w./-]+)""")
+_MODULE_RUNNER = re.compile(r"(python|pypy)[\d.]*|coverage|torchrun|uv|poetry")
+_NOWHERE = Place("")
+
+
+class Use(NamedTuple):
+    """Files that a job uses. The entry's `written` says how, as the rest of a sentence about one of them."""
+
+    entry: Entry
+    by_pytest: bool = False
+    filtered_by: Command | None = None  # A pytest command that may take no test from some of them.
+
+
+class Reading(NamedTuple):
+    uses: list[Use]
+    folders: list[str]  # Those in which its commands run.
+    texts: list[str]  # Its own, and those of its scripts.
+
+
+class Reader:
+    def __init__(self, project: Project, build: Build) -> None:
+        self._build, self._places = build, Places(project)
+        self._selections: dict[int, Selection] = {}
+
+    def read(self, script: str, env: Iterable[tuple[str, str]]) -> Reading:
+        script = after_upload(script, self._build.env)
+        variables = {name: after_upload(value, self._build.env) for name, value in env}
+        self._places.scripts_read.clear()
+        commands = self._with_indirect(walk(script, variables, self._places.read_script, into_substitutions=True))
+        scripts = dict(self._places.scripts_read)
+        texts, folders = [script, *scripts.values()], list(dict.fromkeys(command.folder for command in commands))
+        words = [(command.folder, word) for command in commands for word in _words_of(command)]
+        redirected = [Argument(path) for text in texts for path in _REDIRECTED_INPUT.findall(text)]
+        words += [(folder, word) for folder in folders for word in redirected]
+        uses = [Use(Entry(escape_glob(path), True, _SCRIPT, _NOWHERE)) for path in scripts]
+        uses += self._named(words)
+        return Reading([*uses, *(use for command in commands for use in self._of_pytest(command))], folders, texts)
+
+    def named_by_variables(self, values: Iterable[str], folders: Iterable[str]) -> list[Use]:
+        """The files that a step's `env` names, which any of its programs may read."""
+        expanded = (Argument(after_upload(value, self._build.env)) for value in values)
+        words = list(filter(_looks_like_a_file, expanded))
+        return self._named((folder, word) for folder in folders for word in words)
+
+    def may_take_a_test(self, command: Command, file: str) -> bool:
+        """False only if the file's tests can be read, and the pytest command surely leaves out each."""
+        if not self._places.tree.has(file) or file.endswith("conftest.py"):
+            return True
+        if id(command) not in self._selections:  # Its Use is kept, so the id is not used again.
+            [self._selections[id(command)]] = selections_of([command], self._places)
+        selection = self._selections[id(command)]
+        if file not in selection.files:
+            return True
+        return any(selection.takes(test, case) is not False for test in self._places.tests(file) for case in test.cases)
+
+    def _with_indirect(self, direct: list[Command]) -> list[Command]:
+        """Also what runs through a container or a wrapper, and the calls of the scripts, each once."""
+        commands = [*direct, *(each for command in direct if command.fault for each in self._line_by_line(command))]
+        commands += list(seen_through(commands, self._places))
+        return list({id(each.arguments): each for command in commands for each in (*command.callers, command)}.values())
+
+    def _line_by_line(self, unreadable: Command) -> Iterator[Command]:
+        """What can be made of a script that cannot be read as a whole."""
+        for line in unreadable.words[-1].replace("\\\n", "").split("\n"):
+            yield from walk_within(line, unreadable._replace(fault=""), self._places.read_script)
+
+    def _named(self, words: Iterable[tuple[str, Argument]]) -> list[Use]:
+        globs: dict[str, None] = {}
+        for folder, word in dict.fromkeys(words):
+            for part in dict.fromkeys([word.text, *_PART.findall(word.text)]):
+                # In a folder that is not known, a plain word would match files anywhere.
+                if not part.startswith("-") and "\n" not in part and (UNKNOWN not in folder or re.search("[./]", part)):
+                    globs |= dict.fromkeys(self._places.globs(folder, part.removeprefix("@"), word.glob))
+        return [Use(Entry(glob, True, _NAMED, _NOWHERE)) for glob in globs if glob]
+
+    def _of_pytest(self, command: Command) -> list[Use]:
+        arguments = pytest_arguments(command)
+        if arguments is None:
+            return []
+        files = PytestFiles(in_its_folder(command), arguments, self._places)
+        return [Use(entry, True, command if files.filters_tests else None) for entry in files.entries(_NOWHERE)]
+
+
+def _words_of(command: Command) -> Iterator[Argument]:
+    """The arguments and the variables that may name a file."""
+    for name, values in command.variables.items():
+        if name.isidentifier():
+            yield from filter(_looks_like_a_file, values)
+    if command.program in _READ_NOTHING:
+        return
+    previous = ""
+    for position, argument in enumerate(command.arguments):
+        is_on_path = position == 0 and "/" not in argument.text
+        if not (is_on_path or previous in _LEAVE_OUT or argument.text.partition("=")[0] in _LEAVE_OUT):
+            yield argument
+        if previous == "-m" and _MODULE_RUNNER.fullmatch(command.program):
+            module = argument.text.replace(".", "/")
+            yield from (Argument(f"{module}.py"), Argument(f"{module}/__main__.py"))
+        previous = argument.text
+
+
+def _looks_like_a_file(value: Argument) -> bool:
+    return "." in value.text[1:] and " " not in value.text and UNKNOWN not in value.text.rpartition("/")[2]

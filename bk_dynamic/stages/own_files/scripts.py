@@ -1,0 +1,67 @@
+"""The shell text that a step's jobs run, and the script files that it may lead to."""
+
+import re
+from collections.abc import Mapping
+from itertools import islice, product
+from typing import NamedTuple
+
+from bk_dynamic.model.documents import as_list, dig
+from bk_dynamic.model.inputs import Tree
+from bk_dynamic.model.scalars import as_text
+from bk_dynamic.model.steps import Step, matrix_dimensions
+from bk_dynamic.stages.resolve.script import SLOT, script_of
+
+# A file with one of these endings is never read as a shell script.
+NOT_SHELL = tuple(
+    f".{ending}"
+    for ending in "py pyi md rst txt json jsonl yml yaml toml lock csv xml html css svg png jpg go mod sum rs java rb "
+    "js jsx mjs cjs ts tsx c cc cpp cu cuh h hpp".split()
+)
+_MATRIX_VALUE = re.compile(r"\{\{ *matrix\.?([\w.-]*) *\}\}")
+_MOST_MATRIX_JOBS = 200
+_PLAIN_ECHO = re.compile(r"""echo "[^"$`\\]*"|echo '[^']*'""")
+
+
+class JobText(NamedTuple):
+    """Shell text as it is uploaded, with the step's variables."""
+
+    script: str
+    env: Mapping[str, str]
+
+
+def job_texts(step: Step) -> list[JobText]:
+    """The step's commands and those of its preset's wrapper, once for each job of a matrix."""
+    wrapper = [as_text(line).replace(SLOT, ":") for line in as_list(step.body.get("commands"))]
+    env = {name: as_text(value) for name, value in step.body.get("env", {}).items()}
+    # Step rules often put a heading before each command, and to read those would double the work.
+    own = [line for line in script_of(step) if not _PLAIN_ECHO.fullmatch(line)]
+    texts = [JobText("\n".join(lines), env) for lines in (own, wrapper) if lines]
+    if not step.body.get("matrix"):
+        return texts
+    return [_filled(text, values) for values in _matrix_jobs(step.body["matrix"]) for text in texts]
+
+
+def script_text(tree: Tree, path: str) -> str | None:
+    """None if the file is missing or cannot be a shell script."""
+    data = None if path.endswith(NOT_SHELL) else tree.read(path)
+    return None if data is None or b"\0" in data else data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+def _matrix_jobs(matrix: object) -> list[Mapping[str, object]]:
+    """Each job's values. Past the limit, one job without values stands for the rest."""
+    dimensions = matrix_dimensions(matrix)
+    combinations = islice(product(*dimensions.values()), _MOST_MATRIX_JOBS)
+    jobs: list[Mapping[str, object]] = [dict(zip(dimensions, values, strict=True)) for values in combinations]
+    if len(jobs) in (0, _MOST_MATRIX_JOBS):
+        jobs.append({})
+    for adjustment in as_list(dig(matrix, "adjustments")):
+        chosen = dig(adjustment, "with")
+        jobs += [chosen] if isinstance(chosen, dict) else [{"": value} for value in as_list(chosen)]
+    return jobs
+
+
+def _filled(text: JobText, values: Mapping[str, object]) -> JobText:
+    def fill(written: str) -> str:
+        return _MATRIX_VALUE.sub(lambda match: as_text(values.get(match[1], match[0])), written)
+
+    return JobText(fill(text.script), {name: fill(value) for name, value in text.env.items()})
