@@ -61,6 +61,8 @@ def judge(text: str, build: Build) -> bool | None:
 
 def judge_rule(text: str, build: Build, place: Place, findings: Findings) -> bool | None:
     """A condition in the config, where a pull request never passes for the default branch."""
+    if build.catches_up:  # It is planned as a push, whatever started it.
+        build = Build({**build.env, "BUILDKITE_SOURCE": "webhook"})
     if build.is_pull_request and build.branch == build.default_branch:
         build = Build({**build.env, "BUILDKITE_BRANCH": f"pull-request:{build.branch}"})
     try:

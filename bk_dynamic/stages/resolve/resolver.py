@@ -104,6 +104,8 @@ class Resolver:
             optional=written.fields.optional,
             deploys=written.fields.deploys and written.kind not in GATE_KINDS,
             reusable=written.fields.reuse,
+            deferrable=written.fields.defer,
+            bisectable=written.fields.bisect,
             setup=job.setup,
             working_dir=job.working_dir,
             commands=job.commands,

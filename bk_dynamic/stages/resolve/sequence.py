@@ -28,6 +28,8 @@ class _Inherited(NamedTuple):
     conditions: Conditions = Conditions()
     deploys: bool = False
     reusable: bool = True
+    deferrable: bool = True
+    bisectable: bool = True
     unless: tuple[Unless, ...] = ()
     skippable: bool = False
     only_listed: bool = False
@@ -94,6 +96,8 @@ class FlatFile:
             conditions_of(group.body, item, resolver.context.build, resolver.findings),
             item.fields.deploys,
             item.fields.reuse,
+            item.fields.defer,
+            item.fields.bisect,
             resolver.unless(item),
             resolver.is_skippable(item),
             resolver.is_only_listed(item),
@@ -137,6 +141,8 @@ class FlatFile:
             optional=step.optional or inherited.optional,
             deploys=step.deploys or (inherited.deploys and not step.is_gate),
             reusable=step.reusable and inherited.reusable,
+            deferrable=step.deferrable and inherited.deferrable,
+            bisectable=step.bisectable and inherited.bisectable,
             ruled_out=inherited.conditions.ruled_out or step.ruled_out,
             passed_over=inherited.conditions.passed_over or step.passed_over,
             starts=both_start(inherited.conditions.starts, step.starts),

@@ -20,7 +20,9 @@ _KINDS = {
     "trigger": "trigger",
     "group": "group",
 }
-_ON_ANY_STEP = frozenset("source_file_dependencies unless_changed unless_matched optional after reuse deploys".split())
+_ON_ANY_STEP = frozenset(
+    "source_file_dependencies unless_changed unless_matched optional after reuse deploys defer bisect".split()
+)
 _COMMAND_ONLY = OUR_FIELDS - _ON_ANY_STEP
 _FILE_FIELDS = frozenset((*FILE_DEFAULTS, "env", "notify", "depends_on"))
 _GROUP_FIELDS = _ON_ANY_STEP | frozenset(
