@@ -7,6 +7,7 @@ from pydantic.json_schema import models_json_schema
 from bk_dynamic import __version__
 from bk_dynamic.model.checks_config import Audit, Lint
 from bk_dynamic.model.config import Config
+from bk_dynamic.model.defer_config import Defer
 from bk_dynamic.model.priority_config import Priority
 from bk_dynamic.model.reuse_config import Reuse
 from bk_dynamic.model.step_rule_config import StepRule
@@ -15,7 +16,7 @@ from bk_dynamic.model.sweep_config import Sweep, Switch
 
 def config_schema() -> dict[str, Any]:
     _, found = models_json_schema(
-        [(each, "validation") for each in (Config, Reuse, Sweep, Switch, Priority, StepRule, Lint, Audit)]
+        [(each, "validation") for each in (Config, Reuse, Defer, Sweep, Switch, Priority, StepRule, Lint, Audit)]
     )
     models = found["$defs"]
     config, lane = models.pop("Config"), models["Lane"]["properties"]
@@ -23,6 +24,7 @@ def config_schema() -> dict[str, Any]:
     fields |= {name.lower(): _reference(name) for name in ("Priority", "Lint", "Audit")}
     fields["step_rules"] |= {"type": "array", "items": _reference("StepRule")}
     fields["reuse"] = {"anyOf": [models["Reuse"]["properties"]["by"], {"type": "boolean"}, _reference("Reuse")]}
+    fields["defer"] = {"anyOf": [{"const": False}, _reference("Defer")]}
     fields["lanes"]["additionalProperties"] = {"anyOf": [{"type": ["string", "array"]}, _reference("Lane")]}
     fields["mirrors"]["additionalProperties"] = {"anyOf": [{"type": "null"}, _reference("MirrorDefaults")]}
     rule = {"anyOf": [{"type": ["string", "boolean"]}, _reference("Rule")]}
