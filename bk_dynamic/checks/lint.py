@@ -97,9 +97,7 @@ class Linted:
         )
 
     def _subject(self, finding: Finding) -> Subject:
-        """A message is its cause, then its fix. The fix may change while the fault stays the same."""
-        cause = finding.message.rpartition("; ")[0] or finding.message
-        return Subject(finding.place.file, finding.rule, self._outline.owner(finding.place), cause)
+        return Subject(finding.place.file, finding.rule, self._outline.owner(finding.place), finding.subject)
 
     def _gap_subject(self, gap: Gap) -> Subject:
         item = self._outline.item((gap.step.parent or gap.step).written.raw)

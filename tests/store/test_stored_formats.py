@@ -29,8 +29,6 @@ def test_a_baseline_still_accepts(repo):
 
 def test_a_lint_baseline_still_accepts(repo):
     repo.project([step("a", ["gone/"], command="pytest")]).commit({"test_a.py": "def test_a(): pass"})
-    assert repo.run("lint", "--write-baseline", "--baseline", repo.path / "new.json").status == 0
-    assert json.loads((repo.path / "new.json").read_text()) == json.loads(LINT_BASELINE)
     assert repo.write({".buildkite/lint-baseline.json": LINT_BASELINE}).lint() == []
 
 

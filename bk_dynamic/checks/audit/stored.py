@@ -3,42 +3,56 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
-from bk_dynamic.checks.stored_json import read_document
-from bk_dynamic.model.findings import Finding, Findings, MistakesError, Place
+from bk_dynamic.checks.stored_json import read_json_file
+from bk_dynamic.model.findings import Findings, Place
 from bk_dynamic.model.inputs import Project
+from bk_dynamic.model.stored import Stored
 from bk_dynamic.stages.commands import suite_of
 from bk_dynamic.suite.cases import NO_MARKS, Case, Marks, Test
 from bk_dynamic.suite.suite import Suite
 
-_BASELINE, _INVENTORY = "bk-dynamic-audit-baseline", "bk-dynamic-inventory"
+
+class AuditBaseline(Stored):
+    format: Literal["bk-dynamic-audit-baseline"]
+    version: Literal[1]
+    orphans: list[str]
+
+
+class CollectedFile(Stored):
+    sha256: str
+    tests: dict[str, list[str]]  # A test's name within the file -> its marks.
+
+
+class Inventory(Stored):
+    """What `shards/pytest_plugin.py` writes."""
+
+    format: Literal["bk-dynamic-inventory"]
+    version: Literal[1]
+    files: dict[str, CollectedFile]
 
 
 def write_baseline(orphans: Iterable[str]) -> str:
-    return json.dumps({"format": _BASELINE, "version": 1, "orphans": sorted(orphans)}, indent=2) + "\n"
+    baseline = AuditBaseline(format="bk-dynamic-audit-baseline", version=1, orphans=sorted(orphans))
+    return json.dumps(baseline.model_dump(), indent=2) + "\n"
 
 
 def read_baseline(data: bytes, file: str) -> set[str]:
-    orphans = read_document(data, file, _BASELINE, "`bk-dynamic audit --write-baseline`").get("orphans")
-    if not isinstance(orphans, list) or not all(isinstance(test, str) for test in orphans):
-        raise MistakesError([Finding(Place(file), "bad-value", "`orphans` must be a list of test ids")])
-    return set(orphans)
+    return set(read_json_file(AuditBaseline, data, file, "bk-dynamic audit --write-baseline").orphans)
 
 
 def read_inventory(data: bytes, file: str, project: Project, findings: Findings) -> dict[str, list[Test]]:
-    """By file, leaving out those that have changed since: an old inventory would hide a new test."""
-    files = read_document(data, file, _INVENTORY, "`pytest --bk-dynamic-inventory`").get("files")
-    paths, inventory, stale = suite_of(project, Findings()), {}, 0
-    try:
-        for written, entry in files.items():  # type: ignore[union-attr]
-            path = paths.locate(".", written) or written
-            content = (project.tree.read(path) or b"").replace(b"\r\n", b"\n")
-            if hashlib.sha256(content).hexdigest() == entry["sha256"]:
-                inventory[path] = _with_skips(_tests(path, entry["tests"]), path, paths)
-            else:
-                stale += 1
-    except (AttributeError, KeyError, TypeError):
-        raise MistakesError([Finding(Place(file), "bad-value", "the inventory is damaged; write it again")]) from None
+    """Read the tests of each file, but for files that have changed since: an old inventory would hide a new test."""
+    files = read_json_file(Inventory, data, file, "pytest --bk-dynamic-inventory").files
+    suite, inventory, stale = suite_of(project, Findings()), {}, 0
+    for written, collected in files.items():
+        path = suite.locate(".", written) or written
+        content = (project.tree.read(path) or b"").replace(b"\r\n", b"\n")
+        if hashlib.sha256(content).hexdigest() == collected.sha256:
+            inventory[path] = _with_skips(_tests(path, collected.tests), path, suite)
+        else:
+            stale += 1
     if stale:
         message = f"{stale:,} of its files have changed or are not here, so they are read instead; write it again"
         findings.warn(Place(file), "stale-inventory", message)
@@ -49,12 +63,12 @@ def _tests(path: str, listed: dict[str, list[str]]) -> list[Test]:
     cases: dict[str, list[Case]] = {}
     for name, marks in listed.items():
         function, _, case = name.partition("[")
-        cases.setdefault(function, []).append(Case(case[:-1], Marks(frozenset(map(str, marks)))))
+        cases.setdefault(function, []).append(Case(case[:-1], Marks(frozenset(marks))))
     return [Test(path, tuple(function.split("::")), tuple(each)) for function, each in cases.items()]
 
 
 def _with_skips(tests: list[Test], path: str, suite: Suite) -> list[Test]:
-    """A collection does not say whether a skip holds in CI, so that is still read from the source."""
+    """Add the skips that the source shows, since a collection does not say whether one holds in CI."""
     if b"skip" not in (suite.tree.read(path) or b"").lower() and not any(
         "skipif" in case.marks.sure for test in tests for case in test.cases
     ):
