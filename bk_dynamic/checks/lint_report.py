@@ -12,7 +12,7 @@ class Subject(NamedTuple):
     file: str
     rule: str
     owner: str  # The step or registry key, if it lies within one.
-    what: str  # As `Finding.subject`.
+    what: str
 
 
 class ListAddress(NamedTuple):

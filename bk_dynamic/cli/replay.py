@@ -59,8 +59,8 @@ def replay(
     workspace.git.stay_offline()
     project, build = load_project(workspace.tree, workspace.config), simulated_build(workspace.git, scenario)
     check_range(workspace.git, revisions)
-    pushes = pushes_in(workspace.git, revisions, most) if reuse else []
-    commits = [push.commit for push in pushes] if reuse else workspace.git.history(revisions, most)
+    target = scenario.target or build.default_branch
+    commits = pushes_in(workspace.git, revisions, most, target) if reuse else workspace.git.history(revisions, most)
     if not commits:
         raise UserError(f"{revisions} holds no commit; give a range such as main~100..main")
     warnings, pipeline = Findings(project.findings), click.get_current_context().params["pipeline"]
@@ -74,12 +74,14 @@ def replay(
 
     job_minutes = _job_minutes(rest, asked=bool(pipeline) and (rest.has_token or not store))
 
-    def priced(name: str, config: Project, history: Sequence[Commit | Push] = commits) -> Replay:
+    def priced(name: str, config: Project, with_reuse: bool = False) -> Replay:
         inputs = Inputs(config, build, {}, Request(lanes), timings)
-        return run_replay(name, inputs, with_progress(history, f"Planning with {name}"), job_minutes)
+        history: Sequence[Commit | Push] = commits
+        shown = with_progress(history, f"Planning with {name}")
+        return run_replay(name, inputs, shown, job_minutes, workspace.git, with_reuse)
 
     other_project = other_version(workspace, against) if against else None
-    result = priced("reuse", project, pushes) if reuse else priced("today's config", project)
+    result = priced("reuse", project, with_reuse=True) if reuse else priced("today's config", project)
     if not result.lanes:
         raise UserError(f"{build.describe()} triggers no lane of step files; pick one with --lane, --label or --event")
     other = priced(against, other_project) if against and other_project else None
@@ -91,7 +93,7 @@ def replay(
 
 
 def _job_minutes(rest: Rest, asked: bool) -> Mapping[str, float]:
-    """Without --pipeline they are a bonus, for a shell or a job that has a token and a pipeline already."""
+    """Fetch real jobs' minutes. Without --pipeline they are a bonus, for a shell or job that has a token."""
     if not (asked or (rest.has_token and rest.has_pipeline)):
         return {}
     try:

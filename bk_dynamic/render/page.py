@@ -37,8 +37,10 @@ def figures(pairs: Iterable[tuple[str, str]]) -> Markup:
     return tag("section", *(tag("div", tag("b", figure), name) for figure, name in pairs), class_="figures")
 
 
-def table(header: Sequence[str], rows: Iterable[Markup]) -> Markup:
-    return tag("table", tag("tr", *(tag("th", name) for name in header)), joined(rows, NEWLINE))
+def table(header: Sequence[str], rows: Iterable[Markup], stacks: bool = False) -> Markup:
+    """A table. On a phone, one that `stacks` loses its header and runs each row's cells on; others scroll sideways."""
+    head = tag("tr", *(tag("th", name) for name in header))
+    return tag("table", head, joined(rows, NEWLINE), class_="stacks" if stacks else None)
 
 
 def row(*cells: str, **attributes: str) -> Markup:
@@ -47,6 +49,11 @@ def row(*cells: str, **attributes: str) -> Markup:
 
 def code(name: str) -> Markup:
     return tag("code", name)
+
+
+def prose(text: str) -> Markup:
+    """One of our own sentences, with what it has in backticks set as code."""
+    return joined(code(part) if index % 2 else part for index, part in enumerate(text.split("`")))
 
 
 def chart(rows: Iterable[tuple[str, Markup, str]], axis: Markup | None = None) -> Markup:

@@ -20,13 +20,13 @@ class _Spent(NamedTuple):
     files: set[str]
 
 
-def by_folder(replay: Replay, causes: Sequence[Sequence[str]], resolved: Resolved) -> dict[str, dict[str, FolderCost]]:
-    """For the costliest triggers. `causes` has the trigger of each step of each commit."""
+def by_folder(replay: Replay, resolved: Resolved) -> dict[str, dict[str, FolderCost]]:
+    """Break down each of the costliest triggers that reaches several folders."""
     entries = _entries(resolved, {trigger for trigger, _ in costliest(replay.by_trigger)[:_MOST_TRIGGERS]})
     spent: dict[str, list[_Spent]] = defaultdict(list)
-    for replayed, triggers in zip(replay.commits, causes, strict=True):
+    for replayed in replay.commits:
         costs: dict[str, list[Cost]] = defaultdict(list)
-        for key, trigger in zip(replayed.steps, triggers, strict=True):
+        for key, trigger in zip(replayed.steps, replayed.triggers, strict=True):
             if trigger in entries:
                 costs[trigger].append(replay.steps[key].cost)
         index = FileIndex(replayed.commit.files if costs else ())
@@ -40,13 +40,14 @@ def _entries(resolved: Resolved, triggers: Collection[str]) -> dict[str, Iterabl
     lists = resolved.paths.lists + [step.all_paths for lane in resolved.lanes.values() for step in lane.graph.own]
     found: dict[str, dict[object, Entry]] = defaultdict(dict)
     for entry in (entry for entries in lists for entry in entries):
-        if (trigger := entry.key or entry.pattern + "/" * (not entry.glob)) in triggers:
+        trigger = entry.key or (entry.pattern if entry.glob else f"{entry.pattern}/")
+        if trigger in triggers:
             found[trigger][entry.meaning] = entry
     return {trigger: distinct.values() for trigger, distinct in found.items()}
 
 
 def _shared_out(commits: Sequence[_Spent]) -> dict[str, FolderCost]:
-    """One level below the deepest folder that holds all the files. A file that stands there is a part of its own."""
+    """Share each commit's cost among the files and folders right within the deepest folder that holds all files."""
     above = posixpath.commonpath([posixpath.dirname(file) for each in commits for file in each.files])
     start = len(above) + bool(above)
     folders: dict[str, FolderCost] = defaultdict(FolderCost)

@@ -1,22 +1,15 @@
 """A replay as text or JSON."""
 
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from bk_dynamic.model.text import count, some
 from bk_dynamic.render.terminal import Page
-from bk_dynamic.replay.against import answer_phrase, difference, step_changes
+from bk_dynamic.replay import wording
 from bk_dynamic.replay.model import Cost, FolderCost, Replay, costliest
 
 _TOP = 15
-_TOP_BROAD, _TOP_FOLDERS = 3, 10
-_BASES = {
-    "jobs": "from real jobs",
-    "timings": "from timings",
-    "timeout": "from timeouts, an upper bound",
-    "none": "with neither, counted as 0",
-}
 
 
 def replay_data(replay: Replay, other: Replay | None) -> dict[str, Any]:
@@ -24,6 +17,7 @@ def replay_data(replay: Replay, other: Replay | None) -> dict[str, Any]:
         "version": 1,
         "config": replay.name,
         "lanes": replay.lanes,
+        "saved_share": round(replay.saved_share(replay.total(), replay.unfiltered()), 4),
         "total": _cost(replay.total()),
         "everything": _cost(replay.unfiltered()),
         "by_hardware": [
@@ -40,7 +34,12 @@ def replay_data(replay: Replay, other: Replay | None) -> dict[str, Any]:
         ],
         "commits": [
             {"sha": commit.sha, "date": commit.date, "subject": commit.subject, "steps": steps, **_cost(cost)}
-            for commit, steps, cost in replay.commits
+            for commit, steps, cost, _ in replay.commits
+        ],
+        "unwatched": [asdict(each) for each in replay.unwatched],
+        "edits": [
+            {"kind": each.kind, "subject": each.subject, "text": each.text, "saves_at_most": _cost(each.cost)}
+            for each in replay.savings
         ],
     }
     if other:
@@ -48,99 +47,113 @@ def replay_data(replay: Replay, other: Replay | None) -> dict[str, Any]:
             {"sha": c.sha, "only_here": here, "only_there": there} for c, here, there in replay.differences(other)
         ]
         data["against"] = {"config": other.name, "total": _cost(other.total()), "differences": differences}
-        data["against"]["change"] = _cost(difference(replay.total(), other.total()))
-        data["against"]["by_step"] = [{"key": key, **_cost(cost)} for key, cost in step_changes(replay, other)]
+        data["against"]["change"] = _cost(replay.total().minus(other.total()))
+        data["against"]["by_step"] = [{"key": key, **_cost(cost)} for key, cost in replay.step_changes(other)]
     return data
 
 
-def broad_triggers(replay: Replay) -> dict[str, list[tuple[str, FolderCost]]]:
-    """The costliest few that reach several folders, each with its costliest folders."""
-    broad = [trigger for trigger, _ in costliest(replay.by_trigger) if trigger in replay.by_folder]
-    return {trigger: costliest(replay.by_folder[trigger])[:_TOP_FOLDERS] for trigger in broad[:_TOP_BROAD]}
-
-
-def basis_phrase(replay: Replay) -> str:
-    steps = Counter(step.basis for step in replay.steps.values())
-    return "Minutes: " + (
-        "; ".join(f"{count(steps[name], 'step')} {text}" for name, text in _BASES.items() if steps[name]) or "no steps"
-    )
-
-
-def share(part: Cost, whole: Cost) -> str:
-    mine, full = (part.device_minutes, whole.device_minutes) if whole.device_minutes else (part.jobs, whole.jobs)
-    return f"{mine / full:.0%}" if full else "-"
-
-
 def replay_text(replay: Replay, other: Replay | None, colour: bool) -> str:
-    page = Page(colour)
-
-    def table(first: str, last: str, rows: list[tuple[str, Cost, str]], sign: str = "") -> None:
-        money = ["money"] * replay.has_prices
-        lines = [
-            (
-                name,
-                f"{c.jobs:{sign},}",
-                f"{c.device_minutes:{sign},.0f}",
-                *(f"{c.money:{sign},.2f}" for _ in money),
-                note,
-            )
-            for name, c, note in rows
-        ]
-        page.table([(first, "jobs", "device-minutes", *money, last), *lines], range(1, 3 + len(money)))
-
+    page = _Report(replay, colour)
+    page.heading(wording.headline(replay, other))
     if other:
-        page.heading(answer_phrase(replay, other))
-        if changes := step_changes(replay, other):
-            table("step", "", [(key, cost, "") for key, cost in changes[:_TOP]], "+")
-        if changes[_TOP:]:
-            page.line(f"  and {count(len(changes) - _TOP, 'more step')}; --format json lists them", "dim")
-    total, everything = replay.total(), replay.unfiltered()
-    page.heading(f"{count(len(replay.commits), 'commit')} through {', '.join(replay.lanes) or 'no lane'}")
-    page.line(f"  {basis_phrase(replay)}", "dim")
-    totals = [(each.name, each.total(), share(each.total(), everything)) for each in (replay, other) if each]
-    table("", "of everything", [*totals, ("running everything", everything, "")])
-    page.heading("By hardware")
-    table(
-        "hardware",
-        "of everything",
-        [(n, replay.total(n), share(replay.total(n), replay.unfiltered(n))) for n in replay.hardware],
-    )
-    page.heading("Costliest steps")
-    steps = costliest(replay.by_step)[:_TOP]
-    priced = {
-        key: "minutes unknown" if step.basis == "none" else f"by {step.basis}" for key, step in replay.steps.items()
-    }
-    table("step", "", [(key, cost, f"{count(cost.runs, 'commit')}, {priced[key]}") for key, cost in steps])
-    page.heading("Costliest paths and keys")
-    table(
-        "trigger",
-        "of the total",
-        [(name, cost, share(cost, total)) for name, cost in costliest(replay.by_trigger)[:_TOP]],
-    )
-    _add_folders(page, replay)
+        page.add_step_changes(other)
+        page.heading(count(len(replay.commits), "commit"))
+    page.add_totals(other)
+    page.add_unwatched()
+    page.add_breakdowns()
     if other:
-        _add_differences(page, replay, other)
+        page.add_differences(other)
+    else:
+        page.add_savings()
     return str(page)
 
 
-def _add_folders(page: Page, replay: Replay) -> None:
-    for trigger, folders in broad_triggers(replay).items():
-        page.heading(f"Within {trigger}")
+class _Report(Page):
+    def __init__(self, replay: Replay, colour: bool) -> None:
+        super().__init__(colour)
+        self._replay = replay
+
+    def add_step_changes(self, other: Replay) -> None:
+        if changes := self._replay.step_changes(other):
+            self._costs("step", "", [(key, cost, "") for key, cost in changes[:_TOP]], "+")
+        self._more(changes, "step")
+
+    def add_totals(self, other: Replay | None) -> None:
+        replay, everything = self._replay, self._replay.unfiltered()
         rows = [
-            (name, f"{c.commits:,}", f"{c.jobs:,.0f}", f"{c.device_minutes:,.0f}", f"{c.device_minutes_alone:,.0f}")
-            for name, c in folders
+            (each.name, each.total(), wording.saved_of(replay, each.total(), everything))
+            for each in filter(None, (replay, other))
         ]
-        page.table([("folder", "commits", "jobs", "device-minutes", "when alone"), *rows], range(1, 5))
+        self._costs("", "saves", [*rows, ("running everything", everything, "")])
+        for note in wording.notes(replay):
+            self.line(f"  {note}", "dim")
 
+    def add_unwatched(self) -> None:
+        if unwatched := self._replay.unwatched:
+            self.heading(wording.UNWATCHED)
+            self.line(f"  {wording.UNWATCHED_NOTE}", "yellow")
+            rows = [(each.folder, f"{each.commits:,}", f"{len(each.files):,}") for each in unwatched[:_TOP]]
+            self.table([("folder or file", "commits", "files"), *rows], (1, 2))
+            self._more(unwatched, "folder")
 
-def _add_differences(page: Page, replay: Replay, other: Replay) -> None:
-    if differences := replay.differences(other):
-        page.heading(f"Commits on which other steps run ({len(differences):,})")
-    for commit, here, there in differences:
-        page.line(f"  {commit.sha[:10]} {commit.subject[:80]}")
-        for name, keys in ((replay.name, here), (other.name, there)):
-            if keys:
-                page.line(f"      only {name} runs {some(keys, len(keys))}", "yellow")
+    def add_breakdowns(self) -> None:
+        replay, total = self._replay, self._replay.total()
+        if replay.has_devices:
+            self.heading("By hardware")
+            costs = [(name, replay.total(name), replay.unfiltered(name)) for name in replay.hardware]
+            self._costs(
+                "hardware", "saves", [(name, c, wording.saved_of(replay, c, whole)) for name, c, whole in costs]
+            )
+        if not replay.by_step:
+            return
+        self.heading("Costliest steps")
+        self._costs("step", "", [(key, c, self._step_note(key, c)) for key, c in costliest(replay.by_step)[:_TOP]])
+        self.heading("Costliest paths and keys")
+        triggers = costliest(replay.by_trigger)[:_TOP]
+        self._costs("trigger", "of the total", [(name, c, wording.share_of(replay, c, total)) for name, c in triggers])
+        for trigger, folders in wording.broad_triggers(replay).items():
+            self.heading(f"Within {trigger}")
+            rows = [
+                (name, f"{cost.commits:,}", f"{replay.size(cost):,.0f}", f"{replay.size(cost.alone):,.0f}")
+                for name, cost in folders
+            ]
+            self.table([("folder", "commits", replay.unit, "when alone"), *rows], (1, 2, 3))
+
+    def add_differences(self, other: Replay) -> None:
+        if differences := self._replay.differences(other):
+            self.heading(f"Commits on which other steps run ({len(differences):,})")
+        for commit, here, there in differences:
+            self.line(f"  {commit.sha[:10]} {commit.subject[:80]}")
+            for name, keys in ((self._replay.name, here), (other.name, there)):
+                if keys:
+                    self.line(f"      only {name} runs {some(keys, len(keys))}", "yellow")
+
+    def add_savings(self) -> None:
+        if self._replay.savings:
+            self.heading(wording.SAVINGS)
+        for number, saving in enumerate(self._replay.savings, 1):
+            self.line(f"  {number}. {saving.text}", None, f"  ({saving.place})" if saving.place else "", "dim")
+            self.line(f"     {wording.saving_phrase(self._replay, saving)}", "green")
+
+    def _step_note(self, key: str, cost: Cost) -> str:
+        commits, basis = count(cost.runs, "commit"), self._replay.steps[key].basis
+        if not self._replay.has_minutes:
+            return commits
+        return f"{commits}, minutes unknown" if basis == "none" else f"{commits}, by {basis}"
+
+    def _costs(self, first: str, last: str, rows: Sequence[tuple[str, Cost, str]], sign: str = "") -> None:
+        """Add a table of names, costs and notes, with only those columns of cost that the project has figures for."""
+        columns = {"jobs": [f"{cost.jobs:{sign},}" for _, cost, _ in rows]}
+        if self._replay.has_minutes:
+            columns[self._replay.unit] = [f"{cost.device_minutes:{sign},.0f}" for _, cost, _ in rows]
+        if self._replay.has_prices:
+            columns["money"] = [f"{cost.money:{sign},.2f}" for _, cost, _ in rows]
+        cells = [(name, *figures, note) for (name, _, note), *figures in zip(rows, *columns.values(), strict=True)]
+        self.table([(first, *columns, last), *cells], range(1, 1 + len(columns)))
+
+    def _more(self, listed: Sequence[object], noun: str) -> None:
+        if len(listed) > _TOP:
+            self.line(f"  and {count(len(listed) - _TOP, f'more {noun}')}; --format json lists them", "dim")
 
 
 def _folders(replay: Replay, trigger: str) -> list[dict[str, Any]]:

@@ -1,74 +1,97 @@
 """A replay as a page."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from bk_dynamic.model.text import count
-from bk_dynamic.render.markup import joined, tag
-from bk_dynamic.render.page import bar, chart, code, figures, legend, page, row, section, table
-from bk_dynamic.replay.against import answer_phrase, step_changes
+from bk_dynamic.model.text import count, some
+from bk_dynamic.render.markup import joined, lines, tag
+from bk_dynamic.render.page import bar, chart, code, figures, legend, page, prose, row, section, table
+from bk_dynamic.replay import wording
 from bk_dynamic.replay.model import Cost, FolderCost, Replay, costliest
-from bk_dynamic.replay.output import basis_phrase, broad_triggers, share
 
 _TOP = 20
-_Size = Callable[[Cost], float]
 
 
 def replay_page(replay: Replay, other: Replay | None) -> Markup:
-    total, everything = replay.total(), replay.unfiltered()
-    unit = "device-minutes" if everything.device_minutes else "jobs"
-
-    def size(cost: Cost) -> float:
-        return cost.device_minutes if everything.device_minutes else cost.jobs
-
-    totals = [
-        (share(total, everything), "of running everything"),
-        (f"{total.device_minutes:,.0f}", f"device-minutes, of {everything.device_minutes:,.0f}"),
-        (f"{total.jobs:,}", f"jobs, of {everything.jobs:,}"),
-        *([(f"{total.money:,.2f}", f"money, of {everything.money:,.2f}")] if replay.has_prices else []),
-    ]
-    key = legend(f"In {unit}.", {"": "selected", "whole part": "running everything"})
+    key = legend(f"In {replay.unit}.", {"": "selected", "whole part": "running everything"})
     hardware = [(name, replay.total(name), replay.unfiltered(name)) for name in replay.hardware]
+    triggers = [(name, cost, None) for name, cost in costliest(replay.by_trigger)[:_TOP]]
+    steps = [(name, cost, None) for name, cost in costliest(replay.by_step)[:_TOP]]
     sections = [
-        _answer(replay, other) if other else None,
-        figures(totals),
-        section("Each commit, oldest first", key, _commits(replay, size)),
-        section("By hardware", _bars(hardware, size)),
-        section(
-            "Costliest paths and keys", _bars([(n, c, None) for n, c in costliest(replay.by_trigger)[:_TOP]], size)
-        ),
-        *(_folders(trigger, folders) for trigger, folders in broad_triggers(replay).items()),
-        section("Costliest steps", _bars([(n, c, None) for n, c in costliest(replay.by_step)[:_TOP]], size)),
-        _differences(replay, other) if other else None,
+        _step_changes(replay, other) if other else None,
+        _totals(replay),
+        _unwatched(replay),
+        section("Each commit, oldest first", key, _commits(replay)),
+        section("By hardware", key, _bars(replay, hardware)) if replay.has_devices else None,
+        section("Costliest paths and keys", _bars(replay, triggers)) if triggers else None,
+        *(_folders(replay, trigger, folders) for trigger, folders in wording.broad_triggers(replay).items()),
+        section("Costliest steps", _bars(replay, steps)) if steps else None,
+        _differences(replay, other) if other else _savings(replay),
     ]
-    title = f"{count(len(replay.commits), 'commit')} through {', '.join(replay.lanes) or 'no lane'}"
-    return page(title, basis_phrase(replay), sections)
+    return page(wording.headline(replay, other), lines(map(prose, wording.notes(replay))), sections)
 
 
-def _answer(replay: Replay, other: Replay) -> Markup:
+def _totals(replay: Replay) -> Markup:
+    total, everything = replay.total(), replay.unfiltered()
+    totals = [(wording.saved_of(replay, total, everything), "saved, against running everything")]
+    if replay.has_minutes:
+        totals.append((f"{total.device_minutes:,.0f}", f"{replay.unit}, of {everything.device_minutes:,.0f}"))
+    totals.append((f"{total.jobs:,}", f"jobs, of {everything.jobs:,}"))
+    if replay.has_prices:
+        totals.append((f"{total.money:,.2f}", f"money, of {everything.money:,.2f}"))
+    return figures(totals)
+
+
+def _unwatched(replay: Replay) -> Markup | None:
     rows = [
-        row(key, f"{cost.jobs:+,}", f"{cost.device_minutes:+,.0f}") for key, cost in step_changes(replay, other)[:_TOP]
+        row(
+            code(each.folder),
+            count(each.commits, "commit"),
+            some(list(each.files), 2) if each.folder.endswith("/") else "",
+        )
+        for each in replay.unwatched[:_TOP]
     ]
-    return section(answer_phrase(replay, other), table(("Step", "Jobs", "Device-minutes"), rows) if rows else "")
+    if len(replay.unwatched) > _TOP:
+        rows.append(row(f"and {len(replay.unwatched) - _TOP:,} more", "", ""))
+    note = tag("p", prose(wording.UNWATCHED_NOTE), class_="soft")
+    return (
+        section(wording.UNWATCHED, note, table(("Where", "Changed in", "Files"), rows, stacks=True)) if rows else None
+    )
 
 
-def _folders(trigger: str, folders: Sequence[tuple[str, FolderCost]]) -> Markup:
-    sizes = [cost.device_minutes if folders[0][1].device_minutes else cost.jobs for _, cost in folders]
+def _savings(replay: Replay) -> Markup | None:
+    items = []
+    for saving in replay.savings:
+        place = joined([" ", tag("code", str(saving.place), class_="soft")]) if saving.place else ""
+        amount = tag("span", wording.saving_phrase(replay, saving), class_="run")
+        items.append(tag("li", prose(saving.text), place, tag("br"), amount))
+    return section(wording.SAVINGS, tag("ol", *items)) if items else None
+
+
+def _step_changes(replay: Replay, other: Replay) -> Markup | None:
+    header = ["Step", "Jobs", replay.unit.capitalize()] if replay.has_minutes else ["Step", "Jobs"]
+    cells = [(key, f"{cost.jobs:+,}", f"{cost.device_minutes:+,.0f}") for key, cost in replay.step_changes(other)]
+    rows = [row(*each[: len(header)]) for each in cells[:_TOP]]
+    return section("Steps that cost more or less", table(header, rows)) if rows else None
+
+
+def _folders(replay: Replay, trigger: str, folders: Sequence[tuple[str, FolderCost]]) -> Markup:
+    scale = max(replay.size(cost) for _, cost in folders)
     rows = [
-        (name, bar(size, sizes[0], "part"), f"{size:,.0f} in {count(cost.commits, 'commit')}")
-        for (name, cost), size in zip(folders, sizes, strict=True)
+        (name, bar(replay.size(cost), scale, "part"), f"{replay.size(cost):,.0f} in {count(cost.commits, 'commit')}")
+        for name, cost in folders
     ]
     return section(f"Within {trigger}", chart(rows))
 
 
-def _commits(replay: Replay, size: _Size) -> Markup:
-    number = len(replay.commits) or 1
+def _commits(replay: Replay) -> Markup:
+    size, number = replay.size, len(replay.commits) or 1
     full = size(replay.unfiltered()) / number
     top = max(full, *(size(each.cost) for each in replay.commits), 1e-9)
     whole = Markup('<rect class="whole" y="{:.2f}" width="{}" height="{:.2f}"/>')
     bars = [whole.format(100 - full / top * 100, number, full / top * 100)]
-    for index, (commit, _, cost) in enumerate(replay.commits):
+    for index, (commit, _, cost, _) in enumerate(replay.commits):
         height, note = size(cost) / top * 100, f"{commit.sha[:10]} {commit.subject}: {size(cost):,.0f}"
         place = {"x": f"{index + 0.1}", "y": f"{100 - height:.2f}", "width": "0.8", "height": f"{height:.2f}"}
         bars.append(tag("rect", tag("title", note), **place))
@@ -78,23 +101,27 @@ def _commits(replay: Replay, size: _Size) -> Markup:
     return drawing + tag("p", f"{dates}; the full height is {top:,.0f}", class_="soft")
 
 
-def _bars(rows: Sequence[tuple[str, Cost, Cost | None]], size: _Size) -> Markup:
+def _bars(replay: Replay, rows: Sequence[tuple[str, Cost, Cost | None]]) -> Markup:
+    """Chart names and their costs, each in front of what running everything would cost, if that is given."""
+    size = replay.size
     scale = max((size(cost) for _, *costs in rows for cost in costs if cost), default=0)
     return chart(
         (
             name,
             joined([bar(size(whole), scale, "whole") if whole else "", bar(size(part), scale, "part")]),
-            f"{size(part):,.0f}" + (f" ({share(part, whole)})" if whole else ""),
+            f"{size(part):,.0f}" + (f", saves {wording.saved_of(replay, part, whole)}" if whole else ""),
         )
         for name, part, whole in rows
         if size(whole or part)
     )
 
 
-def _differences(replay: Replay, other: Replay) -> Markup:
+def _differences(replay: Replay, other: Replay) -> Markup | None:
     rows = [
         row(code(commit.sha[:10]), commit.subject, ", ".join(here), ", ".join(there))
         for commit, here, there in replay.differences(other)
     ]
     header = ("Commit", "Subject", f"Only {replay.name} runs", f"Only {other.name} runs")
-    return section(f"Commits on which other steps run ({len(rows):,})", table(header, rows)) if rows else Markup()
+    return (
+        section(f"Commits on which other steps run ({len(rows):,})", table(header, rows, stacks=True)) if rows else None
+    )

@@ -19,7 +19,7 @@ def test_the_demo_is_clean(demo):
     [
         ({"paths": ["src/", "tests/", "tests/test_a"]}, "dead-path", 'did you mean "tests/test_a.py"'),
         ({"paths": ["src/", "tests/", "!src/*.md"]}, "dead-path", "src/*.md"),
-        ({"paths": ["src/"]}, "uncovered-target", "add tests/test_a.py"),
+        ({"paths": ["src/", "!tests/"]}, "uncovered-target", "stop excluding tests/test_a.py"),
         ({"paths": ["tests/", "src/b.py"]}, "uncovered-import", "add src/a.py"),
         ({"command": "pytest tests -m gpu"}, "empty-selection", "selects no test"),
         ({"command": "pytest tests tests/gone.py"}, "empty-selection", "tests/gone.py"),

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -108,3 +109,131 @@ def test_real_job_times_come_before_timings_and_timeouts(history, server, monkey
 )
 def test_nothing_to_replay_is_an_error(history, words):
     assert history.run("replay", *words)[:2] == (1, "")
+
+
+def started(repo, steps, files=None, **config):
+    repo.project(steps, **config).commit(files)
+    repo.git("tag", "start")
+    return repo
+
+
+def steps_run(repo, *words):
+    return [commit["steps"] for commit in repo.json("replay", *words)["commits"]]
+
+
+def test_it_opens_on_what_is_saved(history):
+    assert history.run("replay", "start..").out.startswith("Today's config saves 35% of the device-minutes")
+    assert history.json("replay", "start..")["saved_share"] == round(1 - 163 / 249, 4)
+
+
+def test_a_step_without_minutes_is_named_with_the_way_to_get_them(history):
+    assert "timings or a timeout: bare; set `timeout_in_minutes`" in history.run("replay", "start..").out
+
+
+@pytest.mark.parametrize("form", ["text", "html"])
+@pytest.mark.parametrize("options", [[], ["--against=HEAD"], ["--reuse"]])
+@pytest.mark.parametrize("timeout", [{}, {"timeout_in_minutes": 5}])
+def test_a_project_without_presets_hears_nothing_of_devices(repo, form, options, timeout):
+    started(repo, [step("a", ["src/"], **timeout), step("b", ["src/"])]).commit({"src/x/1": "", "src/y/1": ""})
+    repo.project([step("a", ["src/"], **timeout)])
+    said = repo.run("replay", "start..", "--format", form, *options).out.replace("width=device-width", "")
+    assert "jobs" in said
+    assert not re.search("device|preset|hardware", said, re.IGNORECASE)
+
+
+class TestAnEditToACIFile:
+    STEPS = (step("a", ["a/"], device="small"), step("b", ["b/"]))
+    HARDWARE = {"presets": {"small": {"agents": {"queue": "one"}}}}
+
+    def test_is_charged_to_the_steps_that_it_changed(self, repo):
+        started(repo, list(self.STEPS), hardware=self.HARDWARE)
+        repo.commit({STEPS: (repo.path / STEPS).read_text() + "# A note.\n"})
+        repo.commit({STEPS: (repo.path / STEPS).read_text().replace("run b", "run b again")})
+        repo.commit({CONFIG: (repo.path / CONFIG).read_text().replace("queue: one", "queue: two")})
+        repo.commit({STEPS: (repo.path / STEPS).read_text() + "- {key: c, command: c, if_changed: c/**}\n"})
+        assert steps_run(repo, "start..") == [[], ["b"], ["a"], ["c"]]
+
+    def test_is_read_with_a_config_that_is_not_committed(self, repo):
+        repo.commit({STEPS: [step("b", ["b/"]), step("c", ["c/"])]})
+        repo.commit({STEPS: "steps: ["})
+        repo.commit({STEPS: [step("b", ["b/"]), step("c", ["c/"])]})
+        repo.commit({STEPS: [step("b", ["b/"], command="other"), step("c", ["c/"])]})
+        repo.write({CONFIG: {"lanes": {"ready": STEPS}}})
+        assert steps_run(repo, "main") == [["b", "c"], [], ["b", "c"], ["b"]]
+
+    def test_stays_a_change_of_its_pull_request(self, repo):
+        started(repo, list(self.STEPS), hardware=self.HARDWARE).branch()
+        repo.commit({STEPS: (repo.path / STEPS).read_text().replace("run b", "run b again")})
+        repo.commit({"a/x": ""})
+        report = repo.json("replay", "main..change", "--reuse")
+        assert (report["total"]["jobs"], report["against"]["total"]["jobs"]) == (2, 3)
+
+
+def test_changes_that_no_step_watched_are_listed_by_their_widest_folder(repo):
+    started(repo, [step("api", ["src/api/"])], {"src/api/a": "", "docs/a": ""}, skip_if_only=["docs/"])
+    repo.commit({"shared/x/1": "", "docs/a": "2", "src/util.py": ""})
+    repo.commit({"shared/y/2": "", "src/web/1": ""})
+    repo.commit({"src/api/a": "2", "with-every-step/1": ""})
+    assert repo.json("replay", "start..")["unwatched"] == [
+        {"folder": "shared/", "commits": 2, "files": ["shared/x/1", "shared/y/2"]},
+        {"folder": "src/util.py", "commits": 1, "files": ["src/util.py"]},
+        {"folder": "src/web/", "commits": 1, "files": ["src/web/1"]},
+    ]
+
+
+class TestTheEditsThatWouldSaveMost:
+    def edits(self, repo):
+        listed = repo.json("replay", "start..")["edits"]
+        return [(each["kind"], each["subject"], each["saves_at_most"]["device_minutes"]) for each in listed]
+
+    def test_after_saves_what_it_is_said_to(self, repo):
+        tests = [step(key, [f"{key}/"], depends_on="image", timeout_in_minutes=10) for key in "abc"]
+        others = [step("image", [], timeout_in_minutes=7), step("also", ["a/"], depends_on="b")]
+        started(repo, [*others, *tests, step("report", depends_on=list("abc"), timeout_in_minutes=1)])
+        for name in ("a/1", "c/1", "notes"):
+            repo.commit({name: ""})
+        assert ("after", "report", 10 + 20 + 37) in self.edits(repo)
+        assert "write `after` in place of its `depends_on`" in repo.run("replay", "start..").out.split("\n\n")[-1]
+        repo.project([*others, *tests, step("report", after=list("abc"), timeout_in_minutes=1)])
+        assert repo.json("replay", "start..", "--against=HEAD")["against"]["change"]["device_minutes"] == -67
+
+    def test_they_are_three_and_the_largest_is_first(self, repo):
+        steps = [step(key, ["src/"], timeout_in_minutes=10) for key in "ab"]
+        steps += [step("lint", timeout_in_minutes=5), step("tiny", timeout_in_minutes=1)]
+        started(repo, steps, run_all=["setup.py"])
+        for name in ("src/x/1", "src/x/2", "src/y/1", "setup.py"):
+            repo.commit({name: ""})
+        assert self.edits(repo) == [("exclude", "src/x/", 40), ("run_all", "setup.py", 26), ("paths", "lint", 15)]
+
+
+class TestPullRequestsUnderReuse:
+    @pytest.fixture
+    def repo(self, repo):
+        return started(repo, [step(key, [f"{key}/"]) for key in "abc"])
+
+    def jobs(self, repo, *words):
+        report = repo.json("replay", *words, "--reuse")
+        return report["total"]["jobs"], report["against"]["total"]["jobs"]
+
+    def test_each_commit_of_a_squashed_main_is_one(self, repo):
+        for key in "abc":
+            repo.commit({f"{key}/x": ""})
+        assert self.jobs(repo, "start..main") == (3, 3)
+        assert "can reuse nothing" in repo.run("replay", "start..main", "--reuse").out
+
+    @pytest.mark.parametrize(("subject", "options"), [("change (#7)", []), ("change", ["--target=develop"])])
+    def test_so_is_each_of_another_branch_that_takes_them(self, repo, subject, options):
+        repo.branch("develop")
+        for key in "abc":
+            repo.commit({f"{key}/x": ""}, subject)
+        assert self.jobs(repo, "start..develop", *options) == (3, 3)
+
+    @pytest.mark.parametrize(("merged", "jobs"), [("main", (2, 5)), ("colleague", (3, 6))])
+    def test_a_topic_owns_all_that_it_merges_but_its_target(self, repo, merged, jobs):
+        repo.git("checkout", "-qB", merged)
+        repo.commit({"c/x": ""})
+        repo.git("checkout", "-qb", "topic", "start")
+        repo.commit({"a/x": ""})
+        repo.commit({"b/x": ""})
+        repo.git("merge", "-q", "--no-edit", merged)
+        assert self.jobs(repo, "main..topic") == jobs
