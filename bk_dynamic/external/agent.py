@@ -71,9 +71,10 @@ class Agent:
             if "no artifacts" not in str(error).lower():
                 raise
 
-    def jobs_with_artifacts(self, pattern: str, key: str) -> list[str]:
-        """The ids of a step's jobs that uploaded any, less attempts that were retried."""
-        done = self._run("artifact", "search", pattern, "--step", key, "--format", "%j\\n", "--allow-empty-results")
+    def jobs_with_artifacts(self, pattern: str, key: str, retried: bool = False, build: str | None = None) -> list[str]:
+        """List the ids of a step's jobs that uploaded any. Attempts that were retried count only with `retried`."""
+        flags = ["--format", "%j\\n", "--allow-empty-results", *(["--include-retried-jobs"] if retried else [])]
+        done = self._run("artifact", "search", pattern, "--step", key, *flags, build=build)
         return list(dict.fromkeys(done.output.decode(errors="replace").split()))
 
     def step_attribute(self, key: str, attribute: str, build: str | None = None) -> str | None:

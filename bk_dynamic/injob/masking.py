@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from urllib.parse import quote
 
-# The agent's default `redacted-vars`, and the shortest value that it looks for. hooks/post-command has them too.
+# The agent's default `redacted-vars`, and the shortest value that it looks for. hooks/mask-report.awk has them too.
 DEFAULT_PATTERNS = (
     "*_PASSWORD,*_SECRET,*_TOKEN,*_PRIVATE_KEY,*_SSH_KEY,*_ACCESS_KEY,*_SECRET_KEY,*_CONNECTION_STRING,*_API_KEY"
 )
@@ -18,9 +18,10 @@ _CUT = "..."
 
 
 def secret_variables(env: Mapping[str, str]) -> dict[str, str]:
-    """Return the variables that the agent's default patterns or BUILDKITE_REDACTED_VARS name, sorted by name."""
+    """Return the variables that the default patterns, BUILDKITE_REDACTED_VARS or the step's `secrets` name."""
     listed = f"{DEFAULT_PATTERNS},{env.get('BUILDKITE_REDACTED_VARS', '')}"
     patterns = {pattern.strip().replace("[^", "[!") for pattern in listed.split(",")}
+    patterns.update(re.findall(r'"environment_variable": *"(\w+)"', env.get("BUILDKITE_SECRETS_CONFIG", "")))
     return {
         name: value
         for name, value in sorted(env.items())

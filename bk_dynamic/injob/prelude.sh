@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # Runs in a sharded job's own shell, before the step's commands. It installs nothing: the plugin and the plan go to a
-# temporary folder, which pytest is pointed at. shards/prelude.py sets the other bk_dynamic_ names.
+# temporary folder, which pytest is pointed at. shards/pytest/prelude.py sets the other bk_dynamic_ names.
 # shellcheck disable=SC2154,SC2016
 
 bk_dynamic_fail() {
@@ -71,6 +71,10 @@ bk_dynamic_finish() {
   if [ "$bk_dynamic_status" -ne 0 ]; then exit "$bk_dynamic_status"; fi
   if [ "$bk_dynamic_sessions" -gt 0 ] && [ ! -d "$bk_dynamic_home/session-$bk_dynamic_sessions" ]; then
     bk_dynamic_fail "a pytest command did not run, or ran without the sharding plugin; keep PYTHONPATH and PYTEST_PLUGINS, or set automatic_shard: false"
+  fi
+  # In a container, the agent is out of reach, and hooks/post-command does this.
+  if [ -n "${BUILDKITE_AGENT_ACCESS_TOKEN:-}" ] && [ -n "${BUILDKITE_STEP_KEY:-}" ] && command -v buildkite-agent >/dev/null; then
+    bk_dynamic_upload_records "${bk_dynamic_records%/*}"
   fi
   rm -rf "$bk_dynamic_home"
 }

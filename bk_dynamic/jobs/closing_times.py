@@ -15,14 +15,12 @@ from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import Findings, UserError
 from bk_dynamic.model.rest_jobs import moment
 from bk_dynamic.model.stored_plan import StoredPlan
-from bk_dynamic.model.text import some
-from bk_dynamic.model.timings import StepTimings, Timings
+from bk_dynamic.model.timings import Timings
 from bk_dynamic.reuse.noting import store_of
 from bk_dynamic.shards.closed_step import ClosedStep
-from bk_dynamic.shards.journal_reader import absurd_tests, updated
-from bk_dynamic.shards.timings.closing_reports import reported_steps, with_reports
 from bk_dynamic.shards.timings.file import combined, write_timings
 from bk_dynamic.shards.timings.in_store import store_timings, stored_timings
+from bk_dynamic.shards.timings.learning import absurd_time_warnings, with_this_build
 from bk_dynamic.shards.timings.sources import committed_timings, published_timings
 from bk_dynamic.store.layout import default_part
 from bk_dynamic.tracing.build_jobs import jobs_of_build, jobs_of_records, joined, with_critical_path
@@ -42,13 +40,12 @@ def publish_timings(
     workspace: Workspace, build: Build, agent: Agent, rest: Rest, stored: StoredPlan, steps: Sequence[ClosedStep]
 ) -> list[str]:
     """Returns warnings. Without the earlier times nothing is published, since the next plan would lose them."""
-    if not ((steps or stored.reporting) and build.on_default_branch):
+    if not (any(step.timings_key for step in steps) and build.on_default_branch):
         return []
     memory = stored.memory if stored.memory and stored.memory.part == default_part(build) else None
     lacks_token = stored.had_token and not rest.has_token
     if lacks_token and not memory:
         return [_NO_TOKEN]
-    reported = reported_steps(agent, stored)
     try:
         project = load_project(workspace.tree, workspace.config) if workspace.tree.has(workspace.config) else None
         earlier = committed_timings(project, Findings()) if project else Timings()
@@ -56,7 +53,6 @@ def publish_timings(
             earlier = combined(earlier, published_timings(rest, agent, build.default_branch) or Timings())
         store = store_of(memory, workspace.root, build) if memory else None
         timings = with_this_build(combined(earlier, stored_timings(store, build)) if store else earlier, steps)
-        timings = with_reports(timings, reported)
         stored_plan.attach(agent, meta_data.TIMINGS_ARTIFACT, write_timings(timings))
         agent.set(meta_data.TIMINGS, build.get("JOB_ID") or "-")
         if store:
@@ -64,20 +60,7 @@ def publish_timings(
         log.info("timings published", steps=len(timings.steps))
     except UserError as error:
         log.warning("timings were not published", cause=str(error))
-    absurd = ((step.key, absurd_tests(step.shards)) for step in steps)
-    return [warning for each in reported for warning in each.warnings] + [
-        f"{key}: absurd times are left out, as from a frozen clock: {some(tests)}" for key, tests in absurd if tests
-    ]
-
-
-def with_this_build(earlier: Timings, steps: Sequence[ClosedStep]) -> Timings:
-    """Only the times that belong to steps; imported ones stay in the committed files."""
-    timings = dict(earlier.steps)
-    for step in steps:
-        if step.shards:
-            complete = step.passed and not step.silent and not any(each[-1].failed for each in step.shards.values())
-            timings[step.timings_key] = updated(timings.get(step.timings_key, StepTimings()), step.shards, complete)
-    return Timings(timings)
+    return absurd_time_warnings(steps)
 
 
 def account_for_time(build: Build, rest: Rest, stored: StoredPlan, steps: Sequence[ClosedStep], trace: Trace) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ def document_of(plan: Plan, traceparent: str | None, had_token: bool, has_page: 
         "annotation": {"style": plan_style(plan), "body": body.encode(errors="replace").decode()},
         "proofs": {lane.name: lane.proof for lane in plan.lanes if lane.proof},
         "closes": list(plan.closing.depends_on) if plan.closing else [],
+        "junit": {step.key: asdict(step.junit) for step in plan.steps if step.junit},
         "traceparent": traceparent,
         "had_token": had_token,
     }

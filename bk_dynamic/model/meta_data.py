@@ -13,6 +13,11 @@ def upload(number: int) -> str:
     return f"bk-dynamic:upload:{number}"
 
 
+def unsent(key: str) -> str:
+    """Set by injob/upload.sh if a job of the step could not upload its records or reports."""
+    return f"bk-dynamic:unsent:{key}"
+
+
 def lane(name: str) -> str:
     """Set to the lane's proof once all of its steps are uploaded."""
     return f"bk-dynamic:lane:{name}"

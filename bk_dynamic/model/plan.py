@@ -13,7 +13,7 @@ from bk_dynamic.model.review import Review
 if TYPE_CHECKING:
     from bk_dynamic.model.history import Fingerprint
     from bk_dynamic.model.recording import TestsLeft
-    from bk_dynamic.model.runners import RunnerShards
+    from bk_dynamic.model.runners import JunitReports, RunnerShards
 
 RUN, BLOCKED, SKIPPED = "run", "blocked", "skipped"
 GATE_KINDS = ("block", "input")  # Steps that wait for a person.
@@ -87,6 +87,7 @@ class PlannedStep:
     jobs: int = 1
     timeout_minutes: float | None = None
     shards: Shards | None = None
+    junit: "JunitReports | None" = None  # Set if its jobs write reports for the closing step.
     priority: int = 0
     priority_sum: str = ""
     fields: Mapping[str, Any] = field(default_factory=dict)
@@ -98,6 +99,11 @@ class PlannedStep:
     def has_offer(self) -> bool:
         """Whether one of our blocks stands in front. An authored block or input is a button already."""
         return self.verdict == BLOCKED and self.kind not in GATE_KINDS
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether its pass counts only once the closing check has found that its jobs ran every test."""
+        return bool((self.shards and self.shards.timings_key) or (self.junit and self.junit.files))
 
     @property
     def gating(self) -> bool:

@@ -1,6 +1,7 @@
 """A step whose commands say, by placeholders, which part of its tests a job runs."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from bk_dynamic.model.paths import Entries
@@ -18,6 +19,15 @@ class Runner(NamedTuple):
     def lists(self) -> list[str]:
         """Those that its commands are given. With none, the runner splits by itself."""
         return [name for name in (FILES, FOLDERS) if name in self.placeholders]
+
+
+@dataclass(frozen=True)
+class JunitReports:
+    """The reports that a step's jobs write."""
+
+    globs: Sequence[str]  # From the root.
+    files: Sequence[str] = ()  # Those that its runner is given, and that the reports must therefore name.
+    start: str = ""  # The folder that its runner is started in.
 
 
 class RunnerShards(NamedTuple):

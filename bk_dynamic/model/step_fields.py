@@ -10,7 +10,7 @@ from bk_dynamic.model.sections import Env, Paths, Section, Text, Words
 
 OUR_FIELDS = frozenset(
     "source_file_dependencies optional after working_dir device num_devices mirror_hardwares mirror "
-    "reuse defer bisect deploys automatic_shard unless_changed unless_matched".split()
+    "reuse defer bisect deploys automatic_shard junit unless_changed unless_matched".split()
 )
 # Buildkite's other names for fields that a file, a preset, a rule or sharding may set too.
 FIELD_ALIASES = {"agent_query_rules": "agents", "artifacts": "artifact_paths", "timeout": "timeout_in_minutes"}
@@ -86,4 +86,5 @@ class StepFields(Section):
     num_devices: int | None = Field(default=None, ge=0)
     mirror_hardwares: Text | None = None
     mirror: Annotated[dict[str, dict[str, Any]] | None, BeforeValidator(_mirrors)] = None
+    junit: Words | None = None
     automatic_shard: Annotated[ShardSettings | None, BeforeValidator(_shard_settings)] = None

@@ -21,6 +21,12 @@ class StoredStep(Stored):
     sharding: StoredShards | None = None
 
 
+class StoredReports(Stored):
+    globs: list[str]
+    files: list[str] = []
+    start: str = ""
+
+
 class StoredAnnotation(Stored):
     style: str
     body: str
@@ -53,12 +59,7 @@ class StoredPlan(Stored):
     proofs: dict[str, str]  # By lane.
     closes: list[str]  # The steps that the closing step waits for.
     traceparent: str | None
+    junit: dict[str, StoredReports] = {}  # By step.
     had_token: bool = False
     planning_job: StoredJob | None = None
     memory: StoredMemory | None = None
-
-    @property
-    def reporting(self) -> list[tuple[StoredStep, StoredRunner]]:
-        """The steps whose JUnit reports the closing step learns from."""
-        runners = ((step, step.sharding and step.sharding.runner) for step in self.steps)
-        return [(step, runner) for step, runner in runners if runner and runner.reports and step.key in self.closes]

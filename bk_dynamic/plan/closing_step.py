@@ -6,7 +6,7 @@ from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.plan import CLOSING_KEY, GATE_KINDS, RUN, PlannedStep, Reason
 
 _LABEL = ":abacus: Check shards and save timings"
-_TIMING_LABEL = ":abacus: Save timings"
+_REPORTS_LABEL = ":abacus: Read test reports"
 _NOTING_LABEL = ":memo: Note what passed"
 
 
@@ -17,18 +17,19 @@ def closing_step(steps: Sequence[PlannedStep], inputs: Inputs) -> PlannedStep | 
         if step.body is not None and (step.kind in GATE_KINDS or not held.isdisjoint(step.depends_on)):
             held.add(step.key)
     free = [step for step in steps if step.verdict == RUN and step.key not in held]
-    sharded = [step.key for step in free if step.shards and step.shards.timings_key]
+    sharded = [step.key for step in free if step.is_checked]
     noted = [step.key for step in free if step.noted]
-    timed = [step.key for step in free if step.shards and step.shards.runner and step.shards.runner.reports]
-    if not (sharded or noted or timed):
+    reporting = [step.key for step in free if step.junit]
+    if not (sharded or noted or reporting):
         return None
     from bk_dynamic.stages.placement import own_step
 
-    label = _LABEL if sharded else _NOTING_LABEL if noted else _TIMING_LABEL
+    label = _LABEL if sharded else _NOTING_LABEL if noted else _REPORTS_LABEL
     retry = {"automatic": [{"exit_status": -1, "limit": 2}]}
     body = {"label": label, "retry": retry, **own_step(inputs, {"closing": True}, "bk-dynamic close")}
     body |= {} if sharded else {"soft_fail": True}  # With nothing to check, it has no reason to fail a build.
-    reason = Reason("closing", "steps are sharded" if sharded or timed else "their outcomes are remembered")
-    waits = dict.fromkeys([*sharded, *noted, *timed], True)
+    why = "steps are sharded" if sharded else "their outcomes are remembered" if noted else "steps write test reports"
+    reason = Reason("closing", why)
+    waits = dict.fromkeys([*sharded, *noted, *reporting], True)
     place = inputs.project.place("sharding")
     return PlannedStep(CLOSING_KEY, label, "command", place, [], RUN, reason, body=body, depends_on=waits)

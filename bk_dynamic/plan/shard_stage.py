@@ -19,7 +19,7 @@ def shard(inputs: Inputs, linked: Linked) -> Sharded:
     joins = [join_step(join, inputs) for join in linked.joins]
     steps, findings = [as_jobs(item, inputs) for item in linked.steps], Findings()
     if (inputs.history and inputs.history.tests) or any(
-        each.step.sharding or each.step.runner for each in linked.steps
+        each.step.sharding or each.step.runner or each.step.written.fields.junit for each in linked.steps
     ):
         from bk_dynamic.shards.pytest.steps import Sharder
 

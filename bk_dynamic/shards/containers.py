@@ -19,9 +19,15 @@ def through_containers(plugins: Any, variables: Sequence[str], records: bool = T
     return [_opened(each, variables, records) if _runs_in_docker(each) else each for each in plugin_list(plugins)]
 
 
-def needs_open_folder(plugin: Any) -> bool:
-    """Docker makes a volume's missing folder as root, and another `user` cannot write to the agent's checkout."""
-    return _runs_in_docker(plugin) and (not _mounts_checkout(plugin) or "user" in _options(plugin))
+def starts_container(step: Step) -> bool:
+    """Whether the agent's host hands the commands to a container or a wrapper, whose user may be anyone."""
+    in_docker = any(map(_runs_in_docker, plugin_list(step.body.get("plugins"))))
+    return not runs_in_pod(step) and (in_docker or step.wrapped or not passes_variables(step))
+
+
+def runs_in_pod(step: Step) -> bool:
+    """Whether the agent itself runs in the step's image, which may lack the bash that a plugin's hooks need."""
+    return "image" in step.body or "kubernetes" in map(plugin_name, plugin_list(step.body.get("plugins")))
 
 
 def passes_variables(step: Step) -> bool:

@@ -2,30 +2,34 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from bk_dynamic.model.keys import digest, slug
 
 RECORDS = ".bk-dynamic-shards"  # The folder that holds them, in the job's first folder.
-PASSED, FAILED, SKIPPED, UNFINISHED = "passed", "failed", "skipped", "unfinished"
+Outcome = Literal["passed", "failed", "skipped", "unfinished"]
+PASSED: Final = "passed"
+FAILED: Final = "failed"
+SKIPPED: Final = "skipped"
+UNFINISHED: Final = "unfinished"  # The job ended during the test.
 
 
 def records_name(key: str) -> str:
-    """What the names of a step's records start with."""
+    """Return what the names of a step's records start with."""
     return f"{slug(key, 40)}-{digest(key)}"
 
 
 class Result(NamedTuple):
     start: float
     seconds: float
-    outcome: str
+    outcome: Outcome
     why: str = ""  # The reason that a test gave for skipping itself.
     reran: bool = False  # It failed first, and a plugin ran it again.
     message: str = ""  # The first lines of its failure, with secrets masked.
 
 
 @dataclass(frozen=True)
-class Record:
+class ShardJournal:
     """One pytest run in one attempt of one shard."""
 
     build: str
@@ -54,13 +58,16 @@ class Record:
         return {test for test, shard in (self.collected or {}).items() if shard == self.index} | self.ran.keys()
 
 
+Record = ShardJournal
+
+
 class Attempt(NamedTuple):
     """One job of a shard."""
 
-    runs: Sequence[Record]  # In order, and never empty.
+    runs: Sequence[ShardJournal]  # In order, and never empty.
 
     @property
-    def first(self) -> Record:
+    def first(self) -> ShardJournal:
         return self.runs[0]
 
     @property
@@ -72,8 +79,8 @@ class Attempt(NamedTuple):
         return f"{self.first.step} shard {self.first.index + 1}/{self.first.count}"
 
     @property
-    def deciding(self) -> list[Record]:
-        """Without a run that failed and was repeated, as in a retry loop."""
+    def deciding(self) -> list[ShardJournal]:
+        """The runs, less any that failed and was repeated, as in a retry loop."""
         last = {run.command: run for run in self.runs}
         return [run for run in self.runs if run.status == 0 or not run.command or last[run.command] is run]
 
@@ -83,17 +90,3 @@ class Attempt(NamedTuple):
 
 
 Shards = Mapping[int, Sequence[Attempt]]  # Each shard's attempts, oldest first.
-
-
-class Mishap(NamedTuple):
-    """A test that failed at least once."""
-
-    test: str
-    outcome: str  # In the end: PASSED for a flaky test.
-    attempts: Sequence[Attempt]  # Those in which it failed.
-
-
-class Skip(NamedTuple):
-    test: str
-    why: str
-    needs: str = ""  # The test of another shard that its reason names, if any.

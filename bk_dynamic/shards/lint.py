@@ -16,6 +16,7 @@ from bk_dynamic.shards.runners.division import parts_of
 from bk_dynamic.shards.runners.listing import Lister
 from bk_dynamic.shards.runners.steps import warn_of_unseen, why_one_job
 from bk_dynamic.stages.commands import commands_of
+from bk_dynamic.stages.resolve.runners import report_globs
 from bk_dynamic.suite.selection import selections_of
 from bk_dynamic.suite.suite import Suite
 from bk_dynamic.syntax.shell.commands import Command
@@ -40,6 +41,7 @@ class Prospects:
 
     def check(self, step: Step, commands: Sequence[Command], findings: Findings) -> None:
         place = place_of(step.written.raw, "automatic_shard")
+        report_globs(step.written.fields.junit or (), step.written, findings)
         if step.runner:
             listing = self._lister.of(step, step.runner)
             warn_of_unseen(step, listing, findings)

@@ -10,41 +10,47 @@ from bk_dynamic.render.annotation_parts import annotation, code, folded, row, ta
 from bk_dynamic.render.markup import joined, link, tag
 from bk_dynamic.render.terminal import log_line
 from bk_dynamic.shards.closed_step import ClosedStep
-from bk_dynamic.shards.journal import PASSED, RECORDS, SKIPPED, UNFINISHED, Attempt, Mishap
+from bk_dynamic.shards.failures import TestFailure
+from bk_dynamic.shards.journal import PASSED, RECORDS, SKIPPED, UNFINISHED
 
 _ROOM = 400_000  # Bytes for each of two tables, under Buildkite's 1 MiB.
+_ENDED_EARLY = "pytest was ended with status 0, as by os._exit or exec in a test"
+_NO_TEST_IN_FILE = "if a file has no test for this step, exclude it in `files` with a `!` entry"
 _KEEP_WHOLE = "mark them with one xdist_group, or set cut_files: false"
 
 
 def shards_log(steps: Sequence[ClosedStep], warnings: Sequence[str]) -> str:
     tests = (
-        f"  {'flaky' if mishap.outcome == PASSED else mishap.outcome}: {mishap.test} ({step.key})"
+        f"  {'flaky' if failure.outcome == PASSED else failure.outcome}: {failure.test} ({step.key})"
         for step in steps
-        for mishap in step.mishaps
+        for failure in step.failures
     )
     return "\n".join(["+++ Shards", *map(log_line, [*map(summary, steps), *tests, *warnings])])
 
 
 def summary(step: ClosedStep) -> str:
-    if not step.shards:
-        return f"{step.key}: no shard left a record"
+    if not (step.shards or step.results):
+        return f"{step.key}: {'no job reported a test' if step.reports else 'no shard left a record'}"
     skipped = sum(outcome == SKIPPED for outcome in step.tests.values())
-    failed = sum(mishap.outcome != PASSED for mishap in step.mishaps)
+    failed = sum(failure.outcome != PASSED for failure in step.failures)
     line = f"{step.key}: {count(len(step.tests) - skipped, 'test')} ran"
-    if not (any(step.faults) or step.silent):
+    if step.shards and not (any(step.faults) or step.silent):
         line += f", each in exactly one of {count(step.planned, 'shard')}"
-    numbers = {"skipped": skipped, "failed": failed, "flaky": len(step.mishaps) - failed}
+    numbers = {"skipped": skipped, "failed": failed, "flaky": len(step.failures) - failed}
     parts = [f"{number:,} {what}" for what, number in numbers.items() if number]
     return "; ".join([line, *parts, *([] if step.passed else ["the step did not pass"])])
 
 
 def faults(step: ClosedStep) -> list[str]:
-    """The ways in which the shards together did less, or more, than one job would have."""
+    """List the ways in which the shards together did less, or more, than one job would have."""
     lost, doubled, _ = step.faults
     silent = f"shard {', '.join(map(str, step.silent))} left no record"
     lines = []
-    if lost:
-        why = silent if step.silent else "do all shards collect the same tests?"
+    if lost and step.reports:
+        why = f"{count(len(step.silent), 'job')} left no report" if step.silent else _NO_TEST_IN_FILE
+        lines.append(f"{count(len(lost), 'file')} ran in no shard, going by the reports: {some(lost, 10)} ({why})")
+    elif lost:
+        why = silent if step.silent else _ENDED_EARLY if _ended_early(step) else "do all shards collect the same tests?"
         lines.append(f"{count(len(lost), 'test')} ran in no shard: {some(lost, 10)} ({why})")
     if doubled:
         lines.append(f"{count(len(doubled), 'test')} ran in several shards: {some(doubled, 10)}")
@@ -54,12 +60,28 @@ def faults(step: ClosedStep) -> list[str]:
     return [f"{step.key}: {line}" for line in lines]
 
 
+def _ended_early(step: ClosedStep) -> bool:
+    return any(run.status is None for attempts in step.shards.values() for run in attempts[-1].deciding)
+
+
 def doubts(step: ClosedStep) -> list[str]:
-    lines = []
-    if step.passed and not step.shards:
+    """List what could not be checked."""
+    lines = list(step.reports.problems if step.reports else ())
+    if step.upload_failed:
+        lines.append("a job could not upload its records, so nothing shows that it ran its tests")
+    elif step.passed and step.reports and step.silent and not (lines or step.faults.lost):
+        lines.append(
+            f"{len(step.silent)} of its {count(step.planned, 'job')} uploaded no JUnit report as "
+            f"{', '.join(step.reports.globs)}, so their tests are not known; `junit` starts at the repository's root"
+        )
+    elif step.passed and step.reports and not (step.results or lines):
+        lines.append("it passed, but its JUnit reports hold no test")
+    elif step.passed and not (step.shards or step.reports):
         lines.append(f"no record reached the artifacts, so it is not checked; keep {RECORDS}/ in the checkout")
     if unchecked := step.faults.unchecked:
-        lines.append(f"{count(len(unchecked), 'test')} cannot be checked yet, since a shard stopped before collecting")
+        what = count(len(unchecked), "file" if step.reports else "test")
+        why = f": {some(unchecked, 10)}" if step.passed else " yet, since a shard stopped early"
+        lines.append(f"{what} cannot be checked{why}")
     if skips := [f"{skip.test} ({skip.why})" for skip in step.skips if not skip.needs]:
         lines.append(
             f"{count(len(skips), 'test')} skipped, perhaps for want of one that ran in another shard: "
@@ -69,9 +91,9 @@ def doubts(step: ClosedStep) -> list[str]:
 
 
 def tests_annotation(steps: Sequence[ClosedStep], build: Build) -> str:
-    mishaps = [(step, mishap) for step in steps for mishap in step.mishaps]
-    failed = [_mishap_row(step, mishap, build) for step, mishap in mishaps if mishap.outcome != PASSED]
-    flaky = [_mishap_row(step, mishap, build) for step, mishap in mishaps if mishap.outcome == PASSED]
+    failures = [(step, failure) for step in steps for failure in step.failures]
+    failed = [_failure_row(step, failure, build) for step, failure in failures if failure.outcome != PASSED]
+    flaky = [_failure_row(step, failure, build) for step, failure in failures if failure.outcome == PASSED]
     said = [f"{count(len(failed), 'test')} failed"] if failed else []
     said += [f"{count(len(flaky), 'test')} failed and then passed"] if flaky else []
     tables = [
@@ -83,20 +105,24 @@ def tests_annotation(steps: Sequence[ClosedStep], build: Build) -> str:
 
 
 def tests_style(steps: Sequence[ClosedStep]) -> str:
-    red = any(step.holds_the_build and mishap.outcome != PASSED for step in steps for mishap in step.mishaps)
+    red = any(step.holds_the_build and failure.outcome != PASSED for step in steps for failure in step.failures)
     return "error" if red else "warning"
 
 
-def _mishap_row(step: ClosedStep, mishap: Mishap, build: Build) -> Markup:
-    notes = ["the job ended during this test"] if mishap.outcome == UNFINISHED else []
-    notes += ["its step lets this pass"] if mishap.outcome != PASSED and not step.holds_the_build else []
-    test = code(mishap.test) + (f" ({'; '.join(notes)})" if notes else "")
-    return row(test, joined((_link(attempt, build) for attempt in mishap.attempts), tag("br")))
+def _failure_row(step: ClosedStep, failure: TestFailure, build: Build) -> Markup:
+    notes = ["the job ended during this test"] if failure.outcome == UNFINISHED else []
+    notes += ["its step lets this pass"] if failure.outcome != PASSED and not step.holds_the_build else []
+    test = code(failure.test) + (f" ({'; '.join(notes)})" if notes else "")
+    return row(test, joined((_link(job, step, build) for job in failure.jobs), tag("br")))
 
 
-def _link(attempt: Attempt, build: Build) -> Markup:
-    first = attempt.first
-    name = text(attempt.name + (f", retry {first.attempt}" if first.attempt else ""))
+def _link(job: str, step: ClosedStep, build: Build) -> Markup:
+    names = {
+        attempt.first.job: attempt.name + (f", retry {attempt.first.attempt}" if attempt.first.attempt else "")
+        for attempts in step.shards.values()
+        for attempt in attempts
+    }
+    name = text(names.get(job, step.key))
     where = f"{build.get('ORGANIZATION_SLUG')}/{build.get('PIPELINE_SLUG')}/builds/{build.get('BUILD_NUMBER')}"
     page = build.get("BUILD_URL") or f"https://buildkite.com/{where}"
-    return link("".join(f"{page}#{first.job}".split()), name) if first.job else name
+    return link("".join(f"{page}#{job}".split()), name) if job else name

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.jobs import ShardedBuild
+from tests.support.jobs import PLUGIN, ShardedBuild
 from tests.support.repo import step
 from tests.support.traces import received
 
@@ -15,7 +15,6 @@ FILES = {
     "tests/test_c.py": "import os\ndef test_c(): assert 'BAD_LUCK' not in os.environ\ndef test_d(): pass",
 }
 UNEVEN = "import os\nfor n in 'abcdefgh':\n  if os.environ['BUILDKITE_PARALLEL_JOB'] == '0':\n    globals()[f'test_{n}'] = lambda: None"
-PLUGIN = {"BUILDKITE_PLUGINS": json.dumps([{"acme/bk-dynamic#v1": None}])}
 
 
 @pytest.fixture
@@ -124,6 +123,27 @@ def test_a_killed_shard_keeps_its_times_and_names_its_last_test(buildkite, plann
     build = planned({"tests/test_b.py": "import os\ndef test_hangs(): os.kill(os.getpid(), 9)"}, initial=1).run()
     assert (build.close().status, sorted(name[-1] for name in build.timings)) == (0, ["a", "b"])
     assert "test_hangs</code> (the job ended during this test)" in build.annotation("tests")["body"]
+
+
+@pytest.mark.parametrize("ending", ["os._exit(0)", "os.execvp('true', ['true'])", "pytest.exit('enough', 0)"])
+def test_a_shard_that_ends_half_way_with_status_0_fails_the_closing_step(buildkite, planned, ending):
+    build = planned({"tests/test_b.py": f"import os, pytest\ndef test_ends(): {ending}"}, initial=1).run()
+    assert build.statuses == {0: 0}
+    assert "3 tests ran in no shard: tests/test_b.py::test_ends, tests/test_c.py::test_c" in build.close().err
+
+
+@pytest.mark.parametrize("fields", [{}, {"plugins": [{"docker#v5": {"image": "a"}}]}], ids=["job", "hook"])
+def test_a_refused_upload_fails_no_job_and_the_closing_step_says_what_is_unchecked(repo, buildkite, fields):
+    """In a container, the job's own commands lack the agent's token."""
+    commands = ["unset BUILDKITE_AGENT_ACCESS_TOKEN", "pytest tests"] if fields else ["pytest tests"]
+    repo.write(FILES).project([step("t", commands=commands, automatic_shard={"initial": 2}, **fields)])
+    build = ShardedBuild(repo, buildkite, PLUGIN)
+    build.shard(0)
+    buildkite.fail("/artifacts", 403)
+    unsent = build.shard(1)
+    assert build.statuses == {0: 0, 1: 0}
+    assert build.close().status == 0
+    assert re.search(f"cannot be checked: .*{unsent[0]}", build.annotation("shards")["body"])
 
 
 def test_a_frozen_clock_spoils_no_time(buildkite, planned):

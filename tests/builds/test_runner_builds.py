@@ -1,11 +1,17 @@
 """Builds of steps that other runners split: what they learn, and what they reuse."""
 
 import json
+import os
 import shutil
 
 import pytest
 
-from tests.support.jobs import ShardedBuild
+from bk_dynamic.external.agent import Agent
+from bk_dynamic.jobs import stored_plan
+from bk_dynamic.model.build import Build
+from bk_dynamic.shards.closing import EarlierShards, sharded_steps
+from bk_dynamic.shards.failures import TestFailure
+from tests.support.jobs import PLUGIN, ShardedBuild
 from tests.support.repo import step
 
 # Each file holds its own time, or `fail`. Every shard writes its report to the same path.
@@ -59,10 +65,71 @@ def test_a_missing_or_broken_report_is_a_warning(repo, buildkite, junit, warning
     assert warning in build.annotation("shards")["body"]
 
 
-def test_only_the_default_branch_gets_a_closing_step_for_reports(repo, buildkite):
-    project(repo)
-    assert ShardedBuild(repo, buildkite).build.steps["bk-dynamic-close"]["soft_fail"] is True
-    assert "bk-dynamic-close" not in ShardedBuild(repo, buildkite, branch="topic").build.steps
+@pytest.mark.parametrize("branch", ["main", "topic"])
+def test_a_listed_file_that_no_report_names_fails_the_closing_step(repo, buildkite, branch):
+    project(repo).write({"run.sh": RUNNER.replace("for file; do", 'for file; do [ "$file" != spec/c.rb ] || continue')})
+    build = ShardedBuild(repo, buildkite, branch=branch).run()
+    assert "soft_fail" not in build.build.steps["bk-dynamic-close"]
+    assert "1 file ran in no shard, going by the reports: spec/c.rb" in build.close().err
+
+
+def test_a_report_that_names_no_files_is_not_checked(repo, buildkite):
+    project(repo).write({"run.sh": RUNNER.replace("file='./$file'", "classname='Cart'")})
+    assert ShardedBuild(repo, buildkite, branch="topic").run().close().status == 0
+
+
+def test_a_later_build_makes_the_check_for_one_that_was_cancelled(repo, buildkite):
+    project(repo).write({"run.sh": RUNNER.replace("for file; do", "shift; for file; do")})
+    build = ShardedBuild(repo, buildkite, branch="topic").run()
+    agent = Agent(str(repo.path), os.environ | buildkite.job(buildkite.new_build("later")))
+    assert EarlierShards(agent).closed_step(build.build.id, "t", 2, "passed").faults.lost == ["spec/a.rb", "spec/b.rb"]
+
+
+def test_a_refused_upload_of_a_report_fails_no_job(repo, buildkite):
+    build = ShardedBuild(project(repo), buildkite, PLUGIN, branch="topic")
+    build.shard(0)
+    buildkite.fail("/artifacts", 403)
+    build.shard(1)
+    assert build.statuses == {0: 0, 1: 0}
+    assert build.close().status == 0
+    assert "2 files cannot be checked: spec/b.rb, spec/d.rb" in build.annotation("shards")["body"]
+
+
+class TestJunitOnAnyStep:
+    COMMAND = """
+        mkdir -p 'out/a b'; failure=${BAD_LUCK:+"<failure message='refused $HUB_TOKEN'/>"}
+        echo "<testsuite><testcase file='a.rb' name='logs in' time='2'>$failure</testcase></testsuite>" >"out/a b/$BUILDKITE_JOB_ID.xml"
+        exit ${BAD_LUCK:-0}
+    """
+
+    def build(self, repo, server, env=PLUGIN, junit="out/**/$$BUILDKITE_JOB_ID.{xml,junit}", **fields):
+        repo.project([step("t", command="sh run.sh", junit=junit, **fields)]).write({"run.sh": self.COMMAND})
+        return ShardedBuild(repo, server, env, branch="topic")
+
+    def failures(self, build):
+        agent = Agent(str(build.repo.path), os.environ | build.job("bk-dynamic-close"))
+        (closed,) = sharded_steps(agent, Build(build.job("bk-dynamic-close")), stored_plan.load(agent))
+        return closed.failures
+
+    def test_a_failed_commands_report_arrives_masked_and_a_retry_shows_a_flake(self, repo, either_agent):
+        build = self.build(repo, either_agent).run(BAD_LUCK="7", HUB_TOKEN="made-up-value")
+        assert build.statuses == {0: 7}
+        assert b"made-up-value" not in b"".join(artifact["data"] for artifact in build.build.artifacts)
+        jobs = [build.build.artifacts[-1]["job_id"]]
+        assert self.failures(build) == [TestFailure("a.rb::logs in", "failed", 2, "refused {redacted:HUB_TOKEN}", jobs)]
+        build.shard(0, 1)
+        assert self.failures(build) == [TestFailure("a.rb::logs in", "passed", 2, "refused {redacted:HUB_TOKEN}", jobs)]
+
+    def test_without_the_plugin_the_agent_uploads_it(self, repo, buildkite):
+        build = self.build(repo, buildkite, {}, "out/*/*.xml").run(BAD_LUCK="1")
+        assert [failure.test for failure in self.failures(build)] == ["a.rb::logs in"]
+
+    def test_a_report_that_the_step_uploads_itself_is_not_sent_twice(self, repo, buildkite):
+        uploaded = self.build(repo, buildkite, junit="out/r.xml", artifact_paths="log;out/**/*").step
+        assert uploaded.keys() == {"key", "command", "artifact_paths"}
+
+    def test_the_closing_step_cannot_fail_the_build(self, repo, buildkite):
+        assert self.build(repo, buildkite).build.steps["bk-dynamic-close"]["soft_fail"] is True
 
 
 def test_a_pass_holds_for_any_count_of_shards_but_not_for_other_files(pipeline):

@@ -90,10 +90,7 @@ def test_a_field_that_would_break_it_is_refused(repo):
     assert "dynamic.yml:" in repo.project([step("a")], closing={"depends_on": "a"}).refusal()
 
 
-@pytest.mark.parametrize(
-    ("options", "prepared"),
-    [({"image": "x"}, False), ({"image": "x", "user": "1000"}, True), ({"image": "x", "mount-checkout": False}, True)],
-)
-def test_the_agent_makes_the_records_folder_where_docker_would_make_it_as_root(repo, inputs, options, prepared):
+@pytest.mark.parametrize("options", [{"image": "x"}, {"image": "x", "mount-checkout": False}])
+def test_the_agent_makes_the_records_folder_for_a_container_since_its_user_may_be_anyone(repo, inputs, options):
     (made,) = plan(inputs(fields={"plugins": [{"docker#v5": options}]})).steps
-    assert made.body["plugins"][1:] == [{OURS: {"shard": "folder"}}] * prepared
+    assert made.body["plugins"][1:] == [{OURS: {"shard": "folder"}}]

@@ -5,7 +5,7 @@ import pytest
 from tests.support.repo import step
 
 OURS = [f"BUILDKITE_{name}" for name in ("PARALLEL_JOB", "PARALLEL_JOB_COUNT", "RETRY_COUNT", "JOB_ID", "BUILD_ID")]
-OURS += ["BUILDKITE_REDACTED_VARS", "BK_DYNAMIC_SHARD"]
+OURS += ["BUILDKITE_REDACTED_VARS", "BUILDKITE_SECRETS_CONFIG", "BK_DYNAMIC_SHARD"]
 RECORDS = "./.bk-dynamic-shards:/bk-dynamic-shards"
 
 

@@ -5,10 +5,11 @@ import json
 import pytest
 
 from bk_dynamic.model.timings import StepTimings
-from bk_dynamic.shards.exactly_once import check_once
-from bk_dynamic.shards.journal import Record, Result, Skip
-from bk_dynamic.shards.journal_reader import absurd_tests, by_shard, read_record, updated
-from bk_dynamic.shards.outcomes import mishaps, suspect_skips
+from bk_dynamic.shards.exactly_once import check_exactly_once
+from bk_dynamic.shards.failures import Skip, journal_failures, suspect_skips
+from bk_dynamic.shards.journal import Result, ShardJournal
+from bk_dynamic.shards.journal_reader import by_shard, read_record
+from bk_dynamic.shards.timings.learning import absurd_tests, updated
 
 A, B, C = (f"t.py::test_{name}" for name in "abc")
 BOTH = {A: 0, B: 1}
@@ -20,9 +21,9 @@ def run(index, collected=BOTH, ran=None, status=0, attempt=0, began=0, command="
     ran = ran if isinstance(ran, dict) else dict.fromkeys(ran, "passed")
     results = {test: each if isinstance(each, Result) else Result(began, 1, each) for test, each in ran.items()}
     times = {"job_began": attempt, "began": began, "ended": began + 10}
-    return Record(
+    return ShardJournal(
         "b",
-        "j",
+        f"job-{index}-{attempt}",
         "t",
         2,
         index,
@@ -56,6 +57,15 @@ CASES = {
     "a silent shard that passed": ([run(0)], True, fault([B])),
     "a silent shard that failed": ([run(0)], False, fault(unchecked=[B])),
     "killed while collecting": ([run(0), run(1, None, status=None)], False, fault(unchecked=[B])),
+    "exited with 0 while collecting": ([run(0), run(1, None, status=None)], True, fault([B])),
+    "and so did all": ([run(0, None, status=None)], True, fault(["all of shard 1"])),
+    "exited with 0 before a test": ([run(0), run(1, ran=[], status=None)], True, fault([B])),
+    "or in its last test": ([run(0), run(1, ran={B: "unfinished"}, status=None)], True, fault([B])),
+    "or after it": ([run(0), run(1, status=None)], True, fault()),
+    "or before a second command": ([run(0, status=None), run(1), run(1, {C: 0}, command="d")], True, fault([C])),
+    "pytest.exit with 0 in its last test": ([run(0), run(1, ran={B: "unfinished"})], True, fault([B])),
+    "killed, in a step that failed": ([run(0), run(1, ran=[], status=None)], False, fault(unchecked=[B])),
+    "killed, and run again by a loop": ([run(0), run(1, ran=[], status=None), run(1, began=20)], True, fault()),
     "kept and not run": ([run(0), run(1, ran=[])], True, fault([B])),
     "stopped by -x": ([run(0), run(1, ran=[], status=1)], True, fault()),
     "its file is broken there": ([run(0), run(1, {}, status=2, broken=["t.py"])], False, fault(unchecked=[B])),
@@ -89,7 +99,7 @@ CASES = {
 
 @pytest.mark.parametrize(("records", "passed", "expected"), CASES.values(), ids=CASES)
 def test_each_test_once(records, passed, expected):
-    assert check_once(by_shard(records), passed) == expected
+    assert check_exactly_once(by_shard(records), passed) == expected
 
 
 def test_failed_and_flaky_tests():
@@ -98,7 +108,7 @@ def test_failed_and_flaky_tests():
         run(0, {A: 0, C: 0}, {A: "passed", C: "unfinished"}, None, attempt=1, broken=["bad.py"]),
         run(1, ran={B: Result(0, 1, "passed", reran=True)}),
     ]
-    found = {each.test: (each.outcome, len(each.attempts)) for each in mishaps(by_shard(records))}
+    found = {each.test: (each.outcome, len(each.jobs)) for each in journal_failures(by_shard(records))}
     assert found == {
         A: ("passed", 1),
         B: ("passed", 1),
@@ -109,8 +119,8 @@ def test_failed_and_flaky_tests():
 
 
 def test_a_pass_under_another_command_does_not_make_a_failure_flaky():
-    assert [each.outcome for each in mishaps(by_shard([FAILS_A, run(0, began=20, command="d")]))] == ["failed"]
-    assert [each.outcome for each in mishaps(by_shard([FAILS_A, run(0, began=20)]))] == ["passed"]
+    assert [each.outcome for each in journal_failures(by_shard([FAILS_A, run(0, began=20, command="d")]))] == ["failed"]
+    assert [each.outcome for each in journal_failures(by_shard([FAILS_A, run(0, began=20)]))] == ["passed"]
 
 
 @pytest.mark.parametrize(

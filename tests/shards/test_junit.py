@@ -1,6 +1,9 @@
 import pytest
 
-from bk_dynamic.shards.timings.junit import read_junit
+from bk_dynamic.injob.masking import Mask
+from bk_dynamic.shards.journal import Result
+from bk_dynamic.shards.junit.names import files_by_name
+from bk_dynamic.shards.junit.reader import read_junit
 
 
 def read(cases, suite=""):
@@ -44,4 +47,64 @@ def test_a_slash_in_another_runners_name_is_no_subtest():
 def test_failures_and_errors_are_named():
     ends = {"a": "<failure/>", "b": "<error/>", "c": "<skipped/>", "d": ""}
     cases = "".join(f'<testcase file="f.rb" name="{name}">{end}</testcase>' for name, end in ends.items())
-    assert read(cases).failed == {"f.rb::a", "f.rb::b"}
+    assert [result.outcome for result in read(cases).results.values()] == ["failed", "failed", "skipped", "passed"]
+
+
+@pytest.mark.parametrize(
+    ("inside", "outcome", "reran", "message"),
+    [
+        ('<failure message="3 is not 4">at a.rb:7</failure>', "failed", False, "3 is not 4"),
+        ('<failure message="Failed">=== RUN   TestA\n  a_test.go:7: off\n</failure>', "failed", False, "a_test.go:7: off"),
+        ("<error>" + "line\n" * 9 + "</error>", "failed", False, "\n".join(["line"] * 5)),
+        ('<flakyFailure message="too slow"><stackTrace>at A</stackTrace></flakyFailure>', "passed", True, "too slow"),
+        ("<flakyError><stackTrace>at A</stackTrace></flakyError>", "passed", True, "at A"),
+        ('<failure message="off"/><rerunFailure message="still off"/>', "failed", False, "off"),
+    ],
+)  # fmt: skip
+def test_a_failure_has_the_first_lines_of_its_message(inside, outcome, reran, message):
+    result = read(f'<testcase file="f.rb" name="a" time="2">{inside}</testcase>').results["f.rb::a"]
+    assert result == Result(0, 2, outcome, reran=reran, message=message)
+
+
+def test_a_secret_is_masked_in_a_name_and_before_a_message_is_cut():
+    case = f'<testcase file="f.rb" name="as hunter22"><failure message="{"x" * 496}hunter22"/></testcase>'
+    results = read_junit(f"<testsuite>{case}</testsuite>".encode(), "r.xml", Mask({"A_TOKEN": "hunter22"})).results
+    assert results["f.rb::as {redacted:A_TOKEN}"].message.endswith("x{red")
+
+
+@pytest.mark.parametrize(
+    ("time", "seconds"),
+    [
+        ("100", {"m/p::TestA": 6, "m/p::TestB": 6, "m/p::(outside its tests)": 88}),
+        ("8", {"m/p::TestA": 4, "m/p::TestB": 4}),
+        *((time, {"m/p::TestA": 6, "m/p::TestB": 6}) for time in ("12.1", "0", "", "soon", "nan")),
+    ],
+)
+def test_the_times_add_up_to_the_suites_own(time, seconds):
+    cases = "".join(f'<testcase classname="m/p" name="Test{name}" time="6"/>' for name in "AB")
+    assert read(cases, f'name="m/p" time="{time}"').seconds == seconds
+
+
+def test_a_file_that_is_named_on_an_empty_suite_holds_for_those_after_it():
+    suites = (
+        f'<testsuite name="Root Suite" file="{name}.cy.js"/><testsuite><testcase name="opens" time="1"/></testsuite>'
+        for name in "ab"
+    )
+    report = read_junit(f"<testsuites>{''.join(suites)}</testsuites>".encode(), "r.xml")
+    assert report.seconds == {"a.cy.js::opens": 1, "b.cy.js::opens": 1}
+
+
+@pytest.mark.parametrize(
+    ("names", "meant"),
+    [
+        (["cart.js", "admin/cart.js"], ["e2e/cart.js", "e2e/admin/cart.js"]),
+        (["cart.js"], ["e2e/cart.js"]),
+        (["/builds/7/e2e/admin/cart.js"], ["e2e/admin/cart.js"]),
+        (["e2e.admin.cart"], ["e2e/admin/cart.js"]),
+        (["e2e/{redacted:DB_PASSWORD}/cart.js"], ["e2e/admin/cart.js"]),
+        (["art.js"], []),
+    ],
+)
+def test_which_files_a_reports_names_mean(names, meant):
+    found = files_by_name(names, ["e2e/admin/cart.js", "e2e/cart.js"], "")
+    assert [file for files in found.values() for file in files] == meant

@@ -27,6 +27,7 @@ def option(name):
 
 
 BUILD = option("--build") or os.environ["BUILDKITE_BUILD_ID"]
+RETRIED = "&include_retried_jobs=true" if "--include-retried-jobs" in sys.argv else ""
 
 
 def upload_pipeline():
@@ -44,7 +45,7 @@ def upload_pipeline():
 
 
 def upload_artifacts(pattern):
-    for path in filter(os.path.isfile, glob(pattern)):
+    for path in filter(os.path.isfile, glob(pattern, recursive=True)):
         action = call(f"{JOB}/artifacts", {"artifacts": [{"path": path}]})["upload_instructions"]["action"]
         with open(path, "rb") as file:
             parts = {b"key": path.encode(), b"file": file.read()}
@@ -56,7 +57,7 @@ def upload_artifacts(pattern):
 
 def download_artifacts(pattern):
     scope = f"&scope={option('--step')}" if option("--step") else ""
-    for artifact in call(f"/v3/builds/{BUILD}/artifacts/search?query={quote(pattern)}{scope}") or sys.exit(
+    for artifact in call(f"/v3/builds/{BUILD}/artifacts/search?query={quote(pattern)}{scope}{RETRIED}") or sys.exit(
         "no artifacts"
     ):
         os.makedirs(os.path.dirname(artifact["path"]) or ".", exist_ok=True)
@@ -82,7 +83,9 @@ match sys.argv[1:]:
     case ["artifact", "download", pattern, *_]:
         download_artifacts(pattern)
     case ["artifact", "search", pattern, *_]:
-        for found in call(f"/v3/builds/{BUILD}/artifacts/search?query={quote(pattern)}&scope={option('--step')}"):
+        for found in call(
+            f"/v3/builds/{BUILD}/artifacts/search?query={quote(pattern)}{RETRIED}&scope={option('--step')}"
+        ):
             print(found["job_id"])
     case ["step", "get", attribute, *_]:
         print(

@@ -72,7 +72,7 @@ class Buildkite(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.step_of = {}
+        self.step_of, self.latest_attempt = {}, {}
         self.builds, self.jobs, self.requests, self.traces, self.faults = [], {}, [], [], []
         self.rate_limit = {"RateLimit-Reset": "0"}  # The headers of a 429.
         self.private_bucket = False  # If so, the REST API's download links are refused, and the agent's are not.
@@ -102,6 +102,7 @@ class Buildkite(ThreadingHTTPServer):
         """The environment of a new job. Names are given without their BUILDKITE_."""
         job = str(uuid.uuid4())
         self.jobs[job], self.step_of[job] = build, step
+        self.latest_attempt[build.id, step, variables.get("PARALLEL_JOB", job)] = job
         values = {
             "AGENT_ENDPOINT": f"{self.url}/v3",
             "AGENT_ACCESS_TOKEN": "agent-token",
@@ -182,6 +183,7 @@ class _Handler(BaseHTTPRequestHandler):
                 for a in build.artifacts
                 if fnmatchcase(a["path"], self.query["query"][0])
                 and scope in (None, a["job_id"], self.server.step_of.get(a["job_id"]))
+                and ("include_retried_jobs" in self.query or a["job_id"] in self.server.latest_attempt.values())
             ]
             return 200, [{name: value for name, value in each.items() if name != "data"} for each in found]
         if parts[0] == "steps":

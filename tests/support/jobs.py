@@ -11,6 +11,8 @@ from bk_dynamic.syntax.interpolation import interpolate
 from tests.support.buildkite import TOKEN
 from tests.support.repo import ROOT
 
+PLUGIN = {"BUILDKITE_PLUGINS": json.dumps([{"acme/bk-dynamic#v1": None}])}  # For a build that the plugin plans.
+
 
 def script_of(step, interpolated=False):
     text = "\n".join(as_list(step.get("commands") or step["command"]))
@@ -53,13 +55,20 @@ class ShardedBuild:
         ran = self.repo.path.parent / "ran"
         ran.write_text("")
         variables = self.job("t", RETRY_COUNT=attempt, PARALLEL_JOB=index) | {"RAN": str(ran)} | env
-        for options in (options for plugin in self.step.get("plugins", ()) for options in plugin.values()):
-            hooked = variables | {"BUILDKITE_PLUGIN_CONFIGURATION": json.dumps(options)}
-            assert self.repo.spawn(ROOT / "hooks/pre-command", command=["bash"], env=hooked).status == 0
+        self._hook("pre-command", variables)
         self.statuses[index] = run_job(self.step, self.repo.path, index, variables, interpolated=True).returncode
+        self._hook("post-command", variables)
+        for pattern in self.step.get("artifact_paths", ()):  # As the agent does, it fails the job if it cannot.
+            uploaded = self.repo.spawn("artifact", "upload", pattern, command=["buildkite-agent"], env=variables)
+            self.statuses[index] = self.statuses[index] or uploaded.status
         self.build.outcomes["t"] = "hard_failed" if any(self.statuses.values()) else "passed"
-        self.repo.spawn("artifact", "upload", *self.step["artifact_paths"], command=["buildkite-agent"], env=variables)
         return sorted(ran.read_text().split())
+
+    def _hook(self, name, variables):
+        ours = (plugin for plugin in self.step.get("plugins", ()) if "bk-dynamic" in next(iter(plugin)))
+        for options in (options for plugin in ours for options in plugin.values()):
+            hooked = variables | self.step.get("env", {}) | {"BUILDKITE_PLUGIN_CONFIGURATION": json.dumps(options)}
+            assert self.repo.spawn(ROOT / "hooks" / name, command=["bash"], env=hooked).status == 0
 
     def run(self, **env):
         for index in range(self.step.get("parallelism", 1)):

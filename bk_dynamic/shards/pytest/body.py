@@ -5,18 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bk_dynamic.model.documents import as_list
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.plan import PlannedStep
-from bk_dynamic.model.plugins import plugin_list
 from bk_dynamic.model.steps import Step
-from bk_dynamic.shards.containers import needs_open_folder, passes_variables, through_containers
+from bk_dynamic.shards.containers import passes_variables, through_containers
 from bk_dynamic.shards.job_code import inline
-from bk_dynamic.shards.journal import RECORDS, records_name
+from bk_dynamic.shards.journal import records_name
 from bk_dynamic.shards.pytest import prelude
 from bk_dynamic.shards.pytest.split import Split
 from bk_dynamic.stages.commands import INHERITED
-from bk_dynamic.stages.placement import own_plugin
 from bk_dynamic.stages.resolve.script import assemble, script_of
 from bk_dynamic.syntax.shell.commands import Command
 
@@ -45,9 +42,8 @@ class ShardedBody:
         body = (self.planned.body or {}) | assemble(self.step, [opening], [prelude.FINISH], forwarded)
         if by_variable:
             body["env"] = {**body.get("env", {}), prelude.VARIABLE: packed}
-        body["artifact_paths"] = [*as_list(body.get("artifact_paths")), f"{RECORDS}/*"]
-        if plugins := [*through_containers(body.get("plugins"), forwarded), *self._hook(body.get("plugins"))]:
-            body["plugins"] = plugins
+        if body.get("plugins"):
+            body["plugins"] = through_containers(body["plugins"], forwarded)
         return counted(body, split.jobs, self.planned.key)
 
     @property
@@ -57,13 +53,6 @@ class ShardedBody:
     @property
     def _retry(self) -> str:
         return self.step.sharding.retry if self.step.sharding else "all"
-
-    def _hook(self, plugins: Any) -> list[Any]:
-        """Our plugin, where the agent has to prepare the records' folder before the commands start."""
-        if self._retry == "failed":
-            return own_plugin(self.inputs.planner, {"shard": f"retry:{self._name}"})
-        in_container = any(map(needs_open_folder, plugin_list(plugins)))
-        return own_plugin(self.inputs.planner, {"shard": "folder"}) if in_container else []
 
     def _packed(self, split: Split) -> str:
         literals = self._literals()

@@ -12,9 +12,8 @@ from bk_dynamic.shards.packing import Shard
 
 RECORDS_MOUNT = "/bk-dynamic-shards"  # Holds the records if it exists, as in a container without the checkout.
 FINISH = "bk_dynamic_finish"
-FORWARDED = tuple(
-    f"BUILDKITE_{name}" for name in "PARALLEL_JOB PARALLEL_JOB_COUNT RETRY_COUNT JOB_ID BUILD_ID REDACTED_VARS".split()
-)
+_OF_THE_JOB = "PARALLEL_JOB PARALLEL_JOB_COUNT RETRY_COUNT JOB_ID BUILD_ID REDACTED_VARS SECRETS_CONFIG"
+FORWARDED = tuple(f"BUILDKITE_{name}" for name in _OF_THE_JOB.split())
 MOST_CHARACTERS = 40_000  # It is one variable, and twice in some plugins' arguments; Linux allows 128 KiB.
 MOST_WITH_REUSE = 58_000  # With the recorder, and the list of tests to leave out.
 VARIABLE = "BK_DYNAMIC_SHARD"  # The agent prints a step's commands in the log, and not its variables.
@@ -60,7 +59,7 @@ def packed(plan: Mapping[str, Any], programs: Sequence[str], sessions: int) -> s
 def _plugin() -> bytes:
     """Return the sharding plugin: the modules at the top of injob/, and the script that arms it."""
     modules = [name for name in job_files() if name.endswith(".py") and "/" not in name]
-    return compressed([_writer("code", _in_package(modules)), job_files()["prelude.sh"]])
+    return compressed([_writer("code", _in_package(modules)), job_files()["upload.sh"], job_files()["prelude.sh"]])
 
 
 @cache

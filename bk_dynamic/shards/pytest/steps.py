@@ -18,6 +18,7 @@ from bk_dynamic.shards.pytest.body import ShardedBody
 from bk_dynamic.shards.pytest.safety import obstacle, own_split, repeated_work, runs_tests, without_retries
 from bk_dynamic.shards.pytest.split import Budget, Split, by_hash, by_time
 from bk_dynamic.shards.pytest.weights import listing_of, weigh
+from bk_dynamic.shards.uploads import with_uploads
 from bk_dynamic.stages.commands import commands_of, job_script, suite_of
 from bk_dynamic.suite.selection import selections_of
 from bk_dynamic.syntax.interpolation import InterpolationError, interpolate
@@ -78,6 +79,10 @@ class Sharder:
         self._is_tied = cache(lambda file: ties_its_tests(self.suite.tree.read(file) or b""))
 
     def split(self, step: Step, planned: PlannedStep) -> PlannedStep:
+        """Return the step as it is uploaded: split into jobs, which send the closing step what it needs."""
+        return with_uploads(step, self._split(step, planned), self._inputs.planner, self.findings)
+
+    def _split(self, step: Step, planned: PlannedStep) -> PlannedStep:
         if step.runner:
             return self._by_placeholders(step, step.runner, planned) if planned.body else planned
         if step.sharding is None:

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from bk_dynamic.model.documents import as_list
 from bk_dynamic.model.plan import PlannedStep
 from bk_dynamic.model.runners import SHARD, SHARD_PLACEHOLDER, SHARDS, Runner
 from bk_dynamic.model.steps import Step
@@ -38,7 +37,7 @@ def body_of(step: Step, planned: PlannedStep, runner: Runner, shards: Sequence[L
     jobs = len(shards)
     commands = _commands(step.commands, jobs)
     if not runner.lists and jobs == 1:
-        return _finished(assemble(replace(step, commands=commands)), planned, runner, jobs)
+        return _finished(assemble(replace(step, commands=commands)), planned, jobs)
     packed, by_variable = _packed(shards), passes_variables(step)
     # A wrapper is handed the variables within one text.
     if len(packed) > (most := _MOST_IN_VARIABLES if by_variable and not step.wrapped else _MOST_IN_A_COMMAND):
@@ -55,13 +54,13 @@ def body_of(step: Step, planned: PlannedStep, runner: Runner, shards: Sequence[L
         body["env"] = {**body.get("env", {}), **variables}
     if body.get("plugins"):
         body["plugins"] = through_containers(body["plugins"], forwarded, records=False)
-    return _finished(body, planned, runner, jobs)
+    return _finished(body, planned, jobs)
 
 
-def failing_body(step: Step, planned: PlannedStep, runner: Runner, why: str) -> dict[str, Any]:
+def failing_body(step: Step, planned: PlannedStep, why: str) -> dict[str, Any]:
     """For a step that has no list, and that someone may yet start by its button."""
     commands = [f"echo {escape(shlex.quote(f'bk-dynamic: {why}'))} >&2", "exit 1"]
-    return _finished(assemble(replace(step, commands=commands)), planned, runner, 1)
+    return _finished(assemble(replace(step, commands=commands)), planned, 1)
 
 
 def written_out(commands: Sequence[str], lists: Lists) -> list[str]:
@@ -113,10 +112,8 @@ def _from_variables(names: Sequence[str]) -> str:
     return f'eval "$(printf %s {values} | {UNPACK})"; unset {" ".join(names)}'
 
 
-def _finished(body: dict[str, Any], planned: PlannedStep, runner: Runner, jobs: int) -> dict[str, Any]:
+def _finished(body: dict[str, Any], planned: PlannedStep, jobs: int) -> dict[str, Any]:
     body = (planned.body or {}) | body
-    if runner.reports:
-        body["artifact_paths"] = list(dict.fromkeys([*as_list(body.get("artifact_paths")), *runner.reports]))
     for field in body.keys() & {"label", "name"}:
         body[field] = re.sub(SHARD_PLACEHOLDER, lambda match: _IN_LABELS.get(match[1], "..."), str(body[field]))
     # Buildkite would show a step without a label by its first command, which is ours.

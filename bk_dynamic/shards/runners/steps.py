@@ -9,7 +9,7 @@ from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.limits import VARIABLE_CHARACTERS
 from bk_dynamic.model.plan import RUN, PlannedStep, Shards
-from bk_dynamic.model.runners import FOLDERS, Runner, RunnerShards
+from bk_dynamic.model.runners import FOLDERS, JunitReports, Runner, RunnerShards
 from bk_dynamic.model.steps import Step
 from bk_dynamic.model.text import count, some
 from bk_dynamic.model.timings import Timings, timings_key
@@ -62,7 +62,7 @@ class RunnerSharder:
         listing = self._lister.of(step, runner)
         warn_of_unseen(step, listing, self._findings)
         if listing.fault:
-            return self._without_list(step, runner, planned, listing.fault)
+            return self._without_list(step, planned, listing.fault)
         one_job = why_one_job(step)
         if one_job or not step.sharding:
             budget = budget._replace(fixed=1 if one_job else budget.fixed or 1)
@@ -73,7 +73,11 @@ class RunnerSharder:
             lists = [{kind: listing.names(kind, files) for kind in runner.lists} for files in division.files]
             body = body_of(step, planned, runner, lists)
         except TooLongError as error:
-            return self._without_list(step, runner, planned, str(error))
+            return self._without_list(step, planned, str(error))
+        if runner.reports:
+            # Go's reports go by package, and a file with only a TestMain is in none.
+            given = [file for file in listing.files if runner.lists and not file.endswith(".go")]
+            planned = replace(planned, junit=JunitReports(runner.reports, given, listing.start))
         if one_job:
             return replace(planned, body=body, shards=Shards(planned.jobs, (), "not split", one_job))
         source = f"timings from {self._timings.source}" if times.seconds else "no timings yet"
@@ -117,10 +121,10 @@ class RunnerSharder:
         others = {source: each for source, each in sources.items() if not source.endswith(".py")}
         return _Times(others, "all imported times count as its own, since it has no `files`" if others else "")
 
-    def _without_list(self, step: Step, runner: Runner, planned: PlannedStep, why: str) -> PlannedStep:
+    def _without_list(self, step: Step, planned: PlannedStep, why: str) -> PlannedStep:
         """Only a step that is to run stops the build. Any other fails if it is ever started."""
         report = self._findings.error if planned.verdict == RUN else self._findings.warn
         report(place_of(step.written.raw, "automatic_shard"), "shard-files", f'in "{step.label}", {why}')
         jobs = planned.jobs if step.body.get("matrix") else 1
-        body = failing_body(step, planned, runner, why)
+        body = failing_body(step, planned, why)
         return replace(planned, body=body, shards=Shards(jobs, (), "not split", why), jobs=jobs)

@@ -11,7 +11,7 @@ _XML = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*<")  # After any byte order mark
 def read_timings(data: bytes, file: str) -> Timings:
     """The format is told from the content. Raises MistakesError."""
     if _XML.match(data):
-        from bk_dynamic.shards.timings.junit import read_junit
+        from bk_dynamic.shards.junit.reader import read_junit
 
         seconds = read_junit(data, file).seconds
         return without_absurd(Timings(tests={test: [each] for test, each in seconds.items()}, source=file))

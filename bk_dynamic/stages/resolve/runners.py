@@ -15,6 +15,7 @@ from bk_dynamic.stages.resolve.runner_commands import COMMENT, Spot, spots_in
 from bk_dynamic.syntax.globs import GlobError, parse_glob
 
 _MOST_PLACEHOLDERS = 100  # The script is read anew up to each.
+_VARYING = r"\{\{[^{}]*\}\}|\$+\{[^{}]*\}|\$+\w+"  # A placeholder or a variable.
 _LABELS = ("label", "name")
 _SPLITTING_FLAG = re.compile(r"--(shard|shard-id|shard-index|num-shards|total-shards|splits|partition)(?![\w-])")
 
@@ -27,7 +28,7 @@ def runner_of(
     registry: Registry,
     findings: Findings,
 ) -> Runner | None:
-    """None if the step has no placeholders of ours. They are filled even if its sharding is off."""
+    """Read a step's placeholders, which are filled even if its sharding is off. None if it has none of ours."""
     defaults = project.config.sharding
     asked = "automatic_shard" in written.raw or defaults.automatic_shard or bool(defaults.files)
     if len(re.findall(SHARD_PLACEHOLDER, "\n".join(commands))) > _MOST_PLACEHOLDERS:
@@ -53,18 +54,39 @@ def runner_of(
             findings.error(place_of(written.raw, field), "bad-placeholder", message)
     if not spots:
         return None
-    files, reports = (_setting(name, written, project) for name in ("files", "junit"))
+    files = _setting("files", written, project)
     place = place_of(written.raw, "automatic_shard")
     runner = Runner(
         frozenset(spot.name for spot in spots),
         registry.entries(dig(written.raw, "automatic_shard.files") or files, place),
-        [re.sub(r"\{\{ *(shards?|matrix[\w.-]*) *\}\}", "*", glob).removeprefix("./") for glob in reports],
+        report_globs(written.fields.junit or _setting("junit", written, project), written, findings),
     )
     for message in _faults_of_commands(runner, spots, commands, bool(files)):
         findings.error(written.commands_place, "bad-placeholder", message)
-    for message in _faults_of_globs(files, runner.reports):
+    for glob in (glob for glob in files if re.search(_VARYING, glob)):
+        message = f'"{glob}" is read while planning, so it cannot hold a variable or a placeholder; use * in its place'
         findings.error(place, "bad-path", message)
     return runner
+
+
+def report_globs(paths: Sequence[str], written: Written, findings: Findings) -> list[str]:
+    """Return the paths of `junit` as globs from the root, with * for whatever differs between jobs."""
+    place = place_of(written.raw, "junit" if written.fields.junit else "automatic_shard")
+    globs = []
+    for path in paths:
+        if not path or path.startswith(("/", "../", "~", "$PWD", "$$PWD")) or ";" in path or "\n" in path:
+            message = (
+                f'`junit` takes globs within the checkout, from its root, and "{path}" is none; list each by itself'
+            )
+            findings.error(place, "bad-path", message)
+            continue
+        glob = re.sub(rf"\**(?:(?:{_VARYING})\**)+", "*", path).removeprefix("./")
+        try:
+            parse_glob(glob)
+            globs.append(glob)
+        except GlobError as error:
+            findings.error(place, "bad-path", str(error))
+    return globs
 
 
 def _look_like_ours(spots: Sequence[Spot]) -> bool:
@@ -94,16 +116,3 @@ def _faults_of_commands(
         given = {FILES, FOLDERS}.intersection(re.findall(SHARD_PLACEHOLDER, line))
         if given and not line.lstrip().startswith("#") and (flag := _SPLITTING_FLAG.search(line)):
             yield f"{flag[0]} would split a shard's {min(given)} again, which would lose tests; use one or the other"
-
-
-def _faults_of_globs(files: Sequence[str], reports: Sequence[str]) -> Iterator[str]:
-    for glob in (*files, *reports):
-        if re.search(r"\{\{|\$[\w{$]", glob):
-            yield f'"{glob}" is read while planning, so it cannot hold a variable or a placeholder; use * in its place'
-    for glob in reports:
-        if not glob or glob.startswith(("/", "../", "~")) or ";" in glob:
-            yield f'`junit` takes globs within the checkout, from its root, and "{glob}" is none; list each by itself'
-        try:
-            parse_glob(glob)
-        except GlobError as error:
-            yield str(error)

@@ -1,0 +1,60 @@
+"""The JUnit reports of all of a step's jobs, and what they say together."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from bk_dynamic.shards.failures import WORST_LAST, TestFailure, failures_among
+from bk_dynamic.shards.journal import FAILED, PASSED, Result
+from bk_dynamic.shards.junit.names import files_by_name
+from bk_dynamic.shards.junit.reader import Report
+from bk_dynamic.shards.timings.file import is_plausible
+
+ByJob = Mapping[str, Sequence[Report]]
+
+
+@dataclass(frozen=True)
+class StepReports:
+    globs: Sequence[str]
+    last: ByJob  # Of the last attempt of each job.
+    retried: ByJob
+    problems: Sequence[str] = ()  # Reports that could not be had or read.
+
+    @property
+    def _last_reports(self) -> list[Report]:
+        return [report for reports in self.last.values() for report in reports]
+
+    def results(self, step_passed: bool) -> dict[str, Result]:
+        """Return each test's result in the last attempts. If the jobs disagree, as in a matrix, the worst counts."""
+        results: dict[str, Result] = {}
+        for report in self._last_reports:
+            for test, result in report.results.items():
+                # Some runners list a rerun as a second test, so only the job's status shows that it was one.
+                is_forgiven = step_passed and result.reran and result.outcome == FAILED
+                own = result._replace(outcome=PASSED) if is_forgiven else result
+                results[test] = max(own, results.get(test, own), key=lambda each: WORST_LAST.index(each.outcome))
+        return results
+
+    def failures(self, step_passed: bool) -> list[TestFailure]:
+        runs = [(job, report.results) for job, reports in {**self.retried, **self.last}.items() for report in reports]
+        # A test that a failed retry never reached has not passed.
+        earlier = {} if step_passed else {test: result for _, results in runs for test, result in results.items()}
+        return failures_among(runs, earlier | self.results(step_passed))
+
+    @cached_property
+    def seconds(self) -> dict[str, float]:
+        """The times to learn from: those of the tests that did not fail."""
+        seconds: dict[str, float] = {}
+        for report in self._last_reports:
+            for test, each in report.seconds.items():
+                seconds[test] = seconds.get(test, 0.0) + each
+        failed = {test for test, result in self.results(False).items() if result.outcome == FAILED}
+        return {test: each for test, each in seconds.items() if test not in failed and is_plausible(each)}
+
+    def lacking(self, files: Sequence[str], start: str) -> list[str]:
+        """Return those of the files that no report names, or none if the runner's reports do not name files."""
+        reports = self._last_reports
+        if not any(report.names_files for report in reports):
+            return []
+        named = files_by_name({name for report in reports for name in report.names}, files, start)
+        return sorted(set(files).difference(*named.values()))
