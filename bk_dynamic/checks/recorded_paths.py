@@ -8,10 +8,10 @@ from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.inputs import Inputs, Request
 from bk_dynamic.plan.planner import resolve, trigger
-from bk_dynamic.reuse.in_store import open_store
 from bk_dynamic.reuse_tests.in_store import nearest_bundle
 from bk_dynamic.reuse_tests.record_status import missing_paths
 from bk_dynamic.store.layout import located
+from bk_dynamic.store.store import Store
 
 
 def recorded_paths(report: LintReport, workspace: Workspace, store: str, env: Mapping[str, str]) -> LintReport:
@@ -19,6 +19,6 @@ def recorded_paths(report: LintReport, workspace: Workspace, store: str, env: Ma
     project, build, git = load_project(workspace.tree, workspace.config), located(Build({}), env), workspace.git
     lanes = [lane for lane in project.config.lanes if lane not in project.sweeps]
     inputs = Inputs(project, build, {}, Request(lanes))
-    filed = nearest_bundle(open_store(store, workspace.start, env), build, git, "HEAD").steps
+    filed = nearest_bundle(Store(store, workspace.start, env), build, git, "HEAD").steps
     missing = missing_paths(inputs, resolve(inputs, trigger(project, build, lanes)), git.tree("HEAD"), filed)
     return report._replace(findings=[*report.findings, *missing], paths={**report.paths, **missing})

@@ -20,10 +20,10 @@ from bk_dynamic.replay.page import replay_page
 from bk_dynamic.replay.pushes import pushes_in
 from bk_dynamic.replay.ranges import check_range
 from bk_dynamic.replay.replay import replay as run_replay
-from bk_dynamic.reuse.in_store import open_store
 from bk_dynamic.shards.timings.in_store import with_stored_timings
 from bk_dynamic.shards.timings.sources import committed_timings
 from bk_dynamic.store.layout import located
+from bk_dynamic.store.store import Store
 
 
 @click.command()
@@ -67,7 +67,7 @@ def replay(
     timings = committed_timings(project, warnings)  # The same for both configs, so that only the selection differs.
     if store:
         named = located(build, with_pipeline(os.environ, pipeline))
-        timings = with_stored_timings(timings, open_store(store, workspace.start, os.environ), named, warnings)
+        timings = with_stored_timings(timings, Store(store, workspace.start, os.environ), named, warnings)
     for finding in warnings:
         if finding.severity == "warning":
             click.echo(str(finding), err=True)

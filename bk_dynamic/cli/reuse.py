@@ -14,6 +14,7 @@ from bk_dynamic.render.terminal import printable
 from bk_dynamic.reuse.shadow.in_store import shadow_reports
 from bk_dynamic.reuse.shadow.output import shadow_data, shadow_lines
 from bk_dynamic.store.layout import located
+from bk_dynamic.store.store import COMMAND_SECONDS, Store
 
 
 @click.group()
@@ -33,7 +34,9 @@ def report(workspace: Workspace, store: str | None, pipeline: str | None, builds
     store = store or os.environ.get("BK_DYNAMIC_STORE") or load_project(workspace.tree, workspace.config).config.store
     if not store:
         raise UserError("there is no store; name one with --store")
-    reports, unread = shadow_reports(store, root, located(Build({}), with_pipeline(os.environ, pipeline)), builds)
+    reports, unread = shadow_reports(
+        Store(store, root, os.environ, COMMAND_SECONDS), located(Build({}), with_pipeline(os.environ, pipeline)), builds
+    )
     if unread:
         click.echo(f"bk-dynamic: {count(unread, 'report')} could not be read", err=True)
     if form == "json":

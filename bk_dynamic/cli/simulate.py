@@ -11,7 +11,7 @@ from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Changes, Inputs, Request, only_keys
 from bk_dynamic.model.plan import Plan
 from bk_dynamic.model.stages import STAGE_NAMES
-from bk_dynamic.plan.planner import plan, stages
+from bk_dynamic.plan.planner import decide
 from bk_dynamic.render.data import plan_data, to_json, uploads_yaml
 from bk_dynamic.render.pipeline import uploads
 
@@ -83,24 +83,25 @@ def simulate(
     inputs = Inputs(project, build, of_lanes, Request(lanes, asked), timings, warnings=tuple(warnings))
     if store:
         from bk_dynamic.cli.pipeline_options import with_pipeline
-        from bk_dynamic.jobs.simulated_memory import with_memory
-        from bk_dynamic.reuse.in_store import open_store
+        from bk_dynamic.jobs.read_only_sources import ReadOnlySources
         from bk_dynamic.store.layout import located
+        from bk_dynamic.store.store import Store
 
         inputs = inputs._replace(build=located(build, with_pipeline(os.environ, pipeline)))
-        inputs = with_memory(inputs, workspace, open_store(store, workspace.start, os.environ), commit)
-    if then:
+        decided = decide(inputs, ReadOnlySources(workspace.git, Store(store, workspace.start, os.environ), commit))
+    elif then:
         from bk_dynamic.plan.pushes import second_push
 
-        inputs = second_push(
-            inputs, changes, named_files(workspace, [path for each in then for path in each.split(",")])
-        )
+        edited = named_files(workspace, [path for each in then for path in each.split(",")])
+        decided = second_push(inputs, changes, edited)
+    else:
+        decided = decide(inputs)
     if stage:
         from bk_dynamic.render.stages import stage_text
 
-        print(stage_text(stages(inputs), stage, as_json=form == "json"))
+        print(stage_text(decided.stages, stage, as_json=form == "json"))
         return
-    made = plan(inputs)
+    made = decided.plan
     if explain:
         from bk_dynamic.render.terminal import printable
         from bk_dynamic.render.tests_left import explained

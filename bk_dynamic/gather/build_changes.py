@@ -9,7 +9,7 @@ from bk_dynamic.external.git import Git
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.external.rest import Rest, RestError
 from bk_dynamic.gather.comparison import compare, listed
-from bk_dynamic.gather.fetching import BOUND, History
+from bk_dynamic.gather.fetching import BOUND, Fetcher
 from bk_dynamic.gather.last_green import builds_that_planned, last_green
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.inputs import Changes, Project
@@ -35,19 +35,6 @@ class BuildChanges:
             return self._finder().head
         except ProcessError:
             return ""
-
-    def in_default_branch(self) -> bool:
-        """Whether this commit is in the default branch as the remote has it now."""
-        try:
-            return self._build.on_default_branch and self._finder().is_in(self._build.default_branch)
-        except ProcessError:
-            return False
-
-    def is_ancestor(self, commit: str) -> bool:
-        try:
-            return bool(re.fullmatch(r"[0-9a-f]{40,64}", commit)) and self._finder().is_ancestor(commit)
-        except ProcessError:
-            return False
 
     def of_sweeps(self, triggered: Triggered, in_store: Planned | None = None) -> dict[str, Changes]:
         """A sweep's steps are made from its changes, so these come before any step is resolved."""
@@ -93,7 +80,7 @@ def _given(git: Git, project: Project, build: Build, finder: "Callable[[], _Find
 
     if path := build.get("CHANGED_FILES_PATH"):
         return from_list(path, git, project)._replace(given=True)
-    return from_base(base, finder().history, git, project)._replace(given=True)
+    return from_base(base, finder().fetcher, git, project)._replace(given=True)
 
 
 def _guarded(find: Callable[[], Changes]) -> Changes:
@@ -107,7 +94,7 @@ class _Finder:
     def __init__(self, git: Git, project: Project, build: Build) -> None:
         self.git, self.build = git, build
         self.head = git.commit("HEAD") or "HEAD"
-        self.history = History(git, self.head)
+        self.fetcher = Fetcher(git, self.head)
         self.since = cache(lambda how, *bases: compare(git, bases, self.head, how, project))
 
     def from_target(self) -> Changes:
@@ -116,15 +103,15 @@ class _Finder:
         if re.fullmatch(r"[0-9a-f]{7,64}", base := build.get("MERGE_QUEUE_BASE_COMMIT")) and base == build.get(
             "GIT_DIFF_BASE"
         ):
-            return self.since("the merge queue's base commit", self.history.require(base))
+            return self.since("the merge queue's base commit", self.fetcher.require(base))
         queued = re.fullmatch(r"gh-readonly-queue/(.+)/pr-[^/]*", build.branch) if build.in_merge_queue else None
         named = build.get("MERGE_QUEUE_BASE_BRANCH") or build.get("PULL_REQUEST_BASE_BRANCH")
         target = named or (queued[1] if queued else build.default_branch)
         try:
-            tip = self.history.fetch_branch(target) if self.git.has_origin() else self.local(target)
+            tip = self.fetcher.fetch_branch(target) if self.git.has_origin() else self.local(target)
         except ProcessError as error:
             return self.from_stale(target, f"{target} could not be fetched ({error})")
-        if not self.history.deepen_until(lambda: bool(self.merge_bases(tip)), target):
+        if not self.fetcher.deepen_until(lambda: bool(self.merge_bases(tip)), target):
             within = f" within {BOUND:,} commits" if self.git.is_shallow() else ""
             return Changes(None, f"no merge base with {target} was found{within}")
         found = self.merge_bases(tip)
@@ -146,7 +133,7 @@ class _Finder:
         )
 
     def from_parent(self, how: str = "the parent commit") -> Changes:
-        if not self.history.deepen_until(lambda: self.git.commit(f"{self.head}^") is not None, self.build.branch):
+        if not self.fetcher.deepen_until(lambda: self.git.commit(f"{self.head}^") is not None, self.build.branch):
             return Changes(None, "the commit has no parent")
         return self.since(how, self.git.commit(f"{self.head}^"))
 
@@ -168,14 +155,7 @@ class _Finder:
         return self.from_parent(f"the parent commit, as {why}; entries in earlier commits of the same push are missed")
 
     def is_ancestor(self, commit: str) -> bool:
-        def reached() -> bool:
-            return self.git.commit(commit) is not None and self.git.is_ancestor(commit, self.head)
-
-        return self.history.deepen_until(reached, self.build.branch)
-
-    def is_in(self, branch: str) -> bool:
-        tip = self.history.fetch_branch(branch)
-        return self.history.deepen_until(lambda: self.git.is_ancestor(self.head, tip), branch)
+        return self.fetcher.reaches(commit, self.head, self.build.branch)
 
     def local(self, target: str) -> str:
         if tip := self.git.commit(f"refs/remotes/origin/{target}") or self.git.commit(f"refs/heads/{target}"):

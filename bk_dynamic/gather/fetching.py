@@ -10,7 +10,7 @@ _MORE = (50, 400, 1500)
 BOUND = FIRST_DEPTH + sum(_MORE)
 
 
-class History:
+class Fetcher:
     def __init__(self, git: Git, head: str) -> None:
         self._git, self._head = git, head
         self._more = list(_MORE)
@@ -19,6 +19,10 @@ class History:
         """Its commit at the remote. A job fetches only its own commit, so `origin/<branch>` can be stale."""
         self._git.fetch(_refspec(branch), option=f"--depth={FIRST_DEPTH}" if self._git.is_shallow() else None)
         return self.require(f"refs/remotes/origin/{branch}")
+
+    def reaches(self, commit: str, tip: str, branch: str | None) -> bool:
+        """Whether `tip` descends from a commit, or is that commit."""
+        return self.deepen_until(lambda: bool(self._git.commit(commit)) and self._git.is_ancestor(commit, tip), branch)
 
     def fetch_tag(self, tag: str) -> str:
         self._git.fetch(f"refs/tags/{tag}:refs/tags/{tag}", option="--depth=1" if self._git.is_shallow() else None)

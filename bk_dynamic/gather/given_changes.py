@@ -7,7 +7,7 @@ from bk_dynamic.external.files import read_file
 from bk_dynamic.external.git import Git
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.gather.comparison import compare, listed
-from bk_dynamic.gather.fetching import History
+from bk_dynamic.gather.fetching import Fetcher
 from bk_dynamic.gather.path_lists import read_changed_files
 from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.inputs import Changes, Project
@@ -21,11 +21,11 @@ def from_list(path: str, git: Git, project: Project) -> Changes:
     return listed(files, f"given in {path}, which BUILDKITE_CHANGED_FILES_PATH names")
 
 
-def from_base(name: str, history: History, git: Git, project: Project) -> Changes:
+def from_base(name: str, fetcher: Fetcher, git: Git, project: Project) -> Changes:
     """Since the merge base with `name`; or since the parent, if that is this very commit."""
     head, named = git.commit("HEAD") or "HEAD", f"{name}, which BUILDKITE_GIT_DIFF_BASE names"
     try:
-        tip, branch = _tip(name, history, git)
+        tip, branch = _tip(name, fetcher, git)
     except ProcessError as error:
         return Changes(None, f"{named}, was not found: {error}")
     wanted = f"{head}^" if tip == head else tip
@@ -34,7 +34,7 @@ def from_base(name: str, history: History, git: Git, project: Project) -> Change
         found = git.merge_bases(wanted, head) if git.commit(wanted) else []
         return [] if not found or git.cut_off_since(found, wanted, head) else found
 
-    if not history.deepen_until(lambda: bool(bases()), branch):
+    if not fetcher.deepen_until(lambda: bool(bases()), branch):
         return Changes(None, f"no merge base with {named}, was found")
     if head in (found := bases()):
         return Changes(None, f"this commit is already in {named}, so what it changed cannot be told")
@@ -42,17 +42,17 @@ def from_base(name: str, history: History, git: Git, project: Project) -> Change
     return compare(git, found, head, how, project)
 
 
-def _tip(name: str, history: History, git: Git) -> tuple[str, str | None]:
+def _tip(name: str, fetcher: Fetcher, git: Git) -> tuple[str, str | None]:
     """The commit, and the remote's branch if the name is one. A job's clone may lack either, or hold an old copy."""
     if re.fullmatch(r"HEAD[~^\d]*", name):
-        history.deepen_until(lambda: git.commit(name) is not None, None)
-        return history.require(name), None
+        fetcher.deepen_until(lambda: git.commit(name) is not None, None)
+        return fetcher.require(name), None
     branch = name.removeprefix("refs/remotes/").removeprefix("origin/")
     if (branch == name or not git.has_origin() or re.search(r"[~^@]", name)) and (commit := git.commit(name)):
         return commit, None
     if re.fullmatch(r"[0-9a-f]{40,64}", name):
-        return history.require(name), None
+        return fetcher.require(name), None
     try:
-        return history.fetch_branch(branch), branch
+        return fetcher.fetch_branch(branch), branch
     except ProcessError:
-        return history.fetch_tag(name.removeprefix("refs/tags/")), None
+        return fetcher.fetch_tag(name.removeprefix("refs/tags/")), None

@@ -8,12 +8,14 @@ from typing import Any
 from bk_dynamic.external.rest import Rest, RestError
 from bk_dynamic.model import meta_data
 from bk_dynamic.model.build import Build
-from bk_dynamic.model.documents import as_list, dig
+from bk_dynamic.model.documents import dig
 from bk_dynamic.model.plan import OFFER_PREFIX
+from bk_dynamic.model.rest_jobs import jobs_of
 from bk_dynamic.stages.proof import Reach, proves
 
 _PAGES = 5
 _UNFINISHED = ("scheduled", "assigned", "accepted", "running", "limited", "limiting", "reserved")
+_PASSED_GATES = ("unblocked", "finished", "passed")
 _FAILED = ("failed", "timed_out", "canceled", "expired")
 
 
@@ -72,16 +74,14 @@ def _is_finished(past: dict[str, Any], rest: Rest) -> bool:
         return True
     if not past.get("jobs") and isinstance(past.get("number"), int):
         past = rest.build(past["number"])
-    jobs = [job for job in as_list(past.get("jobs")) if isinstance(job, dict)]
+    jobs = jobs_of(past)
     waiting = [
         job
         for job in jobs
-        if job.get("type") == "manual" and job.get("state") != "unblocked" and not job.get("unblocked_at")
+        if job.kind == "manual"
+        and not (job.state in _PASSED_GATES or job.was_turned_off or job.described.get("unblocked_at"))
     ]
-    waiting = [job for job in waiting if job.get("state") not in ("broken", "skipped", "finished", "passed")]
     unsound = any(
-        job.get("state") in _UNFINISHED
-        or (job.get("state") in _FAILED and not (job.get("soft_failed") or job.get("retried")))
-        for job in jobs
+        job.state in _UNFINISHED or (job.state in _FAILED and not (job.soft_failed or job.retried)) for job in jobs
     )
-    return bool(waiting) and not unsound and all(str(job.get("step_key")).startswith(OFFER_PREFIX) for job in waiting)
+    return bool(waiting) and not unsound and all(job.step_key.startswith(OFFER_PREFIX) for job in waiting)

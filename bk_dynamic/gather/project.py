@@ -58,7 +58,7 @@ class _Loader:
         written, priority = (self.written, None) if config.priority is None else self.priority()
         reuse = None if config.reuse is None else self.reuse()
         defer = None if self.written.get("defer", False) is False else self.defer()
-        if defer and not reuse:
+        if defer and not (reuse and reuse.by != "off"):
             reuse = self.reuse_for(defer)
         holders = [
             *self.documents.values(),
@@ -78,8 +78,9 @@ class _Loader:
             support_files=support_files,
             sweeps=sweeps,
             priority=priority,
-            reuse=reuse,
             defer=defer,
+            reuse=reuse if reuse and reuse.by != "off" else None,
+            reuse_settings=reuse,
             pipeline=self.pipeline(),
             shards=config.sharding.automatic_shard or _asks_for_shards(holders),
             sources=self.sources,
@@ -214,8 +215,7 @@ class _Loader:
         if not isinstance(written, Map):
             by = written if not isinstance(written, bool) else "steps" if written else "off"
             written = Map(*self.place("reuse")).changed({"by": by})
-        settings = validate(Reuse, written, self.findings)
-        return settings if settings and settings.by != "off" else None
+        return validate(Reuse, written, self.findings)
 
     def defer(self) -> "Defer | None":
         from bk_dynamic.model.defer_config import Defer

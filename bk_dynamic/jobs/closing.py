@@ -14,7 +14,7 @@ from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.plan import CLOSING_KEY
 from bk_dynamic.model.stored_plan import StoredPlan
 from bk_dynamic.render.annotation import report_annotation
-from bk_dynamic.reuse.noting import note_outcomes
+from bk_dynamic.reuse.saving import save_outcomes
 from bk_dynamic.shards import wording as words
 from bk_dynamic.shards.closed_step import ClosedStep
 from bk_dynamic.shards.closing import sharded_steps
@@ -36,7 +36,8 @@ def close(workspace: Workspace, env: Mapping[str, str]) -> None:
         doubts = [line for step in steps if step.outcome == "soft_failed" for line in words.faults(step)]
         doubts += [line for step in steps for line in words.doubts(step)]
         faults += _check_again_after_retries(agent, build, stored, steps)
-        note_outcomes(stored, steps, workspace.root, build, agent, rest)
+        complete = {step.key for step in steps if step.ran_each_test}
+        save_outcomes(stored, lambda run: run.key in complete, workspace.root, build, agent, rest)
         doubts += publish_timings(workspace, build, agent, rest, stored, steps)
         doubts += _for_reuse(workspace, build, agent, stored, steps)
         _annotate(agent, build, steps, faults, doubts)
@@ -87,7 +88,7 @@ def _check_again_after_retries(
 
 
 def _annotate(agent: Agent, build: Build, steps: Sequence[ClosedStep], faults: list[str], doubts: list[str]) -> None:
-    if any(step.mishaps for step in steps):
+    if any(step.failures for step in steps):
         annotations.annotate(agent, annotations.TESTS, words.tests_style(steps), words.tests_annotation(steps, build))
     if faults or doubts:
         title = "the shards did not run each test once" if faults else "the closing step has warnings"

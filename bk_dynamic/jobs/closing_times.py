@@ -16,7 +16,7 @@ from bk_dynamic.model.findings import Findings, UserError
 from bk_dynamic.model.rest_jobs import moment
 from bk_dynamic.model.stored_plan import StoredPlan
 from bk_dynamic.model.timings import Timings
-from bk_dynamic.reuse.noting import store_of
+from bk_dynamic.reuse.saving import store_of
 from bk_dynamic.shards.closed_step import ClosedStep
 from bk_dynamic.shards.timings.file import combined, write_timings
 from bk_dynamic.shards.timings.in_store import store_timings, stored_timings

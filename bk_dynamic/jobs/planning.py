@@ -10,20 +10,24 @@ from bk_dynamic.external import annotations, log
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.external.rest import Rest
-from bk_dynamic.gather.plugin_options import PluginOptions
-from bk_dynamic.gather.this_build import this_build
+from bk_dynamic.gather.plugin_options import PluginOptions, planning_job
+from bk_dynamic.gather.project import load_project
+from bk_dynamic.gather.this_build import this_build, with_pipeline
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.jobs import stored_plan, uploads
-from bk_dynamic.jobs.deciding import Decided, Deciding
+from bk_dynamic.jobs.live_sources import LiveSources
 from bk_dynamic.model import meta_data
 from bk_dynamic.model.build import Build
-from bk_dynamic.model.findings import UserError
-from bk_dynamic.model.inputs import Request
-from bk_dynamic.model.stored_plan import StoredPlan
+from bk_dynamic.model.findings import Findings, UserError
+from bk_dynamic.model.inputs import Inputs, Request
+from bk_dynamic.model.plan import Plan
+from bk_dynamic.model.stored_plan import StoredMemory, StoredPlan
+from bk_dynamic.plan.planner import Decided, decide
 from bk_dynamic.render.annotation import report_annotation
 from bk_dynamic.render.data import uploads_yaml
 from bk_dynamic.render.job_log import plan_log
 from bk_dynamic.render.plan_page import plan_page
+from bk_dynamic.tracing.plan_spans import reuse_attributes, verdict_spans
 from bk_dynamic.tracing.trace import Trace
 
 
@@ -65,34 +69,72 @@ class _PlanningJob:
         stored = earlier or self._plan_and_store()
         uploads.send(self.agent, stored, self.trace, resuming=earlier is not None)
         if stored.memory:
-            from bk_dynamic.reuse.noting import note_sweeps
+            from bk_dynamic.reuse.saving import save_sweeps
 
-            note_sweeps(stored.memory, self.workspace.root, self.build)
+            save_sweeps(stored.memory, self.workspace.root, self.build)
         if stored.traceparent:
             with suppress(ProcessError):  # Tracing never fails a build.
                 self.agent.set(meta_data.TRACEPARENT, stored.traceparent)
         annotations.annotate(self.agent, annotations.PLAN, stored.annotation.style, stored.annotation.body)
 
     def _dry_run(self) -> None:
-        stored = StoredPlan.model_validate(self._document(self._decide()))
+        stored = StoredPlan.model_validate(self._document(*self._decide()))
         print(f"\n# A dry run: this is not uploaded.\n{uploads_yaml(stored.uploads)}", end="")
         body = f"<p><strong>Dry run: nothing was uploaded.</strong></p>\n\n{stored.annotation.body}"
         annotations.annotate(self.agent, annotations.PLAN, stored.annotation.style, body)
 
     def _plan_and_store(self) -> StoredPlan:
-        decided = self._decide()
-        document = self._document(decided)
+        made, memory = self._decide()
+        document = self._document(made, memory)
         for pipeline in document["uploads"]:  # A refusal half way would leave the earlier uploads running.
             self.agent.check_pipeline(pipeline)
         uploads.claim(self.agent, self.build)
-        stored_plan.store(self.agent, document, plan_page(decided.plan), self.build.get("JOB_ID"))
+        stored_plan.store(self.agent, document, plan_page(made), self.build.get("JOB_ID"))
         return StoredPlan.model_validate(document)
 
-    def _document(self, decided: Decided) -> dict[str, Any]:
-        made = decided.plan
+    def _decide(self) -> tuple[Plan, StoredMemory | None]:
+        """Return the plan, and where its steps are noted if there is a store."""
+        trace = self.trace
+        with trace.span("load"):
+            project = load_project(self.workspace.tree, self.workspace.config)
+            build = with_pipeline(self.build, project.pipeline)
+            sources = LiveSources(self.workspace, project, build, self.agent, self.rest, trace)
+        job = planning_job(build.env)._replace(step_env=trace.for_steps())
+        decided = decide(Inputs(project, build, {}, self.request, planner=job), sources)
+        with trace.span("shard"):
+            made = decided.plan
+        if self.options.checks != "off":
+            with trace.span("checks"):
+                self._check(decided.inputs)
+        past, memory = sources.past, None
+        if past and not self.options.dry_run:
+            if not past.save(made, decided.inputs):
+                decided = _without_the_store(decided, sources.warnings)
+            made, memory = decided.plan, past.for_later_jobs(decided.plan, decided.inputs)
+        if past and past.store:
+            trace.root.attributes |= reuse_attributes(made) | {"bk_dynamic.store.calls": past.store.calls}
+        if trace.enabled:
+            trace.spans += verdict_spans(next(span for span in trace.spans if span.name == "select"), made.steps)
+        return made, memory
+
+    def _check(self, inputs: Inputs) -> None:
+        from bk_dynamic.checks.running import run_checks
+
+        changes = next((each for each in inputs.changes.values() if each.base_tree), None)
+        lines, failed = run_checks(inputs.project, changes)
+        closed = failed and self.options.checks == "gate"
+        if lines:
+            body = report_annotation("lint and audit", lines)
+            annotations.annotate(self.agent, annotations.CHECKS, "error" if closed else "warning", body)
+        if closed:
+            raise UserError("\n".join([*lines, "the checks failed, so nothing was uploaded"]))
+        for line in lines:
+            log.warning(line)
+
+    def _document(self, made: Plan, memory: StoredMemory | None) -> dict[str, Any]:
         traceparent = self.trace.root.traceparent if self.trace.enabled else None
         document = stored_plan.document_of(made, traceparent, self.rest.has_token, has_page=not self.options.dry_run)
-        document |= {"memory": decided.memory.model_dump()} if decided.memory else {}
+        document |= {"memory": memory.model_dump()} if memory else {}
         document["planning_job"] = {
             "id": self.build.get("JOB_ID"),
             "began": self.trace.root.start,
@@ -103,7 +145,9 @@ class _PlanningJob:
         print(plan_log(made, self.colour), flush=True)
         return document
 
-    def _decide(self) -> Decided:
-        return Deciding(
-            self.workspace, self.build, self.request, self.options, self.agent, self.rest, self.trace
-        ).decide()
+
+def _without_the_store(decided: Decided, warnings: Findings) -> Decided:
+    """Decide again without reuse. If this build cannot be noted, earlier failures may be missing too."""
+    history = decided.inputs.history
+    history = history and history._replace(off=history.off or "the store cannot be written", unwritable=True)
+    return decide(decided.inputs._replace(history=history, warnings=tuple(warnings)), prepared=decided.prepared)

@@ -49,6 +49,21 @@ class Build:
         return self.defer_switch == CATCH_UP and self.on_default_branch
 
     @property
+    def is_of_a_branch(self) -> bool:
+        """Whether it builds a branch as it stands, and no pull request, merge queue or tag."""
+        return not (self.awaits_merge or self.get("TAG"))
+
+    @property
+    def is_triggered(self) -> bool:
+        return self.get("SOURCE") == "trigger_job" or bool(self.get("TRIGGERED_FROM_BUILD_ID"))
+
+    @property
+    def number(self) -> int:
+        """0 if it has none."""
+        number = self.get("BUILD_NUMBER")
+        return int(number) if number.isdecimal() and len(number) < 20 else 0
+
+    @property
     def awaits_merge(self) -> bool:
         return self.is_pull_request or self.in_merge_queue
 

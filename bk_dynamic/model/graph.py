@@ -1,6 +1,6 @@
 """One lane's steps and the edges between them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from bk_dynamic.model.findings import Place
@@ -46,6 +46,18 @@ class LaneGraph(NamedTuple):
     targets: Mapping[str, Target]
     guards: Collection[Step]  # Blocks and inputs with work behind them, which are there for that work.
     notify: Sequence[Notify]
+
+    def ahead_of(self, steps: Iterable[Step]) -> dict[Step, Step]:
+        """Map each step that ends before one of these may start, however far back, to one that it holds up."""
+        held_up: dict[Node, Step] = {}
+        waiting = [(node, step) for step in steps for node in self.links[step].ahead]
+        while waiting:
+            node, step = waiting.pop()
+            if node not in held_up:
+                held_up[node] = step
+                ahead = node.next_ahead if isinstance(node, Barrier) else self.links[node].ahead
+                waiting += [(other, step) for other in ahead]
+        return {node: step for node, step in held_up.items() if isinstance(node, Step)}
 
     def support_of(self, step: Step) -> list[Step]:
         def supporting(current: Step) -> list[Step]:

@@ -74,6 +74,7 @@ class Project:
     priority: "Priority | None"
     reuse: "Reuse | None"  # None if it is off.
     defer: "Defer | None"  # None if it is off.
+    reuse_settings: "Reuse | None"  # Also if it is off, since deploys ignore the same variables.
     pipeline: Any  # .buildkite/pipeline.yml, whose keys are present in every build.
     shards: bool  # Whether any step may ask for timings.
     sources: Mapping[str, str]  # Each file read, and each link's target -> that file.
@@ -147,7 +148,7 @@ class Inputs(NamedTuple):
     timings: "Timings | None" = None
     planner: Planner = Planner()
     warnings: Sequence[Finding] = ()  # What could not be gathered.
-    history: "History | None" = None  # None without a store.
+    history: "History | None" = None  # None if nothing in the build depends on earlier ones.
 
     def changes_of(self, lane: str) -> Changes:
         return self.changes.get(lane, NOT_GATHERED)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Final, Literal, NamedTuple
 
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.config import Limits
@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from bk_dynamic.model.recording import TestsLeft
     from bk_dynamic.model.runners import JunitReports, RunnerShards
 
-RUN, BLOCKED, SKIPPED = "run", "blocked", "skipped"
+Verdict = Literal["run", "blocked", "skipped"]
+RUN: Final = "run"
+BLOCKED: Final = "blocked"  # It is offered behind a button.
+SKIPPED: Final = "skipped"
 GATE_KINDS = ("block", "input")  # Steps that wait for a person.
 OFFER_PREFIX = "bk-dynamic-offer-"  # Tells our "run this too" blocks from real gates, in later builds too.
 CLOSING_KEY = "bk-dynamic-close"
@@ -40,6 +43,7 @@ class Reason(NamedTuple):
     not_reused: str = ""  # Why a selected step runs again, in a build that reuses others.
     tests: "TestsLeft | None" = None  # Under `reuse: tests`.
     shadow: Reused | None = None  # The pass that it would be left out for, but for `shadow`.
+    up_to_date: bool = False  # This deploy is known not to be due.
 
 
 class Group(NamedTuple):
@@ -65,9 +69,14 @@ class Shards(NamedTuple):
 
 
 class Noted(NamedTuple):
+    """What the ledger needs to know of a step."""
+
     step: str  # Its key in its file.
     fingerprint: "Fingerprint"
-    conditional: bool
+    conditional: bool  # Buildkite alone decides whether to start it.
+    retryable: bool = False  # Its jobs may be retried after they have passed.
+    deploys: bool = False
+    takes_turns: bool = False  # A concurrency group runs its jobs one at a time, in the order of their uploads.
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +86,7 @@ class PlannedStep:
     kind: str  # command, trigger, block or input.
     place: Place
     lanes: list[str]
-    verdict: str
+    verdict: Verdict
     reason: Reason
     group: Group | None = None
     mirror: str | None = None
@@ -144,7 +153,7 @@ class Plan(NamedTuple):
             ordered += [*(joins.pop(key) for key in step.depends_on if key in joins), step]
         return [*ordered, *filter(None, [self.closing])]
 
-    def having(self, verdict: str) -> list[PlannedStep]:
+    def having(self, verdict: Verdict) -> list[PlannedStep]:
         return [step for step in self.steps if step.verdict == verdict]
 
     @property
@@ -179,3 +188,12 @@ class Plan(NamedTuple):
         if any(step.reason.code == "skip-if-only" for step in self.steps):
             return "all changed files are in skip_if_only"
         return "no step is selected by these changes"
+
+
+def held_by_a_person(steps: Sequence[PlannedStep]) -> set[str]:
+    """Return the keys of the uploaded blocks and inputs, and of all behind them. `steps` have prerequisites first."""
+    held: set[str] = set()
+    for step in steps:
+        if step.body is not None and (step.kind in GATE_KINDS or not held.isdisjoint(step.depends_on)):
+            held.add(step.key)
+    return held

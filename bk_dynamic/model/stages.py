@@ -1,13 +1,13 @@
 """The value that each stage of planning gives. `simulate --stage NAME` prints any of them."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from bk_dynamic.model.config import Rule
 from bk_dynamic.model.findings import Finding
 from bk_dynamic.model.graph import LaneGraph
 from bk_dynamic.model.paths import Entries
-from bk_dynamic.model.plan import Plan, PlannedStep, Reason
+from bk_dynamic.model.plan import Plan, PlannedStep, Reason, Verdict
 from bk_dynamic.model.steps import Step
 
 Edges = Mapping[str, bool]  # The key of each step to wait for -> whether it may fail.
@@ -55,16 +55,33 @@ class ResolvedLane(NamedTuple):
     asked: Sequence[str] = ()  # Its keys among those of --only.
 
 
+class StepReader(Protocol):
+    """Reads steps' commands and scripts, when it is first asked about them."""
+
+    def of(self, step: Step) -> Entries:
+        """List the step's own files, if it has paths."""
+
+    def used_by(self, step: Step) -> Entries:
+        """List the files that its commands use, whether or not it has paths."""
+
+    def uploads_steps(self, step: Step) -> bool: ...
+
+
 class Resolved(NamedTuple):
     lanes: Mapping[str, ResolvedLane]  # Those that are triggered, and those that --only reaches into.
     paths: ConfigPaths
     outside_keys: set[str]  # Those of pipeline.yml.
     unused_files: frozenset[str]  # Step files that none of these lanes draws on.
     findings: Sequence[Finding]
+    own_files: StepReader
+
+    @property
+    def has_deploys(self) -> bool:
+        return any(step.deploys for lane in self.lanes.values() for step in lane.graph.own)
 
 
 class Decision(NamedTuple):
-    verdict: str
+    verdict: Verdict
     reason: Reason
 
 

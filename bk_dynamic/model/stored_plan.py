@@ -43,7 +43,6 @@ class StoredMemory(Stored):
 
     store: str
     part: str
-    after: str | None  # The planner's object.
     ledger: dict[str, Any]  # This build's runs and sweeps alone.
     recording: list[str] = []  # The steps whose jobs record what their tests touch.
     records: str | None = None  # The object whose records the planner went by.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bk_dynamic.model.inputs import Inputs
-from bk_dynamic.model.plan import CLOSING_KEY, GATE_KINDS, RUN, PlannedStep, Reason
+from bk_dynamic.model.plan import CLOSING_KEY, RUN, PlannedStep, Reason, held_by_a_person
 
 _LABEL = ":abacus: Check shards and save timings"
 _REPORTS_LABEL = ":abacus: Read test reports"
@@ -12,13 +12,10 @@ _NOTING_LABEL = ":memo: Note what passed"
 
 def closing_step(steps: Sequence[PlannedStep], inputs: Inputs) -> PlannedStep | None:
     """It waits for no step that waits for a person, and runs whether or not the others passed."""
-    held: set[str] = set()
-    for step in steps:
-        if step.body is not None and (step.kind in GATE_KINDS or not held.isdisjoint(step.depends_on)):
-            held.add(step.key)
+    held = held_by_a_person(steps)
     free = [step for step in steps if step.verdict == RUN and step.key not in held]
     sharded = [step.key for step in free if step.is_checked]
-    noted = [step.key for step in free if step.noted]
+    noted = [step.key for step in free if step.noted and inputs.history and inputs.history.has_store]
     reporting = [step.key for step in free if step.junit]
     if not (sharded or noted or reporting):
         return None

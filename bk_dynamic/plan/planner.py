@@ -1,50 +1,111 @@
-"""`plan(Inputs) -> Plan`: the one decision that the hook, `simulate`, the annotation and the spans all show.
+"""`decide`: the one list of stages, which the hook, `simulate` and `replay` all go through.
 
-Each stage is a function from one frozen value to the next, in the folder of its name.
+Each stage is a function from one frozen value to the next. All that they know beyond the project comes from `Sources`.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from bk_dynamic.model.findings import Finding, MistakesError
 from bk_dynamic.model.inputs import Inputs
-from bk_dynamic.model.plan import Plan
-from bk_dynamic.model.stages import Resolved, Selected, Stages, Triggered
-from bk_dynamic.plan.reuse_stage import reuse
+from bk_dynamic.model.plan import Plan, Reason
+from bk_dynamic.model.stages import Remaining, Resolved, Selected, Stages, Triggered
+from bk_dynamic.model.steps import Step
 from bk_dynamic.plan.shard_stage import shard
 from bk_dynamic.plan.summary import summarise
 from bk_dynamic.stages.link.stage import link
 from bk_dynamic.stages.resolve import stage as resolve_stage
-from bk_dynamic.stages.select.stage import select
+from bk_dynamic.stages.select.stage import Selector, select
 from bk_dynamic.stages.trigger.stage import trigger
 
-# The planning job runs the first stages one by one, since each tells it what to gather for the next.
-__all__ = ["Outline", "finish", "outline", "plan", "raise_mistakes", "resolve", "stages", "trigger"]
-
-Phase = Callable[[str], AbstractContextManager[object]]  # Entered around some stages, for a caller that times them.
+__all__ = ["Decided", "Prepared", "Sources", "decide", "plan", "prepare", "raise_mistakes", "resolve", "trigger"]
 
 
-class Outline(NamedTuple):
-    """The stages that do not depend on earlier builds."""
+class Sources:
+    """Adds to the inputs between stages, since each stage tells what to gather for the next. These add nothing."""
+
+    # By lane, the steps that the change redefines, from a caller that knows. Else the changes' base is compared.
+    redefined: Mapping[str, Mapping[Step, Reason]] | None = None
+
+    def phase(self, name: str) -> AbstractContextManager[object]:
+        """Entered around a stage, for a caller that times them."""
+        return nullcontext()
+
+    def before_resolving(self, inputs: Inputs, triggered: Triggered) -> Inputs:
+        """Add the changes of sweeps, from which their steps are made."""
+        return inputs
+
+    def before_selecting(self, inputs: Inputs, triggered: Triggered, resolved: Resolved) -> Inputs:
+        """Add the other lanes' changes, and the timings."""
+        return inputs
+
+    def before_reusing(self, inputs: Inputs, resolved: Resolved, selected: Selected) -> Inputs:
+        """Add what earlier builds found."""
+        return inputs
+
+
+GIVEN = Sources()
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The stages that no changed file alters. A caller that decides for many commits keeps them."""
 
     triggered: Triggered
     resolved: Resolved
+    selector: Selector
+
+
+@dataclass(frozen=True)
+class Decided:
+    """Each step's verdict. Edges and shards are worked out when they are asked for, since a replay needs neither."""
+
+    inputs: Inputs  # With all that the sources added.
+    prepared: Prepared
     selected: Selected
+    remaining: Remaining
+
+    @cached_property
+    def stages(self) -> Stages:
+        """Raises UserError, with every mistake at once, rather than return a plan that cannot be trusted."""
+        inputs, triggered, resolved = self.inputs, self.prepared.triggered, self.prepared.resolved
+        linked = link(resolved, self.remaining.lanes)
+        sharded = shard(inputs, linked)
+        values = triggered, resolved, self.selected, self.remaining, linked, sharded
+        findings = [*inputs.project.findings, *inputs.warnings, *(each for value in values for each in value.findings)]
+        raise_mistakes(findings, resolved)
+        return Stages(*values, summarise(inputs, triggered, resolved, self.selected, linked, sharded, findings))
+
+    @property
+    def plan(self) -> Plan:
+        return self.stages.plan
 
 
-def plan(inputs: Inputs, phase: Phase = nullcontext) -> Plan:
-    """Raises UserError, with every mistake at once, rather than return a plan that cannot be trusted."""
-    return stages(inputs, phase).plan
+def plan(inputs: Inputs) -> Plan:
+    """Decide from these inputs alone. Raises UserError."""
+    return decide(inputs).plan
 
 
-def stages(inputs: Inputs, phase: Phase = nullcontext) -> Stages:
-    with phase("select"):
-        triggered = trigger(inputs.project, inputs.build, inputs.request.lanes)
-        resolved = resolve(inputs, triggered)
-        first = outline(inputs, triggered, resolved)
-    with phase("shard"):
-        return finish(inputs, first)
+def decide(inputs: Inputs, sources: Sources = GIVEN, prepared: Prepared | None = None) -> Decided:
+    """Run the stages. Raises UserError, with every mistake at once."""
+    if prepared is None:
+        with sources.phase("resolve"):
+            triggered = trigger(inputs.project, inputs.build, inputs.request.lanes)
+            inputs = sources.before_resolving(inputs, triggered)
+            prepared = prepare(inputs, triggered)
+    inputs = sources.before_selecting(inputs, prepared.triggered, prepared.resolved)
+    with sources.phase("select"):
+        selected = select(inputs, prepared.resolved, prepared.selector, sources.redefined)
+    inputs = sources.before_reusing(inputs, prepared.resolved, selected)
+    return Decided(inputs, prepared, selected, _reuse(inputs, prepared.resolved, selected))
+
+
+def prepare(inputs: Inputs, triggered: Triggered) -> Prepared:
+    resolved = resolve(inputs, triggered)
+    raise_mistakes([*inputs.project.findings, *triggered.findings, *resolved.findings], resolved)
+    return Prepared(triggered, resolved, Selector(inputs, resolved))
 
 
 def resolve(inputs: Inputs, triggered: Triggered) -> Resolved:
@@ -55,25 +116,16 @@ def resolve(inputs: Inputs, triggered: Triggered) -> Resolved:
     return resolve_stage.resolve(inputs, triggered, Sweeps)
 
 
-def outline(inputs: Inputs, triggered: Triggered, resolved: Resolved) -> Outline:
-    raise_mistakes([*inputs.project.findings, *triggered.findings, *resolved.findings], resolved)
-    selected = select(inputs, resolved)
-    return Outline(triggered, resolved, selected)
+def _reuse(inputs: Inputs, resolved: Resolved, selected: Selected) -> Remaining:
+    if inputs.history is None and not resolved.has_deploys:
+        return Remaining(selected.lanes)
+    from bk_dynamic.plan.reuse_stage import reuse
 
-
-def finish(inputs: Inputs, first: Outline) -> Stages:
-    triggered, resolved, selected = first
-    remaining = reuse(inputs, resolved, selected)
-    linked = link(resolved, remaining.lanes)
-    sharded = shard(inputs, linked)
-    values = triggered, resolved, selected, remaining, linked, sharded
-    findings = [*inputs.project.findings, *inputs.warnings, *(each for value in values for each in value.findings)]
-    raise_mistakes(findings, resolved)
-    return Stages(*values, summarise(inputs, triggered, resolved, selected, linked, sharded, findings))
+    return reuse(inputs, resolved, selected)
 
 
 def raise_mistakes(findings: Iterable[Finding], resolved: Resolved) -> None:
-    """A mistake in a lane that does not run is no reason to stop this build."""
+    """Raise the errors among the findings, unless all are in lanes that do not run."""
     errors = [finding for finding in findings if finding.severity == "error"]
     if any(error.place.file not in resolved.unused_files for error in errors):
         raise MistakesError(errors)

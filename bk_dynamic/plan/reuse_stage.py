@@ -1,35 +1,49 @@
-"""Leaves out the selected steps that have passed on the same inputs. It comes before `link`, so that a reused step
-builds no image, and one that a running step needs comes back."""
+"""What earlier builds change about the verdicts: which deploys are due, and which steps need not run again.
 
+It comes before `link`, so that a reused step builds no image, and one that a running step needs comes back.
+"""
+
+from collections.abc import Mapping
+
+from bk_dynamic.model.history import History, StepRun
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.stages import Decision, Remaining, Resolved, Selected, SelectedLane
+from bk_dynamic.reuse.ahead import StepsAhead
+from bk_dynamic.reuse.deploys import DeployRule
+from bk_dynamic.reuse.steps import StepReuser
 
 
 def reuse(inputs: Inputs, resolved: Resolved, selected: Selected) -> Remaining:
-    if inputs.history is None:
-        return Remaining(selected.lanes)
-    from bk_dynamic.reuse.steps import StepReuser
-
-    reuser = StepReuser(inputs, inputs.history, resolved)
-    if inputs.history.tests is None:
-        chosen = selected.lanes
-        remaining = Remaining({name: reuser.remaining(name, lane) for name, lane in chosen.items()})
+    history = inputs.history or History(0.0, {}, has_store=False, on_default_branch=inputs.build.on_default_branch)
+    deploys, reuser = DeployRule(inputs, history, resolved), StepReuser(inputs, history, resolved)
+    chosen = {name: deploys.decide(name, lane) for name, lane in selected.lanes.items()}
+    findings = list(deploys.findings)
+    if history.tests is None:
+        lanes = {name: reuser.remaining(name, lane) for name, lane in chosen.items()}
     else:
         from bk_dynamic.reuse_tests.reuser import TestReuser
 
-        tests = TestReuser(inputs, inputs.history, inputs.history.tests, resolved, reuser)
-        chosen = tests.also_selected(selected)
+        tests = TestReuser(inputs, history, history.tests, resolved, reuser)
+        chosen = tests.also_selected(selected._replace(lanes=chosen))
         lanes = {name: tests.remaining(name, lane, reuser.remaining(name, lane)) for name, lane in chosen.items()}
-        remaining = Remaining(lanes, tuple(tests.findings))
+        findings += tests.findings
+    lanes = StepsAhead(inputs, history, resolved, reuser.passes).brought_back(chosen, lanes)
     if inputs.project.reuse and inputs.project.reuse.shadow:
-        return remaining._replace(
-            lanes={name: _in_shadow(chosen[name], lane) for name, lane in remaining.lanes.items()}
-        )
-    return remaining
+        lanes = {name: _in_shadow(chosen[name], lane) for name, lane in lanes.items()}
+    return Remaining(lanes, tuple(findings))
+
+
+def worth_asking(
+    inputs: Inputs, history: History, resolved: Resolved, lanes: Mapping[str, SelectedLane]
+) -> list[StepRun]:
+    """List the earlier runs whose outcomes could change a verdict of `reuse`."""
+    deploys, reuser = DeployRule(inputs, history, resolved), StepReuser(inputs, history, resolved)
+    runs = [run for name, lane in lanes.items() for rule in (deploys, reuser) for run in rule.worth_asking(name, lane)]
+    return runs + StepsAhead(inputs, history, resolved, reuser.passes).worth_asking()
 
 
 def _in_shadow(selected: SelectedLane, remaining: SelectedLane) -> SelectedLane:
-    """Each reused step runs after all, and says that it need not."""
+    """Run each reused step after all, with a reason that says that it need not."""
     decisions = dict(remaining.decisions)
     for step, (_, reason) in remaining.decisions.items():
         if reason.reused:

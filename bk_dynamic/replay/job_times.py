@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from statistics import median
 from typing import Any
 
-from bk_dynamic.model.documents import as_list
-from bk_dynamic.model.rest_jobs import moment
+from bk_dynamic.model.rest_jobs import jobs_of
 
 
 def minutes_by_step(builds: Iterable[dict[str, Any]]) -> dict[str, float]:
@@ -17,16 +16,11 @@ def minutes_by_step(builds: Iterable[dict[str, Any]]) -> dict[str, float]:
     samples: dict[str, list[float]] = defaultdict(list)
     for build in builds:
         steps: dict[str, list[float | None]] = defaultdict(list)
-        for job in as_list(build.get("jobs")):
-            if isinstance(job, dict) and job.get("type") == "script" and not job.get("retried"):
-                steps[str(job.get("step_key") or job.get("name"))].append(_minutes(job))
+        for job in jobs_of(build):
+            if job.kind == "script" and not (job.retried or job.was_turned_off):
+                # A job that failed or was cancelled stopped early.
+                steps[job.step_key or job.name].append(job.minutes if job.state == "passed" else None)
         for name, jobs in steps.items():
             if None not in jobs:
                 samples[name].append(sum(filter(None, jobs)))
     return {name: median(minutes) for name, minutes in samples.items()}
-
-
-def _minutes(job: dict[str, Any]) -> float | None:
-    """None unless it passed, since a job that failed or was cancelled stopped early."""
-    start, end = moment(job.get("started_at")), moment(job.get("finished_at"))
-    return (end - start) / 60 if job.get("state") == "passed" and start and end and end >= start else None

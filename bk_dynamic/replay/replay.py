@@ -7,10 +7,9 @@ from functools import cached_property
 from bk_dynamic.external.git import Git
 from bk_dynamic.model.inputs import Changes, Commit, Inputs, Push
 from bk_dynamic.model.plan import Reason
-from bk_dynamic.model.stages import LinkedStep, Selected, SelectedLane
-from bk_dynamic.plan.planner import raise_mistakes, resolve, trigger
+from bk_dynamic.model.stages import LinkedStep
+from bk_dynamic.plan.planner import Decided, Sources, decide, prepare, raise_mistakes, trigger
 from bk_dynamic.plan.pushes import Pushes, reusing
-from bk_dynamic.plan.reuse_stage import reuse
 from bk_dynamic.replay.edited_steps import Edited, EditedSteps
 from bk_dynamic.replay.folders import by_folder
 from bk_dynamic.replay.model import Cost, Replay, Replayed
@@ -18,8 +17,6 @@ from bk_dynamic.replay.prices import Prices
 from bk_dynamic.replay.savings import best_savings
 from bk_dynamic.replay.unwatched import unwatched_folders
 from bk_dynamic.stages.link.stage import link, running
-from bk_dynamic.stages.select.stage import Selector
-from bk_dynamic.stages.through_links import changed_index
 
 _CAUSES = {
     "needed": "(needed by another step)",
@@ -80,33 +77,32 @@ class _PastBuilds:
         triggered = trigger(project, inputs.build, inputs.request.lanes)
         by_paths = {lane: each for lane, each in triggered.lanes.items() if lane not in project.sweeps}
         self._inputs, self._with_reuse = inputs, with_reuse
-        self.resolved = resolve(inputs, triggered._replace(lanes=by_paths))
-        self.selector = Selector(inputs, self.resolved)
-        findings = [*project.findings, *triggered.findings, *self.resolved.findings, *self.selector.findings]
-        raise_mistakes(findings, self.resolved)
+        self._prepared = prepare(inputs, triggered._replace(lanes=by_paths))
+        self.resolved, self.selector = self._prepared.resolved, self._prepared.selector
+        raise_mistakes(self.selector.findings, self.resolved)
         self._edited_steps = EditedSteps(git, inputs, self.resolved) if git else None
         self._edited_by_request: Edited = {}
 
     def unfiltered(self) -> list[LinkedStep]:
-        lanes = self._select(Changes(None, "nothing is filtered"), {})
-        raise_mistakes(link(self.resolved, lanes).findings, self.resolved)
-        return self._running(lanes)
+        decided = self._decide(self._inputs, Sources(), Changes(None, "nothing is filtered"), {})
+        raise_mistakes(link(self.resolved, decided.remaining.lanes).findings, self.resolved)
+        return self._running(decided)
 
     def of_commit(self, commit: Commit) -> list[LinkedStep]:
-        return self._running(self._select(Changes(commit.files, "from its parent"), self._edited_by(commit)))
+        changes = Changes(commit.files, "from its parent")
+        return self._running(self._decide(self._inputs, Sources(), changes, self._edited_by(commit)))
 
     def of_push(self, push: Push) -> list[LinkedStep]:
         earlier, now = {} if push.is_first else self._edited_by_request, self._edited_by(push.commit)
         self._edited_by_request = {lane: {**earlier.get(lane, {}), **now.get(lane, {})} for lane in {*earlier, *now}}
-        lanes = self._select(Changes(push.commit.files, "of the pull request"), self._edited_by_request)
+        changes = Changes(push.commit.files, "of the pull request")
         if not self._with_reuse:
-            return self._running(lanes)
+            return self._running(self._decide(self._inputs, Sources(), changes, self._edited_by_request))
         if push.is_first:
             self._pushes.start_another_pull_request()
-        history = self._pushes.history(push.listing)
-        remaining = reuse(reusing(self._inputs)._replace(history=history), self.resolved, Selected(lanes, [], ()))
-        items = self._running(remaining.lanes)
-        self._pushes.pass_all(history, items)
+        self._pushes.listing = push.listing
+        decided = self._decide(reusing(self._inputs), self._pushes, changes, self._edited_by_request)
+        self._pushes.pass_all(decided, items := self._running(decided))
         return items
 
     @cached_property
@@ -116,10 +112,10 @@ class _PastBuilds:
     def _edited_by(self, commit: Commit) -> Edited:
         return self._edited_steps.of(commit) if self._edited_steps else {}
 
-    def _select(self, changes: Changes, edited: Edited) -> dict[str, SelectedLane]:
-        lanes, index = self.resolved.lanes, changed_index(changes, self._inputs.project.tree)
-        return self.selector.lanes(dict.fromkeys(lanes, changes), dict.fromkeys(lanes, index), edited)
+    def _decide(self, inputs: Inputs, sources: Sources, changes: Changes, edited: Edited) -> Decided:
+        sources.redefined = edited
+        return decide(inputs._replace(changes=dict.fromkeys(self.resolved.lanes, changes)), sources, self._prepared)
 
-    def _running(self, lanes: Mapping[str, SelectedLane]) -> list[LinkedStep]:
-        items = running(self.resolved, lanes)
+    def _running(self, decided: Decided) -> list[LinkedStep]:
+        items = running(self.resolved, decided.remaining.lanes)
         return [item for item in items if item.step.kind == "command" and not item.step.passed_over]

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 
 from bk_dynamic.model.documents import texts
 from bk_dynamic.model.findings import Findings
+from bk_dynamic.model.folders import folders_up
 from bk_dynamic.model.history import Fingerprint
-from bk_dynamic.model.inputs import Inputs, TreeEntry
-from bk_dynamic.model.paths import Entries, Entry, without
-from bk_dynamic.model.stages import ConfigPaths, Resolved
+from bk_dynamic.model.inputs import Inputs, Tree, TreeEntry
+from bk_dynamic.model.paths import Entries, Entry
+from bk_dynamic.model.stages import Resolved
 from bk_dynamic.model.steps import Step
-from bk_dynamic.stages.file_index import lies_within
+from bk_dynamic.reuse.ahead import ahead_of_deploys
+from bk_dynamic.reuse.watched import WatchedFiles
 from bk_dynamic.stages.resolve.definitions import Definitions
 from bk_dynamic.stages.resolve.script import assemble
 from bk_dynamic.stages.through_links import index_of
@@ -38,7 +40,13 @@ class _Watched(NamedTuple):
 
     definition: str
     paths: Entries
+    prerequisites: list[Step]  # Those whose files are its inputs too.
     variables: str
+
+
+class _Lane(NamedTuple):
+    wanted: dict[str, _Watched]  # The steps that get a fingerprint.
+    needed: dict[Step, tuple[Entries, list[Step]]]  # Each prerequisite's paths, and its own prerequisites.
 
 
 class Fingerprinter:
@@ -46,61 +54,70 @@ class Fingerprinter:
 
     def __init__(self, inputs: Inputs, resolved: Resolved) -> None:
         self._inputs, self._resolved = inputs, resolved
-        reuse = inputs.project.reuse
+        reuse, self._watching = inputs.project.reuse_settings, WatchedFiles(inputs, resolved)
+        self.variables: dict[str, dict[str, str]] = {}  # Of every fingerprint, so that a plan can name what differs.
         self._ignored = frozenset(reuse.ignore_variables if reuse else ())
         self._unexpanded = (
             Definitions(inputs.project, inputs.build, Findings(), self._ignored) if self._ignored else None
         )
         self._started_with = _digest(self._build_variables())
-        self._watched = {lane: self._of_lane(lane) for lane in resolved.lanes if lane not in inputs.project.sweeps}
+        ahead = ahead_of_deploys(resolved)
+        lanes = (lane for lane in resolved.lanes if lane not in inputs.project.sweeps)
+        self._watched = {lane: self._of_lane(lane, ahead[lane]) for lane in lanes}
 
     def of(self, listing: Listing) -> dict[str, dict[str, Fingerprint]]:
-        index = index_of(listing, self._inputs.project.tree)
-        digests: dict[Any, str] = {}  # By entry, since a broad one has thousands of files and many steps.
+        """Return each lane's fingerprints at a commit, by their steps' keys."""
+        contents = _Contents(listing, self._inputs.project.tree)
+        return {lane: self._with_files(lane, contents) for lane in self._watched}
 
-        def files(entry: Entry) -> str:
-            known_as = entry.meaning if entry.glob or entry.unless else entry.pattern
-            if known_as not in digests:
-                lines = ["\0".join([name, *listing[index.aliases.get(name, name)]]) for name in index.matching(entry)]
-                digests[known_as] = _hash("\0".join(lines)) if lines else ""
-            return digests[known_as]
-
+    def _with_files(self, lane: str, contents: "_Contents") -> dict[str, Fingerprint]:
+        wanted, needed = self._watched[lane]
+        handed_on: dict[Step, str] = {}
+        for step, (paths, prerequisites) in needed.items():  # Prerequisites first.
+            digests = {*map(contents.digest, paths), *(handed_on[other] for other in prerequisites)} - {""}
+            handed_on[step] = _joined(digests) if digests else ""
         return {
-            lane: {
-                key: Fingerprint(
-                    each.definition, _hash(" ".join(sorted({*map(files, each.paths)} - {""}))), each.variables
-                )
-                for key, each in steps.items()
-            }
-            for lane, steps in self._watched.items()
+            key: Fingerprint(
+                each.definition,
+                _joined(
+                    {*map(contents.digest, each.paths), *(handed_on[other] for other in each.prerequisites)} - {""}
+                ),
+                each.variables,
+            )
+            for key, each in wanted.items()
         }
 
-    def _of_lane(self, lane: str) -> dict[str, _Watched]:
-        graph, reuses = self._resolved.lanes[lane].graph, self._inputs.project.reuse is not None
-        knows_variables = self._inputs.build.server.values is not None
+    def _of_lane(self, lane: str, ahead_of_deploys: Collection[Step]) -> _Lane:
+        graph, watching = self._resolved.lanes[lane].graph, self._watching
+        reuses = self._inputs.project.reuse is not None and self._inputs.build.server.values is not None
         wanted = [
             step
             for step in graph.own
-            if step.paths
+            if (step.deploys or (step.paths and (reuses or step in ahead_of_deploys)))
             and not step.is_gate
             and step.starts is not False
-            and (step.deploys or (reuses and knows_variables))
         ]
         if not wanted:
-            return {}
-        twins = self._twins(lane)
+            return _Lane({}, {})
+        twins, prerequisites = self._twins(lane), watching.prerequisites(lane)
         definitions: dict[Step, _Definition] = {}
         for step in graph.steps:  # Prerequisites first.
-            needed = [definitions[other] for other in graph.links[step].requires if not other.is_gate]
-            definitions[step] = self._definition(twins.get(step, step), needed)
-        return {
-            step.key: _Watched(
-                definitions[step].digest,
-                watched_paths(step, self._resolved.paths),
-                self._values(definitions[step].variables),
+            definitions[step] = self._definition(
+                twins.get(step, step), [definitions[each] for each in prerequisites[step]]
             )
-            for step in wanted
-        }
+        needed = {other for others in prerequisites.values() for other in others}
+        return _Lane(
+            {
+                step.key: _Watched(
+                    definitions[step].digest,
+                    watching.of(step),
+                    [] if step.deploys else prerequisites[step],  # Only its own paths make a deploy due.
+                    self._values(definitions[step].variables),
+                )
+                for step in wanted
+            },
+            {step: (watching.handed_on(step), prerequisites[step]) for step in graph.steps if step in needed},
+        )
 
     def _twins(self, lane: str) -> dict[Step, Step]:
         """Each step as it would be with the ignored variables left as written."""
@@ -142,22 +159,49 @@ class Fingerprinter:
         }
 
     def _values(self, names: Collection[str]) -> str:
-        env = self._inputs.build.env
-        return _digest([self._started_with, {name: env.get(name) for name in set(names) - _IDS - self._ignored}])
+        expanded = {name: self._inputs.build.env.get(name) for name in set(names) - _IDS - self._ignored}
+        digest = _digest([self._started_with, expanded])
+        if digest not in self.variables:
+            values = {**self._build_variables(), **expanded}
+            # So few digits tell that a value differs, and nothing about a secret one.
+            self.variables[digest] = {name: _digest(value)[:3] for name, value in values.items()}
+        return digest
 
 
-def watched_paths(step: Step, config: ConfigPaths) -> Entries:
-    if step.deploys:  # Only its own paths start it, and a change of docs alone does not.
-        kept = tuple(entry for entry in step.paths if lies_within(entry, config.skip_if_only))
-        return kept + without(step.paths, config.skip_if_only)
-    of_mirror = config.mirrors[step.mirror] if step.mirror else ()
-    own = (*step.all_paths, *(step.runner.files if step.runner else ()))  # Those that it is given are inputs too.
-    return (*own, *config.run_all, *config.fallback, *(entry for entries in of_mirror for entry in entries))
+class _Contents:
+    """Digests of the files that entries match. Each is worked out once, since a broad one has many files and steps."""
+
+    def __init__(self, listing: Listing, tree: Tree) -> None:
+        self._listing, self._links, self._index = listing, tree.links, index_of(listing, tree)
+        self._digests: dict[Any, str] = {}
+
+    def digest(self, entry: Entry) -> str:
+        """Empty if the entry matches no file."""
+        known_as = entry.meaning if entry.glob or entry.unless else entry.pattern
+        if known_as not in self._digests:
+            lines = ["\0".join([name, *self._content(name)]) for name in self._index.matching(entry)]
+            self._digests[known_as] = _hash("\0".join(lines)) if lines else ""
+        return self._digests[known_as]
+
+    def _content(self, name: str) -> tuple[str, ...]:
+        """Return the file's mode and id, and those of the file or submodule that it links to."""
+        aliases, followed = self._index.aliases, set()
+        path = aliases.get(name, name)
+        content: tuple[str, ...] = self._listing[path]
+        while path in self._links and path not in followed:
+            followed.add(path)
+            path = aliases.get(self._links[path], self._links[path])
+            content += next((self._listing[each] for each in folders_up(path) if each in self._listing), ())
+        return content
 
 
 @lru_cache(maxsize=1024)  # Most steps share their env and their plugins.
 def _expanded_in(as_json: str) -> frozenset[str]:
     return frozenset[str]().union(*map(names_in, texts(json.loads(as_json)))) if "$" in as_json else frozenset()
+
+
+def _joined(digests: Collection[str]) -> str:
+    return _hash(" ".join(sorted(digests)))
 
 
 def _digest(value: Any) -> str:

@@ -1,66 +1,135 @@
 """Ledgers in the store.
 
-Each object is written once. A planner's holds all that it read and what it adds, and names the objects that it covers;
-a closing step's holds outcomes alone. So a reader needs the newest few, however many builds there have been.
+A planning job writes a whole ledger: all that it read and what it adds, with the names of the objects that this covers.
+Other jobs write only their news. So a reader needs just the newest whole ledger and the news since.
 """
 
-import os
-from collections.abc import Mapping
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from bk_dynamic.model.config import checked_store
-from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.history import Ledger
-from bk_dynamic.reuse.ledger import MOST_BYTES, LedgerError, merged, read_ledger, write_ledger
-from bk_dynamic.store.layout import is_name, ledgers_in, new_name, written_at
-from bk_dynamic.store.store import Store, StoreError, StoreTimeoutError
+from bk_dynamic.model.stored import UnreadableError
+from bk_dynamic.reuse.ledger import merged, with_outcomes
+from bk_dynamic.reuse.ledger_format import StoredLedger, read_ledger, write_ledger
+from bk_dynamic.store.objects import ObjectFolder, tag_of
+from bk_dynamic.store.store import Store
 
-_LISTED = 100
-_MOST_READS = 32
+if TYPE_CHECKING:
+    from bk_dynamic.reuse.ledger_version_1 import Version1
+
+MOST_BYTES = 64 * 2**20
+_WHOLE, _NEWS = "whole", "news"  # Tags in objects' names. Those of version 1 have none.
+_NAMED = 500  # A whole ledger names this many objects, and covers all older ones too.
+_MOST_LOSSES = 8  # After so many unreadable ledgers, older ones are not tried.
 
 
-class Found(NamedTuple):
+@dataclass(frozen=True)
+class LoadedLedger:
     ledger: Ledger
-    losses: list[str]  # What could not be read.
+    names: Sequence[str]  # The objects that it stands for, newest first.
+    losses: list[str]  # Why some of them could not be read.
 
 
-def open_store(location: str, root: Path, env: Mapping[str, str]) -> Store:
-    try:
-        checked_store(location)
-    except ValueError as error:
-        raise UserError(f'"{location}" is no store: {error}') from None
-    return Store(location, root, env)
-
-
-def load_ledger(store: Store, part: str, now: float) -> Found:
-    """Raises StoreError if the store cannot be listed, or takes too long."""
-    names = list(filter(is_name, store.first_names(ledgers_in(part), _LISTED)))
-    ledgers: list[Ledger] = []
-    covered: set[str] = set()
-    losses: list[str] = []
-    for name in (name for name in names if name not in covered):
-        if len(ledgers) == _MOST_READS:
-            losses.append(f"more than {_MOST_READS} objects would have to be read")
-            ledgers.append(_lost(name, now))
+def load_ledger(store: Store, part: str, build_number: int) -> LoadedLedger:
+    """Read a part's ledger for the build with this number. Raises StoreError if the store is down or too slow."""
+    reader, most = _Reader(_folder(store, part)), _NAMED * 2
+    while True:
+        names = reader.folder.names(most)
+        reader.read_whole_ledgers(names)
+        if len(names) < most or not reader.needs(names[-1], count_read=False):
             break
-        try:
-            ledgers.append(read_ledger(store.read(f"{ledgers_in(part)}/{name}", MOST_BYTES)))
-            covered.update(ledgers[-1].covers)
-        except StoreTimeoutError:
-            raise
-        except (StoreError, LedgerError) as error:
-            losses.append(f"{ledgers_in(part)}/{name} {error}" if isinstance(error, LedgerError) else str(error))
-            ledgers.append(_lost(name, now))
-    return Found(merged(ledgers)._replace(covers=names), losses)
+        most *= 4
+    ledger = reader.with_news(names)
+    if reader.losses:
+        known = (run.build.number for run in ledger.runs)
+        ledger = replace(ledger, lost_through=max(build_number - 1, ledger.lost_through, *known))
+    return LoadedLedger(ledger, names, reader.losses)
 
 
-def save_ledger(store: Store, part: str, ledger: Ledger, now: float, after: str | None) -> str:
-    """The new object's name, which lists before `after`. Raises StoreError."""
-    name = new_name(now, after, os.urandom(6).hex())
-    store.write(f"{ledgers_in(part)}/{name}", write_ledger(ledger))
-    return name
+def save_ledger(store: Store, part: str, ledger: Ledger, names: Sequence[str]) -> None:
+    """Write a whole ledger in place of the objects `names`. Raises StoreError."""
+    stored = StoredLedger(ledger, names[:_NAMED], names[_NAMED] if len(names) > _NAMED else None)
+    _folder(store, part).add(write_ledger(stored), _WHOLE, names)
 
 
-def _lost(name: str, now: float) -> Ledger:
-    return Ledger(void_before=min(written_at(name), now))
+def save_news(store: Store, part: str, news: Ledger) -> None:
+    """Write runs and sweeps without reading the ledger. Raises StoreError."""
+    _folder(store, part).add(write_ledger(StoredLedger(news)), _NEWS)
+
+
+def _folder(store: Store, part: str) -> ObjectFolder[StoredLedger]:
+    return ObjectFolder(store, f"{part}/ledgers", read_ledger, MOST_BYTES)
+
+
+class _Covered:
+    """The names that the ledgers read so far stand for."""
+
+    def __init__(self) -> None:
+        self._names: set[str] = set()
+        self._from: str | None = None
+
+    def add(self, names: Sequence[str], all_from: str | None) -> None:
+        self._names.update(names)
+        self._from = min(filter(None, [self._from, all_from]), default=None)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._names or (self._from is not None and name >= self._from)
+
+
+class _Reader:
+    def __init__(self, folder: ObjectFolder[StoredLedger]) -> None:
+        self.folder = folder
+        self.losses: list[str] = []
+        self._ledger = Ledger()
+        self._old: list[Version1] = []
+        self._read: set[str] = set()
+        # Version 1 claims to cover objects of ours that it could not read, so it speaks only for its own.
+        self._covered, self._covered_by_old = _Covered(), _Covered()
+
+    def needs(self, name: str, count_read: bool = True) -> bool:
+        if len(self.losses) >= _MOST_LOSSES or name in self._covered or (count_read and name in self._read):
+            return False
+        return bool(tag_of(name)) or name not in self._covered_by_old
+
+    def read_whole_ledgers(self, names: Sequence[str]) -> None:
+        """Read them one by one, since each is large and usually covers all the others."""
+        for name in names:
+            if tag_of(name) != _NEWS and self.needs(name):
+                self._read.add(name)
+                if tag_of(name):
+                    self._add(self.folder.read(name))
+                else:
+                    self._add_old(name)
+
+    def with_news(self, names: Sequence[str]) -> Ledger:
+        ledger = self._ledger
+        if self._old:
+            from bk_dynamic.reuse.ledger_version_1 import migrated
+
+            ledger = merged(ledger, migrated(self._old))
+        news: list[Ledger] = []
+        for found in self.folder.read_each([name for name in reversed(names) if self.needs(name)]):
+            if isinstance(found, UnreadableError):
+                self.losses.append(str(found))
+            else:
+                news.append(found.ledger)
+        ledger = with_outcomes(ledger, (run for each in news for run in each.runs))
+        return replace(ledger, sweeps=[*ledger.sweeps, *(sweep for each in news for sweep in each.sweeps)])
+
+    def _add(self, found: StoredLedger | UnreadableError) -> None:
+        if isinstance(found, UnreadableError):
+            self.losses.append(str(found))
+        else:
+            self._ledger = merged(self._ledger, found.ledger)
+            self._covered.add(found.covers, found.covers_from)
+
+    def _add_old(self, name: str) -> None:
+        from bk_dynamic.reuse import ledger_version_1
+
+        found = ObjectFolder(self.folder.store, self.folder.path, ledger_version_1.read, MOST_BYTES).read(name)
+        if isinstance(found, UnreadableError):
+            self.losses.append(str(found))
+        else:
+            self._old.append(found)
+            self._covered_by_old.add(found.covers, found.covers_from)

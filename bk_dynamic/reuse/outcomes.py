@@ -4,66 +4,71 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.external.rest import Rest, RestError
-from bk_dynamic.model.documents import as_list
 from bk_dynamic.model.findings import UserError
-from bk_dynamic.model.history import FAILED, OPEN, PASSED, UNANSWERED, PastBuild, Run
+from bk_dynamic.model.history import FAILED, OPEN, PASSED, UNANSWERED, PastBuild, StepRun
+from bk_dynamic.model.rest_jobs import RestJob, jobs_of
+from bk_dynamic.reuse.ledger import newest_first
 from bk_dynamic.reuse.runs import by_jobs, by_outcome
 
 _AT_ONCE = 8
 _MOST_BUILDS = 10  # For the REST API, whose rate limit the whole organization shares.
+_MOST_OFFERS = 200  # Few buttons are ever pressed, and a build may have thousands.
 
 
-class Settled(NamedTuple):
-    runs: dict[Run, Run]  # Each as it was noted -> as it is now.
+@dataclass(frozen=True)
+class Settled:
+    runs: list[StepRun]  # As they are now.
     refusals: list[str]
 
 
 def settle(
-    runs: Sequence[Run], agent: Agent, rest: Rest, ran_each_test: Callable[[Run], bool], seconds: float
+    runs: Sequence[StepRun], agent: Agent, rest: Rest, ran_each_test: Callable[[StepRun], bool], seconds: float
 ) -> Settled:
-    """`ran_each_test` checks a passed step that we split. It raises UserError if that cannot be told."""
+    """Ask about the runs. `ran_each_test` checks a passed step that we split, or raises UserError if it cannot."""
     deadline, refusals = time.monotonic() + seconds, []
-    builds = (
-        sorted({run.build for run in runs}, key=lambda build: -build.number)[:_MOST_BUILDS] if rest.has_token else []
-    )
-    jobs = {build: found for build in builds if (found := _jobs_of(build, rest)) is not None}
+    offers = sorted(newest_first(run for run in runs if run.is_only_offered), key=lambda run: not run.deploys)
+    runs = [*newest_first(run for run in runs if not run.is_only_offered), *offers[:_MOST_OFFERS]]
+    builds = list(dict.fromkeys(run.build for run in runs))[:_MOST_BUILDS] if rest.has_token else []
+    jobs = {build: found for build in builds if (found := _jobs_by_step(build, rest))}
 
-    def unanswered(run: Run, error: UserError) -> Run:
+    def unanswered(run: StepRun, error: UserError) -> StepRun:
+        if run.is_only_offered:
+            return run
         refusals.append(f"{run.key} in build {run.build.number}: {error}")
         return run._replace(outcome=UNANSWERED) if run.outcome == OPEN else run
 
-    def ask(run: Run) -> Run:
+    def ask(run: StepRun) -> StepRun:
         if run.build in jobs:
-            return by_jobs(run, jobs[run.build], time.time())
+            return by_jobs(run, jobs[run.build].get(run.key, []))
         try:
             if (left := deadline - time.monotonic()) <= 0:
                 raise ProcessError(f"the {seconds:g} s for asking were up")
-            return by_outcome(run, agent.outcome(run.key, run.build.id, left), time.time())
+            return by_outcome(run, agent.outcome(run.key, run.build.id, left))
         except ProcessError as error:
             return unanswered(run, error)
 
-    def checked(noted: Run, run: Run) -> Run:
+    def checked(noted: StepRun, run: StepRun) -> StepRun:
         try:
-            if run.outcome != PASSED or not run.shards or ran_each_test(run):
-                return run
-            return noted if noted.outcome == FAILED else run._replace(outcome=FAILED)
+            is_unchecked = run.outcome == PASSED and noted.outcome != PASSED and run.shards
+            return run._replace(outcome=FAILED) if is_unchecked and not ran_each_test(run) else run
         except UserError as error:
             return unanswered(noted, error)
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         answers = list(pool.map(ask, runs))
-    return Settled({noted: checked(noted, run) for noted, run in zip(runs, answers, strict=True)}, refusals)
+    return Settled([checked(noted, run) for noted, run in zip(runs, answers, strict=True)], refusals)
 
 
-def _jobs_of(build: PastBuild, rest: Rest) -> list[dict[str, object]] | None:
-    """None if the API does not say, which leaves the agent to ask."""
+def _jobs_by_step(build: PastBuild, rest: Rest) -> dict[str, list[RestJob]]:
+    """Empty if the API does not say, which leaves the agent to ask."""
+    found: dict[str, list[RestJob]] = {}
     with suppress(RestError):
         described = rest.build(build.number)
-        if described.get("id") == build.id and described.get("jobs"):
-            return [job for job in as_list(described["jobs"]) if isinstance(job, dict)]
-    return None
+        for job in jobs_of(described) if described.get("id") == build.id else ():
+            found.setdefault(job.step_key, []).append(job)
+    return found

@@ -1,59 +1,54 @@
 """Which selected steps need not run again."""
 
-from bk_dynamic.model.history import Fingerprint, History, Run
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.history import Fingerprint, History, StepRun
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.plan import RUN, SKIPPED, Reason, Reused
 from bk_dynamic.model.stages import Decision, Resolved, SelectedLane
 from bk_dynamic.model.steps import Step, count_jobs
 from bk_dynamic.model.timings import timings_key, typical
-from bk_dynamic.reuse.deploys import follows_its_last_pass, since_it_deployed
-from bk_dynamic.reuse.passes import Passes, since_last_pass
+from bk_dynamic.reuse.passes import Passes
 from bk_dynamic.syntax.globs import any_name_matches
+
+_LABEL = "no-reuse"
+
+
+def why_off(build: Build) -> str:
+    """Say why nothing is reused in a build, whatever has passed. Empty if something may be."""
+    if build.env.get("BK_DYNAMIC_REUSE", "").strip().lower() in ("off", "false", "0", "no"):
+        return "BK_DYNAMIC_REUSE is off"
+    if _LABEL in build.labels:
+        return f"the pull request has the label {_LABEL}"
+    if build.is_triggered:
+        return "another build triggered this one, and may have handed it something new"
+    return {"schedule": "a scheduled build reuses nothing", "tag": "a tag reuses nothing"}.get(build.event, "")
 
 
 class StepReuser:
     def __init__(self, inputs: Inputs, history: History, resolved: Resolved) -> None:
         self._inputs, self._history, self._lanes = inputs, history, resolved.lanes
-        self._settings = inputs.project.reuse
-        self._passes = Passes(history, self._settings.max_age_days if self._settings else 0)
+        self._settings, self._own_files = inputs.project.reuse, resolved.own_files
+        self.passes = Passes(history, self._settings.max_age_days if self._settings else 0)
 
     def remaining(self, lane: str, selected: SelectedLane) -> SelectedLane:
         decisions = dict(selected.decisions)
-        for step, decision in selected.decisions.items():
-            fingerprint = self._history.fingerprint_of([lane], step.key)
-            if fingerprint and follows_its_last_pass(step, decision, self._history):
-                decisions[step] = since_it_deployed(step.key, fingerprint, decision, self._history)
-            elif fingerprint and self._is_candidate(lane, step, decision):
-                decisions[step] = self._decide(lane, step, fingerprint, decision)
+        for step, fingerprint in self._candidates(lane, selected).items():
+            decisions[step] = self._decide(lane, step, fingerprint, decisions[step])
         return selected._replace(decisions=decisions)
 
-    def worth_asking(self, lane: str, selected: SelectedLane) -> list[Run]:
-        """The earlier runs whose outcomes could change a verdict."""
+    def worth_asking(self, lane: str, selected: SelectedLane) -> list[StepRun]:
+        """List the earlier runs whose outcomes could change a verdict, or that a run of this build will replace."""
         runs = []
-        for step, decision in selected.decisions.items():
-            fingerprint = self._history.fingerprint_of([lane], step.key)
-            if fingerprint and follows_its_last_pass(step, decision, self._history):
-                runs += since_last_pass(run for run in self._history.own.runs if run.step == step.key)[1]
-            elif fingerprint and self._is_candidate(lane, step, decision) and not self.why_never(lane, step):
-                runs += self._passes.worth_asking(step.key, fingerprint)
+        for step, fingerprint in self._candidates(lane, selected).items():
+            if not (self._history.unreadable or self._why_never_reused(lane, step)):
+                runs += self.passes.worth_asking(step.key, fingerprint)
         return runs
 
-    def _is_candidate(self, lane: str, step: Step, decision: Decision) -> bool:
-        runs_all = self._lanes[lane].rule.run == "all" or self._inputs.request.only
-        return decision.verdict == RUN and self._settings is not None and not (runs_all or step.deploys)
-
-    def _decide(self, lane: str, step: Step, fingerprint: Fingerprint, selected: Decision) -> Decision:
-        passed, why_not = None, self.why_never(lane, step)
-        if not why_not:
-            passed, why_not = self._passes.standing(step.key, fingerprint)
-        if passed is None:
-            return selected._replace(reason=selected.reason._replace(not_reused=why_not))
-        text = f"it passed on the same inputs in build {passed.build.number}"
-        return Decision(SKIPPED, Reason("reused", text, selected.reason.trigger, self._saving(step, passed)))
-
     def why_never(self, lane: str, step: Step) -> str:
-        if self._history.off:
-            return self._history.off
+        """Say why no pass could serve the step in this build. Empty if one could."""
+        return self._history.off or self._why_never_reused(lane, step)
+
+    def _why_never_reused(self, lane: str, step: Step) -> str:
         if not step.reusable:
             return "it says reuse: false"
         if any_name_matches(self._inputs.project.config.always, step.key):
@@ -62,9 +57,31 @@ class StepReuser:
             return "it passes without waiting for the build that it triggers"
         if any(gate.is_gate and gate.body.get("fields") for gate in self._lanes[lane].graph.links[step].requires):
             return "it stands behind a form, whose answers may differ"
+        if self._own_files.uploads_steps(step):
+            return "it uploads steps, whose results its own does not tell"
         return ""
 
-    def _saving(self, step: Step, passed: Run) -> Reused:
+    def _candidates(self, lane: str, selected: SelectedLane) -> dict[Step, Fingerprint]:
+        if self._settings is None or self._lanes[lane].rule.run == "all" or self._inputs.request.only:
+            return {}
+        fingerprints = self._history.fingerprints.get(lane, {})
+        return {
+            step: fingerprints[step.key]
+            for step, decision in selected.decisions.items()
+            if decision.verdict == RUN and not step.deploys and step.key in fingerprints
+        }
+
+    def _decide(self, lane: str, step: Step, fingerprint: Fingerprint, selected: Decision) -> Decision:
+        why_not = self.why_never(lane, step)
+        if not why_not:
+            standing = self.passes.standing(step.key, fingerprint)
+            if passed := standing.serving:
+                text = f"it passed on the same inputs in build {passed.build.number}"
+                return Decision(SKIPPED, Reason("reused", text, selected.reason.trigger, self._saving(step, passed)))
+            why_not = standing.why_not
+        return selected._replace(reason=selected.reason._replace(not_reused=why_not))
+
+    def _saving(self, step: Step, passed: StepRun) -> Reused:
         build, timings = passed.build, self._inputs.timings
         if passed.minutes is not None:
             return Reused(build.number, build.url, passed.minutes, "measured")

@@ -2,19 +2,18 @@
 
 import io
 import json
-import re
 import zipfile
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from bk_dynamic.model.history import PastBuild
 from bk_dynamic.model.recording import StoredRecord
-from bk_dynamic.model.stored import Stored
-from bk_dynamic.store.layout import new_name
+from bk_dynamic.model.stored import Stored, UnreadableError
+from bk_dynamic.store.objects import ObjectFolder
+from bk_dynamic.store.store import Store
 
 MOST_BYTES = 128 * 2**20
 _VERSIONS_OF_A_STEP = 3  # As for a nightly build, whose variables differ.
-_NAME = re.compile(r"\d{13}-([0-9a-f]{40,64})-\w+\.zip")
 
 
 class _Index(Stored):
@@ -24,17 +23,9 @@ class _Index(Stored):
     steps: list[tuple[str, str, str, tuple[str, int, str, str, float], bool, str]]
 
 
-def bundles_in(part: str) -> str:
-    return f"{part}/records"
-
-
-def bundle_name(now: float, newest: str | None, commit: str, unique: str) -> str:
-    return new_name(now, newest, f"{commit}-{unique}").removesuffix(".json") + ".zip"
-
-
-def commit_of(name: str) -> str | None:
-    """None if it is not the name of a bundle."""
-    return match[1] if (match := _NAME.fullmatch(name)) else None
+def bundles_in(store: Store, part: str) -> ObjectFolder[list[StoredRecord]]:
+    """Each object's tag is the commit that it was made at."""
+    return ObjectFolder(store, f"{part}/records", read_bundle, MOST_BYTES, ".zip")
 
 
 def write_bundle(steps: Sequence[StoredRecord]) -> bytes:
@@ -47,7 +38,7 @@ def write_bundle(steps: Sequence[StoredRecord]) -> bytes:
 
 
 def read_bundle(data: bytes) -> list[StoredRecord]:
-    """Raises ValueError."""
+    """Raises UnreadableError."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as bundle:
             members = bundle.infolist()
@@ -58,7 +49,7 @@ def read_bundle(data: bytes) -> list[StoredRecord]:
                 StoredRecord(*row[:3], PastBuild(*row[3]), *row[4:], bundle.read(str(n))) for n, row in enumerate(rows)
             ]
     except (ValueError, KeyError, OSError, EOFError, RuntimeError, zipfile.BadZipFile):
-        raise ValueError("it is damaged, or from a newer bk-dynamic") from None
+        raise UnreadableError("is damaged, or from a newer bk-dynamic") from None
 
 
 def newest(steps: Iterable[StoredRecord], oldest: float) -> list[StoredRecord]:

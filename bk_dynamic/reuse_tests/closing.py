@@ -1,6 +1,5 @@
 """The closing job of the default branch joins what its jobs recorded to the rows of the tests that they left out."""
 
-import os
 import tempfile
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -12,12 +11,12 @@ from bk_dynamic.external.agent import Agent
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import UserError
-from bk_dynamic.model.history import Run
+from bk_dynamic.model.history import StepRun
 from bk_dynamic.model.recording import RecordedTest, Recording, Row, StoredRecord
 from bk_dynamic.model.stored_plan import StoredMemory
-from bk_dynamic.reuse.ledger import from_document
-from bk_dynamic.reuse.noting import store_of
-from bk_dynamic.reuse_tests.bundles import bundle_name, bundles_in, newest, write_bundle
+from bk_dynamic.reuse.ledger_format import from_data
+from bk_dynamic.reuse.saving import store_of
+from bk_dynamic.reuse_tests.bundles import bundles_in, newest, write_bundle
 from bk_dynamic.reuse_tests.in_store import Bundle, named_bundle, nearest_bundle
 from bk_dynamic.reuse_tests.logs import read_logs
 from bk_dynamic.reuse_tests.records import TestRecord, carried_forward, write_record
@@ -37,16 +36,15 @@ def file_records(
     if not recording:
         return []
     try:
-        runs = [run for run in from_document(memory.ledger).runs if run.key in recording]
+        runs = [run for run in from_data(memory.ledger).runs if run.key in recording]
         store, commit = store_of(memory, workspace.root, build), runs[0].build.commit
         files = workspace.git.tree(commit).keys()
         near, used = _earlier(store, build, workspace, commit, memory.records)
         with tempfile.TemporaryDirectory() as folder:
             agent.download_from_every_attempt(f"{RECORDS}/*.touches", folder)
             stored = [_filed(run, recording[run.key], Path(folder), files, used) for run in runs]
-        name = bundle_name(time.time(), near.newest, commit, os.urandom(6).hex())
         kept = newest([*stored, *near.steps, *used], time.time() - _KEPT_SECONDS)
-        store.write(f"{bundles_in(memory.part)}/{name}", write_bundle(kept))
+        bundles_in(store, memory.part).add(write_bundle(kept), commit, near.listed or None)
     except (UserError, ValueError) as error:
         return [f"what the tests touched was not recorded: {error}"]
     log.info("recorded what the tests touched", steps=len(stored))
@@ -66,7 +64,7 @@ def _earlier(
 
 
 def _filed(
-    run: Run, step: ClosedStep, folder: Path, files: Collection[str], used: Sequence[StoredRecord]
+    run: StepRun, step: ClosedStep, folder: Path, files: Collection[str], used: Sequence[StoredRecord]
 ) -> StoredRecord:
     passed = (
         step.passed

@@ -12,10 +12,12 @@ from bk_dynamic.model.history import History
 from bk_dynamic.model.inputs import LINK_MODE, SUBMODULE_MODE, Inputs
 from bk_dynamic.model.recording import Difference, Records, StoredRecord
 from bk_dynamic.model.stages import Resolved
-from bk_dynamic.reuse.recall import Listing
-from bk_dynamic.reuse_tests.bundles import MOST_BYTES, bundles_in, commit_of, read_bundle
+from bk_dynamic.model.stored import UnreadableError
+from bk_dynamic.reuse.fingerprints import Listing
+from bk_dynamic.reuse_tests.bundles import bundles_in
 from bk_dynamic.reuse_tests.record_status import with_records
 from bk_dynamic.store.layout import default_part
+from bk_dynamic.store.objects import tag_of
 from bk_dynamic.store.store import Store, StoreError
 
 _LISTED = 200
@@ -26,26 +28,25 @@ _SPECIAL = (LINK_MODE, SUBMODULE_MODE)
 class Bundle(NamedTuple):
     name: str | None = None
     steps: Sequence[StoredRecord] = ()
-    newest: str | None = None  # The name that lists first.
+    listed: Sequence[str] = ()
 
 
 def nearest_bundle(store: Store, build: Build, git: Git, head: str) -> Bundle:
     """That of the closest ancestor, or else the newest. Raises StoreError."""
-    names = [name for name in store.first_names(bundles_in(default_part(build)), _LISTED) if commit_of(name)]
+    names = bundles_in(store, default_part(build)).names(_LISTED)
     if not names:
         return Bundle()
     distance = {commit: position for position, commit in enumerate(git.ancestors(head, _ANCESTORS))}
-    name = min(names, key=lambda name: distance.get(commit_of(name) or "", _ANCESTORS))
-    return Bundle(name, named_bundle(store, build, name), names[0])
+    name = min(names, key=lambda name: distance.get(tag_of(name), _ANCESTORS))
+    return Bundle(name, named_bundle(store, build, name), names)
 
 
 def named_bundle(store: Store, build: Build, name: str) -> list[StoredRecord]:
     """Raises StoreError."""
-    path = f"{bundles_in(default_part(build))}/{name}"
-    try:
-        return read_bundle(store.read(path, MOST_BYTES))
-    except ValueError as error:
-        raise StoreError(f"{path} cannot be used: {error}") from None
+    found = bundles_in(store, default_part(build)).read(name)
+    if isinstance(found, UnreadableError):
+        raise StoreError(str(found))
+    return found
 
 
 class Head(NamedTuple):

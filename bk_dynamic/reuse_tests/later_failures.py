@@ -3,23 +3,23 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from bk_dynamic.model.findings import UserError
-from bk_dynamic.model.history import FAILED, OPEN, PASSED, History, Run
+from bk_dynamic.model.history import CUT_SHORT, FAILED, OPEN, PASSED, History, StepRun
 from bk_dynamic.model.recording import RecordedTest, RecordStatus
-from bk_dynamic.reuse.ledger import newest_first
-from bk_dynamic.shards.journal import Record
+from bk_dynamic.reuse.ledger import by_step
+from bk_dynamic.shards.journal import ShardJournal
 
 _MOST_OPEN = 2  # For each step. Each may take a call to Buildkite.
 _MOST_BUILDS = 6  # Whose jobs' journals are downloaded.
 
-Journals = Callable[[str], Sequence[Record]]  # By the build's id. It raises UserError.
+Journals = Callable[[str], Sequence[ShardJournal]]  # By the build's id. It raises UserError.
 
 
-def worth_settling(history: History) -> list[Run]:
+def worth_settling(history: History) -> list[StepRun]:
     """Runs whose builds were cancelled before their closing steps, or are still going."""
-    by_step = _by_step(history.own.runs)
-    runs: list[Run] = []
+    own = by_step(history.own.runs)
+    runs: list[StepRun] = []
     for (_, step), status in history.tests.steps.items() if history.tests else ():
-        later = (run for run in by_step.get(step, ()) if run.build.number > status.stored.build.number)
+        later = (run for run in own.get(step, ()) if run.build.number > status.stored.build.number)
         runs += [run for run in later if run.outcome == OPEN][:_MOST_OPEN]
     return runs
 
@@ -28,7 +28,7 @@ def with_failures(history: History, journals: Journals | None) -> History:
     """Without `journals`, a failure of a step is one of all its tests."""
     if history.tests is None:
         return history
-    own, shared = _by_step(history.own.runs), _by_step(history.shared.runs)
+    own, shared = by_step(history.own.runs), by_step(history.shared.runs)
     failures = {
         key: [
             *_unmended(own.get(key[1], []), status, not history.on_default_branch),
@@ -43,23 +43,32 @@ def with_failures(history: History, journals: Journals | None) -> History:
     return history._replace(tests=history.tests._replace(steps=steps))
 
 
-def _unmended(runs: list[Run], status: RecordStatus, is_a_branch: bool) -> Iterator[Run]:
+def _unmended(runs: list[StepRun], status: RecordStatus, is_a_branch: bool) -> Iterator[StepRun]:
     """A pull request's own failure counts even if the record is newer, until the step has passed there again."""
     made = status.stored.build
-    passed = max((run.build.planned for run in runs if run.outcome == PASSED), default=0.0)
-    for run in (run for run in runs if run.outcome == FAILED and run.build.id != made.id):
-        if run.build.number > made.number or run.settled > made.planned or (is_a_branch and run.settled > passed):
+    passed = max((run.build.number for run in runs if run.outcome == PASSED), default=-1)
+    recorded = next((run for run in runs if run.build.id == made.id), None)
+    for run in (run for run in runs if run.outcome in (FAILED, CUT_SHORT) and run.build.id != made.id):
+        overlapped = (
+            recorded
+            and run.outcome == FAILED
+            and run.fingerprint == recorded.fingerprint
+            and not recorded.came_after(run)
+        )
+        if run.build.number > made.number or overlapped or (is_a_branch and run.build.number > passed):
             yield run
 
 
-def _fetched(journals: Journals | None, build: str) -> Sequence[Record] | None:
+def _fetched(journals: Journals | None, build: str) -> Sequence[ShardJournal] | None:
     try:
         return journals(build) if journals else None
     except UserError:
         return None
 
 
-def _with(status: RecordStatus, runs: list[Run], journals: dict[str, Sequence[Record] | None]) -> RecordStatus:
+def _with(
+    status: RecordStatus, runs: list[StepRun], journals: dict[str, Sequence[ShardJournal] | None]
+) -> RecordStatus:
     failed: dict[RecordedTest, str] = {}
     for run in runs:
         found = journals.get(run.build.id)
@@ -67,15 +76,8 @@ def _with(status: RecordStatus, runs: list[Run], journals: dict[str, Sequence[Re
         own = [
             RecordedTest(command, test) for command, test, result in ran if result.outcome not in (PASSED, "skipped")
         ]
-        was_cancelled = found is not None and run.settled == run.build.planned
+        was_cancelled = found is not None and run.outcome == CUT_SHORT
         if not (own or was_cancelled):
             return status._replace(doubt=f"it failed in build {run.build.number}, and no test is known to be why")
         failed |= dict.fromkeys(own, f"build {run.build.number}")
     return status._replace(failed=failed)
-
-
-def _by_step(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    by_step: dict[str, list[Run]] = {}
-    for run in newest_first(runs):
-        by_step.setdefault(run.step, []).append(run)
-    return by_step

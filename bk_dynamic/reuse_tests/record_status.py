@@ -14,7 +14,8 @@ from bk_dynamic.model.paths import Entries
 from bk_dynamic.model.recording import Records, RecordStatus, StoredRecord
 from bk_dynamic.model.stages import Resolved
 from bk_dynamic.model.text import some
-from bk_dynamic.reuse.fingerprints import Listing, watched_paths
+from bk_dynamic.reuse.fingerprints import Listing
+from bk_dynamic.reuse.watched import WatchedFiles
 from bk_dynamic.reuse_tests.records import TestRecord
 from bk_dynamic.stages.file_index import FileIndex
 from bk_dynamic.stages.through_links import index_of
@@ -32,13 +33,13 @@ def with_records(
     by_step: dict[str, list[StoredRecord]] = {}
     for each in stored:
         by_step.setdefault(each.step, []).append(each)
-    files = _Files(listing, inputs)
+    files, watched = _Files(listing, inputs), WatchedFiles(inputs, resolved)
     fingerprints = {lane: dict(steps) for lane, steps in history.fingerprints.items()}
     status = {}
     for lane, steps in fingerprints.items():
         for step in resolved.lanes[lane].graph.own:
             if step.key in steps and step.key in by_step and not step.deploys:
-                found = _status(by_step[step.key], steps[step.key], watched_paths(step, resolved.paths), files)
+                found = _status(by_step[step.key], steps[step.key], watched.of(step), files)
                 status[lane, step.key] = found
                 steps[step.key] = files.added_to(steps[step.key], found.beyond)
     return history._replace(fingerprints=fingerprints, tests=Records(name, listing.keys(), status))
@@ -49,10 +50,10 @@ def missing_paths(
 ) -> dict[Finding, list[str]]:
     """A warning for each step whose record has files that its paths miss, with those files."""
     files, newest = _Files(listing, inputs), {each.step: each for each in reversed(stored) if each.data}
-    found = {}
+    found, watched = {}, WatchedFiles(inputs, resolved)
     for step in (step for lane in resolved.lanes.values() for step in lane.graph.own if step.key in newest):
         with suppress(ValueError):  # A build says so if a record is damaged.
-            beyond = files.beyond(TestRecord(newest[step.key].data), watched_paths(step, resolved.paths))
+            beyond = files.beyond(TestRecord(newest[step.key].data), watched.of(step))
             if paths := sorted(path for path in beyond if path in listing):
                 message = f'the tests of "{step.label}" use {some(paths, 5)}; add them to source_file_dependencies'
                 found[Finding(step.place, "recorded-path", message, "warning")] = paths

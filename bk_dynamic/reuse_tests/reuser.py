@@ -10,8 +10,8 @@ from bk_dynamic.model.recording import Cause, Choice, Records, RecordStatus, Tes
 from bk_dynamic.model.stages import Decision, Resolved, Selected, SelectedLane
 from bk_dynamic.model.steps import Step
 from bk_dynamic.model.text import count
-from bk_dynamic.reuse.fingerprints import watched_paths
 from bk_dynamic.reuse.steps import StepReuser
+from bk_dynamic.reuse.watched import WatchedFiles
 from bk_dynamic.reuse_tests.choice import ReuseLimits, choose
 from bk_dynamic.reuse_tests.commands import others, unseen_use
 from bk_dynamic.reuse_tests.records import TestRecord
@@ -35,7 +35,7 @@ class TestReuser:
         self._code = Code(records.files, inputs.project.tree.read)
         self._changed, self._index = cache(self._changed_since), cache(self._index_since)
         self._choice, self._commands = cache(self._choose), cache(self._commands_of)
-        self.findings = Findings()
+        self._watched, self.findings = WatchedFiles(inputs, resolved), Findings()
 
     def also_selected(self, selected: Selected) -> dict[str, SelectedLane]:
         """A step whose tests ran changed code runs, though its paths miss that file."""
@@ -125,7 +125,7 @@ class TestReuser:
         if why := self._why_unusable(status):
             return Choice({}, whole=Cause(why))
         index = self._index(commit)
-        watched = index.real(index.union(watched_paths(step, self._resolved.paths)))
+        watched = index.real(index.union((*self._watched.of(step), *self._watched.of_prerequisites(lane, step))))
         if why := self._why_whole(step, status, watched):
             return Choice({}, whole=Cause(why))
         oldest = self._history.now - self._settings.max_age_days * _DAY
@@ -137,7 +137,7 @@ class TestReuser:
         build = status.stored.build
         if status.doubt:
             return status.doubt
-        if build.planned < max(self._history.own.void_before, self._history.shared.void_before):
+        if build.number <= max(self._history.own.lost_through, self._history.shared.lost_through):
             return f"a part of the store has been lost since its record, from build {build.number}"
         if build.commit not in self._records.differences:
             return f"this clone lacks the commit of its record, from build {build.number}"

@@ -17,7 +17,7 @@ from bk_dynamic.injob.masking import Mask
 from bk_dynamic.model import meta_data
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import UserError
-from bk_dynamic.model.history import Run
+from bk_dynamic.model.history import StepRun
 from bk_dynamic.model.stored_plan import StoredPlan, StoredReports, StoredStep
 from bk_dynamic.shards.closed_step import ClosedStep, Faults
 from bk_dynamic.shards.exactly_once import check_exactly_once
@@ -59,7 +59,7 @@ class EarlierShards:
         self.records = cache(lambda build: _download(agent, build, is_own=False))
         self._junit = cache(lambda build: _planned_reports(agent, build))
 
-    def ran_each_test(self, run: Run) -> bool:
+    def ran_each_test(self, run: StepRun) -> bool:
         """Check a step that passed. Raises UserError if that cannot be done."""
         step = self.closed_step(run.build.id, run.key, run.shards, "passed")
         if not (step.shards or step.reports):

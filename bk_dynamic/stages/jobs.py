@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bk_dynamic.model.documents import dig
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.plan import RUN, SKIPPED, Noted, PlannedStep, Reason
 from bk_dynamic.model.stages import Join, LinkedStep
@@ -54,8 +55,19 @@ def join_step(join: Join, inputs: Inputs) -> PlannedStep:
 
 
 def _noted(item: LinkedStep, inputs: Inputs) -> Noted | None:
-    fingerprint = inputs.history.fingerprint_of(item.lanes, item.step.key) if inputs.history else None
-    return Noted(item.step.key, fingerprint, item.step.starts is None) if fingerprint and item.uploaded else None
+    step, body = item.step, item.step.body
+    fingerprint = inputs.history.fingerprint_of(item.lanes, step.key) if inputs.history else None
+    if fingerprint is None or not (item.uploaded or item.decision.reason.up_to_date):
+        return None
+    one_at_a_time = bool(body.get("concurrency_group")) and _number(body.get("concurrency")) == 1
+    return Noted(
+        step.key,
+        fingerprint,
+        conditional=step.starts is None,
+        retryable=dig(body, "retry.manual.permit_on_passed") in (True, "true"),
+        deploys=step.deploys,
+        takes_turns=one_at_a_time and body.get("concurrency_method") != "eager",
+    )
 
 
 def _number(value: Any) -> float | None:

@@ -6,13 +6,13 @@ A later build that can run it must not take that commit for its base.
 
 from collections.abc import Mapping
 
+from bk_dynamic.model import meta_data
 from bk_dynamic.model.keys import digest
 from bk_dynamic.model.stages import ResolvedLane
 from bk_dynamic.model.steps import Step
 
 Reach = Mapping[str, str | None]  # Step key -> its hardware ("" for none), or None if it cannot run.
 _COMPLETE = "complete"
-_LONGEST = 100_000  # Buildkite's bound on a value of meta-data.
 
 
 def reach_of(lane: ResolvedLane) -> Reach:
@@ -34,7 +34,7 @@ def proof_of(reach: Reach) -> str | None:
     """`complete`, then key=hardware for each step that was kept out or has a preset, both as digests."""
     pairs = (f"{digest(key)}={_state(where)}" for key, where in reach.items() if where != "")
     text = " ".join([_COMPLETE, *pairs])
-    return text if len(text) <= _LONGEST else None
+    return text if len(text) <= meta_data.MOST_BYTES else None
 
 
 def proves(proof: object, reach: Reach) -> bool:

@@ -3,7 +3,7 @@
 import heapq
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -11,52 +11,77 @@ from typing import Any, Protocol, TypeVar
 from bk_dynamic.external.deadlines import within
 from bk_dynamic.external.files import write_file
 from bk_dynamic.external.processes import deadline
+from bk_dynamic.model.config import checked_store
 from bk_dynamic.model.findings import UserError
 
 _Result = TypeVar("_Result")
+PLANNING_SECONDS, CLOSING_SECONDS, COMMAND_SECONDS = 15, 60, 300  # For all calls together.
+_PAGE = 1000
+_THREADS = 16
 
 
 class StoreError(UserError):
     pass
 
 
-class StoreTimeoutError(StoreError):
-    pass
-
-
 class _Backend(Protocol):
     def first_names(self, folder: str, most: int) -> list[str]: ...
 
+    def has_objects(self, folder: str) -> bool: ...
+
     def read(self, path: str, most_bytes: int) -> bytes | None:
-        """None if it is larger."""
+        """Return the object, or None if it is larger."""
 
     def write(self, path: str, data: bytes) -> None: ...
 
 
 class Store:
-    """All calls share one deadline. Faults raise StoreError."""
+    """All calls share one deadline. Faults raise StoreError. Use it through an ObjectFolder."""
 
-    def __init__(self, location: str, root: Path, env: Mapping[str, str], seconds: float = 15) -> None:
-        """A folder that is not absolute starts at `root`."""
+    def __init__(self, location: str, root: Path, env: Mapping[str, str], seconds: float = PLANNING_SECONDS) -> None:
+        """A folder that is not absolute starts at `root`. Raises UserError if the location is no store's."""
+        try:
+            checked_store(location)
+        except ValueError as error:
+            raise UserError(f'"{location}" is no store: {error}') from None
         self.location, self._root, self.calls = location, root, 0
+        self._is_bucket = "://" in location
         self._left = self._seconds = deadline("BK_DYNAMIC_STORE_TIMEOUT", seconds, env)
         self._backend: _Backend | None = None
 
     def first_names(self, folder: str, most: int) -> list[str]:
-        """In the order of their names."""
+        """List a folder's first names, sorted."""
         return self._call("listed", lambda backend: backend.first_names(folder, most))
 
-    def read(self, path: str, most_bytes: int) -> bytes:
-        data = self._call("read", lambda backend: backend.read(path, most_bytes))
-        if data is None:
-            raise StoreError(f"{path} is larger than {most_bytes // 2**20} MiB")
-        return data
+    def has_objects(self, folder: str) -> bool:
+        """Whether anything is stored below a folder, at any depth."""
+        return self._call("listed", lambda backend: backend.has_objects(folder))
+
+    def read_each(self, paths: Sequence[str], most_bytes: int) -> list[bytes | StoreError]:
+        """Read objects, a bucket's in parallel. One that cannot be read gives an error in its place."""
+
+        def read(backend: _Backend, path: str) -> bytes | StoreError:
+            try:
+                data = backend.read(path, most_bytes)
+            except Exception as error:
+                return StoreError(f"{path} cannot be read: {_cause(error)}")
+            return StoreError(f"{path} is larger than {most_bytes // 2**20} MiB") if data is None else data
+
+        def read_all(backend: _Backend) -> list[bytes | StoreError]:
+            if len(paths) == 1 or not self._is_bucket:
+                return [read(backend, path) for path in paths]
+            from multiprocessing.pool import ThreadPool  # Its threads, unlike an executor's, cannot hold up the exit.
+
+            with ThreadPool(_THREADS) as pool:
+                return pool.map(lambda path: read(backend, path), paths, chunksize=1)
+
+        return self._call("read", read_all, len(paths))
 
     def write(self, path: str, data: bytes) -> None:
-        """A reader sees all of it or nothing."""
+        """Write an object. A reader sees all of it or nothing."""
         self._call("written", lambda backend: backend.write(path, data))
 
-    def _call(self, done: str, work: Callable[[_Backend], _Result]) -> _Result:
+    def _call(self, done: str, work: Callable[[_Backend], _Result], calls: int = 1) -> _Result:
         began = time.monotonic()
         try:
             if self._backend is None:
@@ -64,21 +89,24 @@ class Store:
                 began = time.monotonic()  # The hook may have had to install obstore, which is not the store's doing.
             if self._left <= 0:
                 raise TimeoutError
-            self.calls += 1
+            self.calls += calls
             backend = self._backend
             return within(self._left, lambda: work(backend))
         except TimeoutError:
-            raise StoreTimeoutError(f"the store gave no answer in {self._seconds:g} s") from None
+            raise StoreError(f"the store gave no answer in {self._seconds:g} s") from None
         except Exception as error:  # obstore raises its own errors, and built-in ones of several kinds.
-            cause = " ".join(str(error).partition("\n\n")[0].split())[:300]
-            raise StoreError(f"the store cannot be {done}: {cause}") from None
+            raise StoreError(f"the store cannot be {done}: {_cause(error)}") from None
         finally:
             self._left -= time.monotonic() - began
 
     def _connect(self) -> _Backend:
-        if "://" in self.location:
+        if self._is_bucket:
             return _Bucket(self.location, self._seconds)
         return _Folder(self._root / os.path.expanduser(self.location))
+
+
+def _cause(error: Exception) -> str:
+    return " ".join(str(error).partition("\n\n")[0].split())[:300]
 
 
 class _Folder:
@@ -91,6 +119,9 @@ class _Folder:
         except FileNotFoundError:
             return []
         return heapq.nsmallest(most, (name for name in names if not name.startswith(".")))
+
+    def has_objects(self, folder: str) -> bool:
+        return any(files for _, _, files in os.walk(self._root / folder))
 
     def read(self, path: str, most_bytes: int) -> bytes | None:
         return (self._root / path).read_bytes() if (self._root / path).stat().st_size <= most_bytes else None
@@ -109,9 +140,20 @@ class _Bucket:
         self._bucket: Any = from_url(url, retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=seconds)})
 
     def first_names(self, folder: str, most: int) -> list[str]:
-        """S3, Google and Azure all list in the order of names, so the first page is enough."""
-        first: list[dict[str, Any]] = next(iter(self._bucket.list(folder, chunk_size=most)), [])
-        return sorted(item["path"].removeprefix(f"{folder}/") for item in first)
+        """obstore promises no order, so list to the end, unless two whole pages beyond `most` prove to be in order."""
+        names: list[str] = []
+        in_order = True
+        for page in self._bucket.list(folder, chunk_size=_PAGE):
+            more = [item["path"].removeprefix(f"{folder}/") for item in page]
+            joined = names[-1:] + more
+            in_order = in_order and joined == sorted(joined)
+            names += more
+            if in_order and len(names) >= most + 2 * _PAGE:
+                break
+        return heapq.nsmallest(most, names)
+
+    def has_objects(self, folder: str) -> bool:
+        return bool(next(iter(self._bucket.list(folder, chunk_size=1)), None))
 
     def read(self, path: str, most_bytes: int) -> bytes | None:
         found = self._bucket.get(path)

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from bk_dynamic.model.documents import as_list
-from bk_dynamic.model.rest_jobs import moment
+from bk_dynamic.model.rest_jobs import jobs_of
 from bk_dynamic.shards.journal import Attempt, Shards
 from bk_dynamic.tracing.timed_job import JobTimes, Phase
 
@@ -13,17 +12,13 @@ _CLOCK_SLACK = 1.0  # Seconds by which a job may seem to end after the one that 
 
 def jobs_of_build(build: Mapping[str, Any], now: float) -> list[JobTimes]:
     """From the REST API's account, without the jobs that never reached a queue. One that still runs ends `now`."""
-    jobs = []
-    for job in as_list(build.get("jobs")):
-        if isinstance(job, dict) and job.get("type") in ("script", "trigger"):
-            ready, started, ended = (moment(job.get(f"{name}_at")) for name in ("runnable", "started", "finished"))
-            ready = ready or moment(job.get("scheduled_at")) or started
-            if ready and (started or ended):
-                name = str(job.get("name") or job.get("step_key") or "job")
-                jobs.append(
-                    JobTimes(str(job.get("id")), name, ready, started, ended or now, str(job.get("state")), job)
-                )
-    return jobs
+    return [
+        JobTimes(
+            job.id, job.name or job.step_key or "job", ready, job.started, job.finished or now, job.state, job.described
+        )
+        for job in jobs_of(build)
+        if job.kind in ("script", "trigger") and (ready := job.ready or job.started) and (job.started or job.finished)
+    ]
 
 
 def jobs_of_records(steps: Iterable[Shards], planned: float) -> Iterator[JobTimes]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from bk_dynamic.model.documents import as_list, dig
 from bk_dynamic.model.rest_jobs import moment
-from bk_dynamic.shards.journal import FAILED, PASSED, UNFINISHED, Attempt, Record
+from bk_dynamic.shards.journal import FAILED, PASSED, UNFINISHED, Attempt, ShardJournal
 from bk_dynamic.shards.journal_reader import sound_results
 from bk_dynamic.tracing.build_jobs import jobs_of_build, phases, with_critical_path
 from bk_dynamic.tracing.plan_spans import build_span_id, child, trace_of_build
@@ -104,7 +104,7 @@ def _shard_spans(run: Span, attempt: Attempt) -> Iterator[Span]:
         yield from _test_spans(span, attempt.runs[phase.run]) if phase.name == "tests" else ()
 
 
-def _test_spans(tests: Span, run: Record) -> Iterator[Span]:
+def _test_spans(tests: Span, run: ShardJournal) -> Iterator[Span]:
     for test, result in sound_results(run):
         attributes = {
             "test.case.name": test,

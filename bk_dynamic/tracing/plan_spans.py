@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from bk_dynamic.model.build import Build
-from bk_dynamic.model.plan import PlannedStep
+from bk_dynamic.model.plan import Plan, PlannedStep
 from bk_dynamic.tracing.span import Span
 
 
@@ -92,3 +92,7 @@ def verdict_spans(select: Span, steps: Sequence[PlannedStep]) -> Iterator[Span]:
             **{f"bk_dynamic.step.reused.{name}": value for name, value in reused.items()},
         }
         yield child(select, f"step {step.key}", step.key, select.end, select.end, attributes)
+
+
+def reuse_attributes(plan: Plan) -> dict[str, float]:
+    return {"bk_dynamic.reuse.steps": len(plan.reused), "bk_dynamic.reuse.minutes_saved": plan.minutes_saved}

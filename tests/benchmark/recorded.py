@@ -6,7 +6,7 @@ from bk_dynamic.injob.recording import log
 from bk_dynamic.injob.recording.log import label
 from bk_dynamic.model.recording import RecordedTest, Recording, Row, StoredRecord
 from bk_dynamic.reuse.in_store import load_ledger
-from bk_dynamic.reuse_tests.bundles import bundle_name, bundles_in, write_bundle
+from bk_dynamic.reuse_tests.bundles import bundles_in, write_bundle
 from bk_dynamic.reuse_tests.logs import dependent_of
 from bk_dynamic.reuse_tests.records import write_record
 from bk_dynamic.store.store import Store
@@ -51,8 +51,7 @@ def add_records(folder, tests):
         )
         for run in runs
     ]
-    name = bundle_name(runs[0].build.planned, None, runs[0].build.commit, "0")
-    store.write(f"{bundles_in(PART)}/{name}", write_bundle(stored))
+    bundles_in(store, PART).add(write_bundle(stored), runs[0].build.commit)
 
 
 def _test_files(step, tests):

@@ -75,9 +75,9 @@ def test_rebuilding_an_old_commit_rolls_nothing_back(deployed, newest):
     assert verdict(deployed.plan()) == "blocked"
 
 
-def test_a_revert_of_a_failed_deploy_and_an_edited_definition_are_offered(deployed):
+def test_a_revert_of_a_failed_deploy_runs_and_an_edited_definition_is_offered(deployed):
     deployed.build({"api/x": "2"}, outcomes={"ship": "hard_failed"})
-    assert verdict(deployed.build({"api/x": "1"}, outcomes={"ship": "passed"})) == "blocked"
+    assert verdict(deployed.build({"api/x": "1"}, outcomes={"ship": "passed"})) == "run"
     assert verdict(deployed.plan({".buildkite/steps.yml": [SHIP | {"command": "ship --fast"}]})) == "blocked"
 
 

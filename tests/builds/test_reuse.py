@@ -192,7 +192,7 @@ def test_what_is_never_reused(built):
         {"trigger": "other", "key": "async", "async": True, "source_file_dependencies": ["a/"]},
         step("usual", ["a/"]),
     ]
-    pipeline = built([*steps, form, step("answered", ["a/"])], always="always")
+    pipeline = built([*steps, form | {"depends_on": []}, step("answered", ["a/"], depends_on="form")], always="always")
     never = {"bare", "always", "live", "inner", "async", "form", "answered"}
     assert pipeline.build({"notes": "1"}).plan.running == never
     assert pipeline.build({"b/x": "2"}).plan.running == never | {"user", "image"}

@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from bk_dynamic.reuse import in_store as ledgers
+from bk_dynamic.reuse.ledger_format import read_ledger
 from bk_dynamic.store.store import Store, StoreError
 from tests.support.builds import said
 from tests.support.repo import step
@@ -35,9 +35,12 @@ DAMAGE = {
     "empty": (lambda path: path.write_bytes(b""), "is damaged"),
     "another shape": (lambda path: path.write_text("[[]]"), "is damaged"),
     "nested": (lambda path: path.write_text("[" * 100_000), "is damaged"),
-    "one word changed": (lambda path: path.write_text(path.read_text().replace("failed", "passed")), "is damaged"),
-    "newer": (lambda path: edited(path, version=2), "newer bk-dynamic"),
-    "huge": (lambda path: os.truncate(path, 2**30), "larger than 32 MiB"),
+    "one word changed": (
+        lambda path: path.write_text(path.read_text().replace('"outcomes":[3]', '"outcomes":[2]')),
+        "is damaged",
+    ),
+    "newer": (lambda path: edited(path, version=3), "newer bk-dynamic"),
+    "huge": (lambda path: os.truncate(path, 2**30), "larger than 64 MiB"),
     "a folder": (lambda path: (path.unlink(), path.mkdir()), "cannot be read"),
 }
 
@@ -91,22 +94,21 @@ def test_a_store_that_cannot_be_written(built):
     assert (build.plan.running, "read-only" in said(build)) == ({"a"}, True)
 
 
-@pytest.mark.parametrize("most_reads", [32, 1])
-def test_of_two_builds_that_write_at_once_neither_is_lost(built, most_reads):
+def test_of_two_builds_that_write_at_once_neither_is_lost(built):
     before = set(objects(built))
     built.build(env=OFF, outcomes={"a": "hard_failed"}).outcomes["a"] = None
     hidden = {path: path.rename(path.with_name(f".{path.name}")) for path in set(objects(built)) - before}
     assert built.plan().plan.running == set()  # As if it had read the store before the other wrote.
     for path, away in hidden.items():
         away.rename(path)
-    with mock.patch.object(ledgers, "_MOST_READS", most_reads):
-        assert built.plan().plan.running == {"a"}
+    assert built.plan().plan.running == {"a"}
 
 
 def test_a_clock_that_is_behind_still_writes_the_newest_object_and_its_failure_counts(built):
     with mock.patch("time.time", return_value=objects(built)[0].stat().st_mtime - 600):
         built.build(env=OFF, outcomes={"a": "hard_failed"}).outcomes["a"] = None
-    assert (b"failed" in objects(built)[0].read_bytes(), built.plan().plan.running) == (True, {"a"})
+    assert [run.outcome for run in read_ledger(objects(built)[0].read_bytes()).ledger.runs] == ["failed"]
+    assert built.plan().plan.running == {"a"}
 
 
 def test_calls_and_objects_do_not_grow_with_the_builds_and_hold_no_values(built):
@@ -114,8 +116,8 @@ def test_calls_and_objects_do_not_grow_with_the_builds_and_hold_no_values(built)
     for number in range(14):
         with mock.patch.object(Store, "_call", autospec=True, side_effect=Store._call) as spy:
             build = built.plan({"a/x": str(number)}, env={"SECRET": "hunter2"})
-        sizes.append(len(json.loads(objects(built)[0].read_text())["runs"]))
+        sizes.append(len(read_ledger(objects(built)[0].read_bytes()).ledger.runs))
         calls.append(spy.call_count)
         built.finish(build)
-    assert (set(calls), max(sizes)) == ({4}, 8)
+    assert (set(calls), max(sizes)) == ({4}, 9)
     assert not any(b"hunter2" in path.read_bytes() for path in objects(built))

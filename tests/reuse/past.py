@@ -5,15 +5,16 @@ import time
 from bk_dynamic.gather.project import load_project
 from bk_dynamic.gather.workspace import find_workspace
 from bk_dynamic.model.build import Build
-from bk_dynamic.model.history import PASSED, History, Ledger, PastBuild, Run
+from bk_dynamic.model.history import PASSED, History, Ledger, PastBuild, StepRun
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.recording import RecordedTest, Recording, Row, StoredRecord
 from bk_dynamic.plan.planner import resolve, trigger
-from bk_dynamic.reuse.in_store import open_store, save_ledger
-from bk_dynamic.reuse.recall import fingerprints
-from bk_dynamic.reuse_tests.bundles import bundle_name, bundles_in, write_bundle
+from bk_dynamic.reuse.fingerprints import Fingerprinter
+from bk_dynamic.reuse.in_store import save_ledger, save_news
+from bk_dynamic.reuse_tests.bundles import bundles_in, write_bundle
 from bk_dynamic.reuse_tests.record_status import with_records
 from bk_dynamic.reuse_tests.records import write_record
+from bk_dynamic.store.store import Store
 
 _PART, _DAY = "acme/ci/default-branch", 86400
 
@@ -30,13 +31,13 @@ def at_head(repo, env=None, started=None):
 class Past:
     def __init__(self, repo):
         self.repo, self._folder = repo, str(repo.path.parent / "store")
-        self._store = open_store(self._folder, repo.path, {})
+        self._store = Store(self._folder, repo.path, {})
         self._now, self._builds, self._filed = time.time(), 0, []
 
     def ran(self, key, outcome=PASSED, days_ago=0.5):
         """One more build ran the step at HEAD."""
         fingerprint, build = self._fingerprint(key), self._build(days_ago)
-        self._note(Ledger([Run(key, key, fingerprint, build, outcome=outcome, settled=build.planned + 60)]))
+        save_news(self._store, _PART, Ledger([StepRun(key, key, fingerprint, build, outcome=outcome)]))
         return self
 
     def recorded(self, key, touched, passed=True, days_ago=1, commit=None):
@@ -49,21 +50,17 @@ class Past:
         }
         data = write_record(Recording("3.12.1", ["tests"], ["test_*.py"], rows, dependents))
         self._filed.append(StoredRecord(key, fingerprint.definition, fingerprint.variables, build, passed, data=data))
-        name = bundle_name(self._now + self._builds, None, build.commit, "a")
-        self._store.write(f"{bundles_in(_PART)}/{name}", write_bundle(self._filed))
+        bundles_in(self._store, _PART).add(write_bundle(self._filed), build.commit)
         return self
 
     def lost_something(self):
-        self._note(Ledger(void_before=self._now))
+        save_ledger(self._store, _PART, Ledger(lost_through=self._builds), [])
         return self
 
     def plan(self, files, *options):
         """Commits the files, and plans that change."""
         self.repo.commit(files)
         return self.repo.plan("HEAD^..HEAD", f"--store={self._folder}", "--pipeline=acme/ci", *options)
-
-    def _note(self, ledger):
-        save_ledger(self._store, _PART, ledger, self._now, None)
 
     def _build(self, days_ago, commit=None):
         self._builds += 1
@@ -72,5 +69,5 @@ class Past:
 
     def _fingerprint(self, key):
         inputs, resolved, listing = at_head(self.repo)
-        history = History(self._now, fingerprints(inputs, resolved, listing))
+        history = History(self._now, Fingerprinter(inputs, resolved).of(listing))
         return with_records(history, inputs, resolved, listing, None, self._filed).fingerprint_of(["ready"], key)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bk_dynamic.reuse.recall import fingerprints
+from bk_dynamic.reuse.fingerprints import Fingerprinter
 from tests.reuse.past import at_head
 from tests.support.repo import STEPS, step
 
@@ -24,6 +24,10 @@ TEST = step(
     mirror={"m": {"source_file_dependencies": ["m/"]}},
 )
 IMAGE = step("image", ["Dockerfile"], command="build $BASE")
+
+
+def fingerprints(inputs, resolved, listing):
+    return Fingerprinter(inputs, resolved).of(listing)
 
 
 @pytest.fixture
@@ -50,7 +54,8 @@ def differences(repo):
     ("edit", "parts"),
     [
         *(({"files": {name: "2"}}, "files") for name in ("src/a.py", "src/new", "group/a", "setup.py", "ci/a", "shared/data")),
-        *(({"files": {name: "2"}}, "") for name in ("notes", "src/notes/a", "Dockerfile", "m/a", "m.txt")),
+        *(({"files": {name: "2"}}, "") for name in ("notes", "src/notes/a", "m/a", "m.txt")),
+        ({"files": {"Dockerfile": "2"}}, "files"),
         *(({"key": "m-t", "files": {name: "2"}}, "files") for name in ("src/a.py", "m/a", "m.txt")),
         *(({"test": fields}, "definition") for fields in ({"env": {"A": "1"}}, {"device": "large"}, {"working_dir": "x"}, {"automatic_shard": False})),
         *(({"test": fields}, "") for fields in ({"priority": 3}, {"parallelism": 3}, {"automatic_shard": {"initial": 3}}, {"env": {"REPO": "x"}})),
@@ -58,7 +63,7 @@ def differences(repo):
         ({"group": {"notify": [{"github_commit_status": {"context": "gpu"}}]}}, "definition"),
         ({"config": {"container_paths": {"/app": "."}}}, "definition"),
         ({"image": {"parallelism": 2}}, "definition"),
-        ({"image": {"source_file_dependencies": ["src/"]}, "files": {"src/notes/a": "2"}}, ""),
+        ({"image": {"source_file_dependencies": ["src/"]}, "files": {"src/notes/a": "2"}}, "files"),
         ({"image": {"command": "build --fast $BASE"}}, "definition"),
         ({"config": {"env": CONFIG["env"] | {"REPO": "postmerge"}}}, ""),
         ({"config": {"env": CONFIG["env"] | {"IMAGE": "$REPO:latest"}}}, "definition"),

@@ -2,26 +2,27 @@
 
 import pytest
 
-from bk_dynamic.model.history import Fingerprint, History, Ledger, PastBuild, Run
-from bk_dynamic.reuse.passes import Passes, since_last_pass
+from bk_dynamic.model.history import Fingerprint, History, Ledger, PastBuild, StepRun
+from bk_dynamic.reuse.passes import Passes
 
 HOUR, SAME = 3600, Fingerprint("definition", "files", "variables")
 
 
 def runs(text):
-    """`failed 1 at 3.5` became known half an hour after build 3 was planned; `other` marks other files."""
+    """`passed 2 after 1` was planned when build 1 was known to have failed; `other` marks other files."""
     made = []
     for words in map(str.split, filter(None, text.split(","))):
         number, inputs = int(words[1]), SAME._replace(files="other") if "other" in words else SAME
-        hours = float(words[3]) if "at" in words else number + 0.5
+        after = ((int(words[3]), "failed"),) if "after" in words else ()
         build = PastBuild(f"id-{number}", number, "", "commit", number * HOUR)
-        made.append(Run("t", "t", inputs, build, outcome=words[0], settled=0 if words[0] == "open" else hours * HOUR))
+        flags = {flag: flag in words for flag in ("unverified", "retryable")}
+        made.append(StepRun("t", "t", inputs, build, outcome=words[0], after=after, **flags))
     return made
 
 
-def passes(own, mains="", hour=20, days=7, own_lost=0, mains_lost=0):
-    ledgers = Ledger(runs(own), void_before=own_lost * HOUR), Ledger(runs(mains), void_before=mains_lost * HOUR)
-    return Passes(History(hour * HOUR, {}, *ledgers), days)
+def passes(own, mains="", hour=20, days=7, own_lost=-1, mains_lost=-1, on_main=False):
+    ledgers = Ledger(runs(own), lost_through=own_lost), Ledger(runs(mains), lost_through=mains_lost)
+    return Passes(History(hour * HOUR, {}, *ledgers, on_default_branch=on_main), days)
 
 
 @pytest.mark.parametrize(
@@ -31,14 +32,17 @@ def passes(own, mains="", hour=20, days=7, own_lost=0, mains_lost=0):
         (passes("", "passed 1"), 1),
         (passes("passed 1", "passed 2"), 2),
         (passes("passed 1, open 2, failed 3 other"), 1),
-        (passes("failed 1, passed 2"), 2),
-        (passes("passed 2", "failed 1"), 2),
-        (passes("failed 1, passed 2", "passed 3"), 2),
+        (passes("failed 1, passed 2 after 1"), 2),
+        (passes("passed 2 after 1", "failed 1"), 2),
+        (passes("failed 1, passed 2 after 1", "passed 3"), 2),
         (passes("passed 1, failed 2"), "it failed on the same inputs in build 2"),
-        (passes("passed 1, failed 2 at 0"), "it failed"),
+        (passes("passed 1, cut-short 2"), "it was cut short"),
+        (passes("cut-short 1, passed 2"), 2),
+        (passes("passed 1 unverified"), "no pass of it is known"),
+        (passes("passed 1, failed 2 other", on_main=True), "its last run failed, in build 2"),
         (passes("passed 1", "failed 2"), "it failed"),
         (passes("failed 1", "passed 2"), "it failed"),
-        (passes("failed 1 at 2.5, passed 2"), "it failed on the same inputs in build 1"),
+        (passes("failed 1, passed 2"), "it failed on the same inputs in build 1"),
         (passes("unanswered 1", "passed 2"), "Buildkite did not say"),
         (passes("passed 1", "unanswered 2"), "Buildkite did not say"),
         (passes("open 1"), "it has not finished"),
@@ -56,7 +60,8 @@ def passes(own, mains="", hour=20, days=7, own_lost=0, mains_lost=0):
     ],
 )
 def test_which_pass_serves(known, expected):
-    serving, why_not = known.standing("t", SAME)
+    standing = known.standing("t", SAME)
+    serving, why_not = standing.serving, standing.why_not
     assert (serving and serving.build.number == expected) if isinstance(expected, int) else expected in why_not
     assert (serving is None) == isinstance(expected, str)
 
@@ -67,18 +72,13 @@ def test_which_pass_serves(known, expected):
         (passes("open 1, failed 2, open 3 other", "open 4"), [1, 2, 4]),
         (passes("open 1, open 30", hour=40, days=1), [30]),
         (passes("passed 1, open 2", "open 3", hour=99), [2, 3]),
-        (passes("open 1", "open 2, passed 19"), [1]),
-        (passes("open 1, open 18, passed 19"), [18]),
+        (passes("open 1", "open 2, passed 19", hour=40), [1]),
+        (passes("open 1, open 18, passed 19", hour=30), [18]),
         (passes("", "open 18, passed 19"), [18]),
         (passes("open 18, passed 19", hour=50), []),
-        (passes("failed 17, failed 18 at 19.5, passed 19"), [18]),
+        (passes("failed 17, failed 18, passed 19 after 17"), [18]),
+        (passes("passed 19 retryable"), [19]),
     ],
 )
 def test_buildkite_is_asked_about_each_run_that_could_change_that(known, asked):
     assert sorted(run.build.number for run in known.worth_asking("t", SAME)) == asked
-
-
-def test_a_deploys_last_pass_is_of_any_inputs():
-    passed, later = since_last_pass(runs("passed 1, passed 2 other, open 4, failed 3"))
-    assert (passed.build.number, [run.build.number for run in later]) == (2, [4, 3])
-    assert since_last_pass(runs("open 1")) == (None, runs("open 1"))

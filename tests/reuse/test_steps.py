@@ -30,10 +30,10 @@ def test_a_deploy_that_is_asked_for_runs_again(start):
     assert start(SHIP).ran("ship").plan({}, "--event=push", "--only=ship").running == {"ship"}
 
 
-def test_a_change_that_is_deployed_already_is_not_deployed_twice(start):
+def test_a_change_and_its_revert_that_no_build_saw_are_due(start):
     past = start(SHIP).ran("ship")
     past.repo.commit(NEW)
-    assert past.plan(OLD, "--event=push").why("ship") == "deployed"
+    assert past.plan(OLD, "--event=push").why("ship") == "undeployed"
 
 
 def test_another_steps_pass_does_not_count_for_a_deploy(start):

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
-from bk_dynamic.model.history import Fingerprint, Ledger, PastBuild, Planned, Run
-from bk_dynamic.reuse.ledger import read_ledger, write_ledger
+from bk_dynamic.model.history import Fingerprint, Ledger, PastBuild, PlannedSweep, StepRun
+from bk_dynamic.reuse.in_store import load_ledger
+from bk_dynamic.reuse.ledger_format import StoredLedger, read_ledger, write_ledger
+from bk_dynamic.store.store import Store
 from tests.support.repo import step
 
 TIMINGS = """{"format": "bk-dynamic-timings", "version": 1, "tests": {"a.py::t": [1.0, 9.0, 2.0]},
@@ -81,25 +83,32 @@ LEDGER = """{"format": "bk-dynamic-ledger", "version": 1, "checksum": 1068992784
 "planned": [["sweep", 0]], "void_before": 900.0, "covers": ["9999998999499-aa.json"]}"""
 
 
-def test_a_ledger_opens_whole():
-    build = PastBuild(id="b-1", number=7, url="https://ci.example/7", commit="c0ffee", planned=1000.5)
-    first, second = (Fingerprint(definition=f"d{n}", files=f"f{n}", variables="v1") for n in (1, 2))
+LEDGER_2 = b"""{"format":"bk-dynamic-ledger","version":2,"kinds":[["a","a-nightly","d1","v1",2,[]],["b","b","d2","v1",0,["conditional"]],["c","c","d","v",0,["offered","retryable","unverified","deploys","up_to_date","deferred"]]],"builds":[{"build":["b-1",7,"https://ci.example/7","c0ffee",1000.5],"kinds":[0,1,2],"files":["f1","f2","f"],"outcomes":[2,0,4],"revisions":[0,0,2],"minutes":[12.5,null,null],"after":{"2":[[6,"failed"]]},"sweeps":["sweep"]}],"variables":{"v":{"MODE":"abc"}},"lost_through":3,"forgotten_through":{"a":4},"covers":["9999998999499-news-aa.json"],"covers_from":"9999998999999-whole-bb.json","checksum":446494358}"""
+BUILD = PastBuild(id="b-1", number=7, url="https://ci.example/7", commit="c0ffee", planned=1000.5)
+RUNS = [
+    StepRun("a", "a-nightly", Fingerprint("d1", "f1", "v1"), BUILD, "passed", minutes=12.5, shards=2),
+    StepRun("b", "b", Fingerprint("d2", "f2", "v1"), BUILD, conditional=True),
+]
+
+
+def test_a_ledger_of_version_1_opens_whole(tmp_path):
+    store = Store(str(tmp_path), tmp_path, {})
+    store.write("part/ledgers/9999998999400-bb.json", LEDGER.encode())
+    loaded = load_ledger(store, "part", 8)
+    assert loaded.ledger == Ledger(RUNS, [PlannedSweep("sweep", BUILD)])
+    assert loaded.losses == []
+
+
+def test_a_ledger_of_version_2_opens_whole():
+    flags = dict.fromkeys(("offered", "retryable", "unverified", "deploys", "up_to_date", "deferred"), True)
     runs = [
-        Run(
-            "a",
-            key="a-nightly",
-            fingerprint=first,
-            build=build,
-            shards=2,
-            outcome="passed",
-            settled=1900.0,
-            minutes=12.5,
-        ),
-        Run("b", key="b", fingerprint=second, build=build, conditional=True),
+        *RUNS,
+        StepRun("c", "c", Fingerprint("d", "f", "v"), BUILD, "cut-short", revision=2, after=((6, "failed"),), **flags),
     ]
-    ledger = Ledger(runs, [Planned("sweep", build)], void_before=900.0, covers=["9999998999499-aa.json"])
-    assert read_ledger(LEDGER.encode()) == ledger
-    assert json.loads(write_ledger(ledger)) == json.loads(LEDGER)
+    ledger = Ledger(runs, [PlannedSweep("sweep", BUILD)], {"v": {"MODE": "abc"}}, 3, {"a": 4})
+    stored = StoredLedger(ledger, ["9999998999499-news-aa.json"], "9999998999999-whole-bb.json")
+    assert read_ledger(LEDGER_2) == stored
+    assert write_ledger(stored) == LEDGER_2
 
 
 def test_a_stored_plan_still_says_where_to_note_outcomes(repo, buildkite, tmp_path):
@@ -116,4 +125,4 @@ def test_a_stored_plan_still_says_where_to_note_outcomes(repo, buildkite, tmp_pa
     build.meta_data["bk-dynamic:stored"] = job["BUILDKITE_JOB_ID"]
     assert repo.spawn("upload", env=buildkite.job(build, RETRY_COUNT=1)).status == 0
     (noted,) = tmp_path.glob("store/acme/ci/default-branch/ledgers/*.json")
-    assert [each.lane for each in read_ledger(noted.read_bytes()).planned] == ["sweep"]
+    assert [each.lane for each in read_ledger(noted.read_bytes()).ledger.sweeps] == ["sweep"]

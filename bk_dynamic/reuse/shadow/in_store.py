@@ -1,29 +1,26 @@
 """The reports that closing steps left in the store under `shadow: true`."""
 
-import os
-from pathlib import Path
+from functools import partial
 
 from bk_dynamic.model.build import Build
-from bk_dynamic.reuse.in_store import open_store
-from bk_dynamic.reuse.shadow.report import MOST_BYTES, ShadowReport, shadow_in
-from bk_dynamic.store.layout import is_name
-from bk_dynamic.store.store import Store, StoreError, StoreTimeoutError
+from bk_dynamic.model.stored import UnreadableError, read_stored
+from bk_dynamic.reuse.shadow.report import ShadowReport
+from bk_dynamic.store.layout import pipeline_part
+from bk_dynamic.store.objects import ObjectFolder
+from bk_dynamic.store.store import Store
 
-_SECONDS = 300
+_MOST_BYTES = 4 * 2**20
 
 
-def shadow_reports(location: str, root: Path, build: Build, most: int) -> tuple[list[ShadowReport], int]:
-    """Newest first, and the number that could not be read. Raises StoreError."""
-    store = Store(open_store(location, root, os.environ).location, root, os.environ, _SECONDS)
-    reports: dict[int, ShadowReport] = {}
-    unread = 0
-    for name in filter(is_name, store.first_names(shadow_in(build), most)):
-        try:
-            report = ShadowReport.model_validate_json(store.read(f"{shadow_in(build)}/{name}", MOST_BYTES))
-        except StoreTimeoutError:
-            raise
-        except (StoreError, ValueError):
-            unread += 1
-        else:
-            reports[report.build] = report  # The first, if a retry closed it again: that one shows the failure.
-    return list(reports.values()), unread
+def shadow_folder(store: Store, build: Build) -> ObjectFolder[ShadowReport]:
+    """Return the one folder of all branches' reports. Nothing in it ever decides what runs."""
+    return ObjectFolder(store, f"{pipeline_part(build)}/shadow", partial(read_stored, ShadowReport), _MOST_BYTES)
+
+
+def shadow_reports(store: Store, build: Build, most: int) -> tuple[list[ShadowReport], int]:
+    """Return the reports, newest first, and the number that could not be read. Raises StoreError."""
+    folder = shadow_folder(store, build)
+    found = list(folder.read_each(folder.names(most)))
+    # A build's oldest is kept if a retry closed it again, since that one shows the failure.
+    reports = {each.build: each for each in found if not isinstance(each, UnreadableError)}
+    return list(reports.values()), sum(isinstance(each, UnreadableError) for each in found)

@@ -3,12 +3,9 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from bk_dynamic.model.build import Build
 from bk_dynamic.model.stored import Stored
 from bk_dynamic.shards.closed_step import ClosedStep
-from bk_dynamic.store.layout import default_part
 
-MOST_BYTES = 4 * 2**20
 _MOST_MISSED = 50  # For each step.
 
 
@@ -26,11 +23,6 @@ class ShadowReport(Stored):
     build: int
     url: str
     steps: list[ShadowStep]
-
-
-def shadow_in(build: Build) -> str:
-    """One folder for all branches, so that it can be listed. Nothing in it ever decides what runs."""
-    return f"{default_part(build).rpartition('/')[0]}/shadow"
 
 
 def judged(key: str, outcome: str | None, step: ClosedStep | None, whole: Mapping[str, float | None]) -> ShadowStep:

@@ -2,7 +2,7 @@
 
 from bk_dynamic.model.findings import Finding
 from bk_dynamic.model.graph import LaneGraph
-from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Reason
+from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Reason, Verdict
 from bk_dynamic.model.stages import Decision, Decisions, SelectedLane
 from bk_dynamic.model.steps import Step
 
@@ -38,7 +38,7 @@ def _pulls_in(step: Step, decision: Decision) -> bool:
     return decision.verdict == RUN and not step.passed_over
 
 
-def _needed(step: Step, by: Step, verdict: str) -> Decision:
+def _needed(step: Step, by: Step, verdict: Verdict) -> Decision:
     who = by.key if verdict == RUN else f"{by.key}, which is offered,"
     reason = Reason("guard", f"{who} stands behind it") if step.is_gate else Reason("needed", f"{who} needs it")
     return Decision(verdict, reason)

@@ -9,6 +9,7 @@ from bk_dynamic.model.graph import LaneGraph
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.stages import Resolved, ResolvedLane, Triggered
 from bk_dynamic.model.step_files import StepFile
+from bk_dynamic.stages.own_files.finder import OwnFiles
 from bk_dynamic.stages.resolve.definitions import Definitions
 
 
@@ -59,7 +60,9 @@ def resolve(inputs: Inputs, triggered: Triggered, make_sweeps: MakeSweeps | None
         message = f"{inputs.build.describe()} triggers no lane, so nothing runs; add a `when` rule if something should"
         findings.warn(project.place("lanes"), "no-lane", message)
     unused = frozenset(project.documents.keys() - definitions.drawn_on)
-    return Resolved(lanes, definitions.paths, definitions.pipeline_keys, unused, tuple(findings))
+    return Resolved(
+        lanes, definitions.paths, definitions.pipeline_keys, unused, tuple(findings), OwnFiles(project, inputs.build)
+    )
 
 
 def _graph(lane: str, rules: Mapping[str, Rule], sweeps: Sweeps | None, definitions: Definitions) -> LaneGraph:

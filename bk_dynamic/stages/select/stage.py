@@ -19,9 +19,11 @@ from bk_dynamic.stages.through_links import changed_index
 from bk_dynamic.stages.unwatched import listed_entries, unwatched_files
 
 
-def select(inputs: Inputs, resolved: Resolved) -> Selected:
-    selector, indexes = Selector(inputs, resolved), _indexes(inputs)
-    lanes = selector.lanes(inputs.changes, indexes)
+def select(
+    inputs: Inputs, resolved: Resolved, selector: "Selector", edited: Mapping[str, Mapping[Step, Reason]] | None
+) -> Selected:
+    indexes = _indexes(inputs)
+    lanes = selector.lanes(inputs.changes, indexes, edited)
     first = next((indexes[lane] for lane in inputs.changes if lane in lanes and indexes[lane].files), None)
     return Selected(lanes, selector.unwatched(first) if first else [], selector.findings)
 

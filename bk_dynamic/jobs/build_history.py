@@ -1,0 +1,219 @@
+"""One build's dealings with earlier ones: what it reads and asks before it decides, and what it notes afterwards."""
+
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bk_dynamic.external.agent import Agent
+from bk_dynamic.external.git import Git
+from bk_dynamic.external.processes import ProcessError
+from bk_dynamic.external.rest import Rest, RestError
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.findings import Findings
+from bk_dynamic.model.history import Commits, History, Ledger, PlannedSweep
+from bk_dynamic.model.inputs import Inputs, Project, TreeEntry
+from bk_dynamic.model.plan import Plan
+from bk_dynamic.model.stages import Resolved, Selected
+from bk_dynamic.model.stored_plan import StoredMemory
+from bk_dynamic.model.text import count
+from bk_dynamic.model.timings import Timings
+from bk_dynamic.plan.reuse_stage import worth_asking
+from bk_dynamic.reuse.fingerprints import Fingerprinter, Listing
+from bk_dynamic.reuse.in_meta_data import load_deploys, save_deploys
+from bk_dynamic.reuse.in_store import save_ledger, save_news
+from bk_dynamic.reuse.ledger import merged, with_outcomes
+from bk_dynamic.reuse.ledger_format import as_data
+from bk_dynamic.reuse.ledger_reader import LedgerReader
+from bk_dynamic.reuse.outcomes import settle
+from bk_dynamic.reuse.pruning import pruned
+from bk_dynamic.reuse.runs import as_past, runs_of
+from bk_dynamic.reuse.steps import why_off
+from bk_dynamic.reuse_tests.later_failures import with_failures, worth_settling
+from bk_dynamic.shards.closing import EarlierShards
+from bk_dynamic.shards.timings.in_store import with_stored_timings
+from bk_dynamic.store.store import Store, StoreError
+
+_ASKING_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """What is being planned."""
+
+    git: Git
+    head: str
+    commits: Commits
+    edited: Collection[str] = ()  # Files that differ from those of `head`, and from any that a build has had.
+    on_disk: bool = False  # The files are the working tree's.
+
+
+@dataclass(frozen=True)
+class Buildkite:
+    agent: Agent
+    rest: Rest
+
+
+class BuildHistory:
+    """Without `buildkite` it only reads the store. Without `store` it knows only of deploys, from builds' meta-data."""
+
+    def __init__(
+        self,
+        project: Project,
+        build: Build,
+        checkout: Checkout,
+        store: Store | None,
+        buildkite: Buildkite | None,
+        warnings: Findings,
+    ) -> None:
+        self._project, self._build, self._checkout, self._buildkite = project, build, checkout, buildkite
+        self._warnings, self._now = warnings, time.time()
+        self.store = store
+        self._ledgers = LedgerReader(store, build, checkout.commits, self.warn) if store else None
+
+    def warn(self, message: str) -> None:
+        self._warnings.warn(self._project.place("store"), "store", message)
+
+    def builds_that_planned(self, lane: str) -> Iterator[tuple[str, int]]:
+        return self._ledgers.builds_that_planned(lane) if self._ledgers else iter(())
+
+    def with_timings(self, timings: Timings) -> Timings:
+        return with_stored_timings(timings, self.store, self._build, self._warnings) if self.store else timings
+
+    def load(self, inputs: Inputs, resolved: Resolved, selected: Selected) -> History | None:
+        """Return what earlier builds found, or None if nothing in this one depends on that."""
+        reuse = self._project.reuse if self.store else None
+        if not (reuse or (resolved.has_deploys and self._build.is_of_a_branch)):
+            return None
+        if reuse and self._build.server.values is None:
+            self.warn("no step is reused, since without BUILDKITE_ENV_JSON_FILE the build's variables are not known")
+        history = self._from_store(self._ledgers, inputs) if self._ledgers else self._from_meta_data()
+        try:
+            listing = self._listing()
+        except ProcessError as error:
+            self.warn(f"nothing is reused, since this commit's files cannot be listed: {error}")
+            return history._replace(off="this commit's files cannot be listed", unreadable=True)
+        fingerprinter = Fingerprinter(inputs, resolved)
+        history = history._replace(fingerprints=fingerprinter.of(listing), variables=fingerprinter.variables)
+        if self.store and reuse and reuse.by == "tests":
+            history = self._with_records(history, inputs, resolved, self.store, listing)
+        return self._settled(history, inputs, resolved, selected)
+
+    def save(self, plan: Plan, inputs: Inputs) -> bool:
+        """Note the plan's steps, before any is uploaded and could fail unnoted. Return False if the store refuses."""
+        history, ledgers = inputs.history, self._ledgers
+        own = self._own_ledger(plan, inputs)
+        if history is None and not (own.sweeps and ledgers and ledgers.own):
+            return True
+        earlier = history.own if history else ledgers.own.ledger if ledgers and ledgers.own else Ledger()
+        # One agent's clock may be far ahead, and must not make everything look old.
+        now = min(self._now, max((run.build.planned for run in earlier.runs), default=self._now))
+        own = replace(own, sweeps=())  # Those count only once they are uploaded.
+        whole = pruned(merged(earlier, own), now)
+        try:
+            if ledgers and ledgers.own:
+                save_ledger(ledgers.store, ledgers.part, whole, ledgers.own.names)
+            elif ledgers:
+                save_news(ledgers.store, ledgers.part, own)
+            elif self._buildkite and own.runs:
+                save_deploys(self._buildkite.agent, whole, own)
+        except StoreError as error:
+            self.warn(f"nothing is reused, since this build cannot be noted: {error}")
+            return False
+        return True
+
+    def for_later_jobs(self, plan: Plan, inputs: Inputs) -> StoredMemory | None:
+        """Say where the build is noted, and what its closing step is to add. None without a store."""
+        if self._ledgers is None:
+            return None
+        history, settings, fields = inputs.history, self._project.reuse, dict[str, Any]()
+        if history and history.tests and history.on_default_branch:
+            recording = [step.key for step in plan.steps if step.noted and step.shards and step.shards.timings_key]
+            fields |= {"recording": recording, "records": history.tests.name}
+        if history and settings and settings.shadow:
+            fields["shadow"] = {step.key: step.reason.shadow.minutes for step in plan.steps if step.reason.shadow}
+        ledger = as_data(replace(self._own_ledger(plan, inputs), variables={}))
+        return StoredMemory(store=self._ledgers.store.location, part=self._ledgers.part, ledger=ledger, **fields)
+
+    def _own_ledger(self, plan: Plan, inputs: Inputs) -> Ledger:
+        history, build = inputs.history, as_past(self._build, self._checkout.head, self._now)
+        runs = runs_of(plan, build, history) if history else []
+        if self._ledgers is None:
+            runs = [run for run in runs if run.deploys]
+        lanes = [lane.name for lane in plan.triggered if lane.proof and lane.name in self._project.sweeps]
+        sweeps = [PlannedSweep(lane, build) for lane in lanes if self._ledgers and self._ledgers.on_default_branch]
+        return Ledger(runs, sweeps, history.variables if history else {})
+
+    def _from_store(self, ledgers: LedgerReader, inputs: Inputs) -> History:
+        own, shared, commits = ledgers.own, ledgers.shared, self._checkout.commits
+        if ledgers.on_default_branch and commits.is_in_branch() is None:
+            branch = self._build.default_branch
+            self.warn(f"{branch} could not be fetched, so this build's failures will count, but not its passes")
+        if self._should_have_used_the_store(inputs) and ledgers.is_empty():
+            self.warn(
+                f"{ledgers.store.location} holds nothing of this pipeline; unless this is the first build to use it, "
+                "check that it is mounted on this agent and spelled as on the others"
+            )
+        unreadable = own is None or shared is None
+        return History(
+            self._now,
+            {},
+            own.ledger if own else Ledger(),
+            shared or Ledger(),
+            ledgers.on_default_branch,
+            off="the store cannot be read" if unreadable else why_off(self._build),
+            unreadable=unreadable,
+            commits=commits,
+        )
+
+    def _should_have_used_the_store(self, inputs: Inputs) -> bool:
+        before = (changes.base_project for changes in inputs.changes.values())
+        is_new = any(project and project.config.store != self._project.config.store for project in before)
+        return self._build.number > 1 and not is_new
+
+    def _from_meta_data(self) -> History:
+        rest, own, unreadable = self._buildkite and self._buildkite.rest, Ledger(), False
+        try:
+            own = load_deploys(rest, self._build) if rest and rest.has_token else own
+        except RestError:
+            unreadable = True
+        return History(
+            self._now,
+            {},
+            own,
+            on_default_branch=self._build.on_default_branch,
+            off="there is no store",
+            has_store=False,
+            unreadable=unreadable,
+            commits=self._checkout.commits,
+        )
+
+    def _listing(self) -> Listing:
+        checkout = self._checkout
+        return checkout.git.tree(checkout.head) | dict.fromkeys(checkout.edited, TreeEntry("", "edited"))
+
+    def _with_records(
+        self, history: History, inputs: Inputs, resolved: Resolved, store: Store, listing: Listing
+    ) -> History:
+        from bk_dynamic.reuse_tests.in_store import Head, recall_records
+
+        checkout = self._checkout
+        deleted = {path for path in checkout.edited if not self._project.tree.has(path)}
+        present = {path: entry for path, entry in listing.items() if path not in deleted}
+        head = Head(None if checkout.on_disk else checkout.head, present, checkout.edited, self._buildkite is not None)
+        return recall_records(history, inputs, resolved, store, checkout.git, head)
+
+    def _settled(self, history: History, inputs: Inputs, resolved: Resolved, selected: Selected) -> History:
+        """Ask Buildkite about runs that no closing step reported, as when the next push cancelled their build."""
+        if self._buildkite is None:
+            return with_failures(history, None)
+        agent, earlier = self._buildkite.agent, EarlierShards(self._buildkite.agent)
+        unsettled = dict.fromkeys([*worth_asking(inputs, history, resolved, selected.lanes), *worth_settling(history)])
+        settled = settle(list(unsettled), agent, self._buildkite.rest, earlier.ran_each_test, _ASKING_SECONDS)
+        if settled.refusals:
+            runs = count(len(settled.refusals), "earlier run")
+            self.warn(f"Buildkite did not say how {runs} fared, and that is no pass; {settled.refusals[0]}")
+        own_builds = {run.build.id for run in history.own.runs}
+        own = with_outcomes(history.own, (run for run in settled.runs if run.build.id in own_builds))
+        shared = with_outcomes(history.shared, (run for run in settled.runs if run.build.id not in own_builds))
+        return with_failures(history._replace(own=own, shared=shared), earlier.records)

@@ -1,0 +1,141 @@
+"""Brings back the steps that a later one cannot do without, though reuse or the changes would leave them out."""
+
+from collections.abc import Mapping
+
+from bk_dynamic.model.graph import LaneGraph, Node
+from bk_dynamic.model.history import Fingerprint, History, StepRun
+from bk_dynamic.model.inputs import Inputs
+from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Reason
+from bk_dynamic.model.stages import Decision, Resolved, SelectedLane
+from bk_dynamic.model.steps import Barrier, Step
+from bk_dynamic.reuse.passes import Passes
+
+_UNSELECTED = ("unmatched", "skip-if-only")
+
+
+def ahead_of_deploys(
+    resolved: Resolved, deploys: Mapping[str, list[Step]] | None = None
+) -> dict[str, dict[Step, Step]]:
+    """Map each lane's steps that stand ahead of these deploys, or of any, to one such deploy of any lane."""
+    graphs = {name: lane.graph for name, lane in resolved.lanes.items()}
+    if deploys is None:
+        deploys = {name: [step for step in graph.own if step.deploys] for name, graph in graphs.items()}
+    found: dict[str, dict[Step, Step]] = {name: {} for name in graphs}
+    waiting = [(name, [deploy], deploy) for name, steps in deploys.items() for deploy in steps]
+    while waiting:
+        name, starts, deploy = waiting.pop()
+        new = [step for step in graphs[name].ahead_of(starts) if step not in found[name]]
+        found[name] |= dict.fromkeys(new, deploy)
+        links = graphs[name].links
+        for key in {key for step in (*starts, *new) for key in links[step].after_elsewhere}:
+            for there, graph in graphs.items():
+                named = [step for step in _named(key, there, graph) if step not in found[there]]
+                found[there] |= dict.fromkeys(named, deploy)
+                waiting += [(there, named, deploy)] if named else []
+    return found
+
+
+def _named(key: str, lane: str, graph: LaneGraph) -> list[Step]:
+    if target := graph.targets.get(key):
+        return [*target.steps, *(step for step, _ in (target.barrier.ahead() if target.barrier else ()))]
+    return list(graph.own) if key == lane else []
+
+
+class StepsAhead:
+    def __init__(self, inputs: Inputs, history: History, resolved: Resolved, passes: Passes) -> None:
+        self._inputs, self._history, self._resolved, self._passes = inputs, history, resolved, passes
+
+    def brought_back(
+        self, selected: Mapping[str, SelectedLane], remaining: Mapping[str, SelectedLane]
+    ) -> dict[str, SelectedLane]:
+        """`remaining` is `selected` less the steps that are reused or deferred, and with the deploys decided."""
+        ahead = self.of_deploys(remaining)
+        lanes = {}
+        for name, lane in remaining.items():
+            decisions = dict(lane.decisions)
+            for step, deploy in ahead[name].items():
+                if step in decisions and (back := self._for_a_deploy(name, step, deploy, selected[name], lane)):
+                    decisions[step] = back
+            _before_waits(self._resolved.lanes[name].graph, selected[name], decisions)
+            lanes[name] = lane._replace(decisions=decisions)
+        return lanes
+
+    def of_deploys(self, lanes: Mapping[str, SelectedLane]) -> dict[str, dict[Step, Step]]:
+        """Find the steps that stand ahead of a deploy which runs or is offered."""
+        deploys = {
+            name: [
+                step
+                for step, each in lane.decisions.items()
+                if step.deploys and each.verdict != SKIPPED and not step.passed_over
+            ]
+            for name, lane in lanes.items()
+            if self._resolved.lanes[name].rule.run != "none" and not self._inputs.request.only
+        }
+        return ahead_of_deploys(self._resolved, deploys)
+
+    def worth_asking(self) -> list[StepRun]:
+        """List the earlier runs that tell whether a step ahead of any deploy has been tested."""
+        return [
+            run
+            for lane, steps in ahead_of_deploys(self._resolved).items()
+            for step in steps
+            if not step.deploys and (fingerprint := self._history.fingerprint_of([lane], step.key))
+            for run in self._passes.worth_asking(step.key, fingerprint)
+        ]
+
+    def _for_a_deploy(
+        self, lane: str, step: Step, deploy: Step, selected: SelectedLane, remaining: SelectedLane
+    ) -> Decision | None:
+        was, now = selected.decisions[step], remaining.decisions[step]
+        if now.verdict == RUN or step.deploys or step.is_gate or step.passed_over:
+            return None
+        fingerprint = self._history.fingerprint_of([lane], step.key)
+        if was.verdict == RUN and not now.reason.reused:
+            return _again(was, f"the deploy {deploy.key} comes after it")
+        if now.reason.reused:
+            is_stale = fingerprint and deploy.behind and self._passes.last_ran_on_others(step.key, fingerprint)
+            return (
+                _again(was, f"the deploy {deploy.key} may use what it last made, from other inputs")
+                if is_stale
+                else None
+            )
+        if now.reason.code in _UNSELECTED and (why := self._why_untested(step, fingerprint)):
+            return Decision(RUN, Reason("before-deploy", f"the deploy {deploy.key} comes after it, and {why}"))
+        return None
+
+    def _why_untested(self, step: Step, fingerprint: Fingerprint | None) -> str:
+        if not (self._history.has_store and self._inputs.build.is_of_a_branch):
+            return ""
+        if self._history.unreadable:
+            return "the store cannot say whether it has passed"
+        if fingerprint is None:
+            return "it has no paths by which to know a pass" if step.undeclared else ""
+        return self._passes.why_untested(step.key, fingerprint)
+
+
+def _before_waits(graph: LaneGraph, selected: SelectedLane, decisions: dict[Step, Decision]) -> None:
+    """Run each selected step that a running one follows through a wait, since that may use what it makes."""
+    follower: dict[Node, Step] = {}
+    needed: set[Step] = set()
+    for node in reversed(graph.nodes):  # Each comes before all that is ahead of it.
+        if isinstance(node, Barrier):
+            if node in follower:
+                follower |= dict.fromkeys(node.next_ahead, follower[node])
+            continue
+        was, now = selected.decisions.get(node), decisions.get(node)
+        if (
+            node in follower
+            and was
+            and now
+            and was.verdict == RUN
+            and now.verdict in (SKIPPED, BLOCKED)
+            and not node.deploys
+        ):
+            now = decisions[node] = _again(was, f"{follower[node].key} follows it through a wait")
+        if (node in needed or (now and now.verdict == RUN)) and not (node.passed_over or node.is_gate):
+            needed.update(graph.links[node].requires)
+            follower |= dict.fromkeys(graph.links[node].behind, node)
+
+
+def _again(selected: Decision, why: str) -> Decision:
+    return selected._replace(reason=selected.reason._replace(not_reused=why))
