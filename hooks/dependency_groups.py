@@ -32,6 +32,7 @@ GROUP_OF_MODULE = {
 }
 _CONTENTS = "contents.json"
 _A_DAY = 24 * 3600
+LOCK_SECONDS = 60
 
 
 class InstallOnImport:
@@ -66,7 +67,7 @@ def installed(group: str) -> Path:
     if not _is_whole(folder):
         with _locked(folder.parent):
             if not _is_whole(folder):  # The job that held the lock may have installed it.
-                print(f"bk-dynamic: installing its {group} dependencies in {folder}", file=sys.stderr, flush=True)
+                _say(f"installing its {group} dependencies in {folder}")
                 _fill(folder, group)
     return folder
 
@@ -97,14 +98,36 @@ def _is_whole(folder: Path) -> bool:
 
 @contextlib.contextmanager
 def _locked(cache: Path) -> Iterator[None]:
-    """The lock ends with its process. Where a file system has no locks, two jobs install and the first is kept."""
+    """Wait for a turn to install, but not for ever. The lock ends with its process.
+
+    It only saves work: without it, as on a file system that has no locks, two jobs install and the first is kept.
+    """
     descriptor = os.open(cache, os.O_RDONLY)
     try:
-        with contextlib.suppress(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        if _is_held_by_another(descriptor):
+            _say(f"waiting up to {LOCK_SECONDS:g} s for another job that is installing in {cache}")
+            ends = time.monotonic() + LOCK_SECONDS
+            while _is_held_by_another(descriptor):
+                if time.monotonic() > ends:
+                    _say("that job still holds the lock, so this one goes on without it")
+                    break
+                time.sleep(0.1)
         yield
     finally:
         os.close(descriptor)
+
+
+def _is_held_by_another(descriptor: int) -> bool:
+    """Take the lock if it is free."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _say(text: str) -> None:
+    print(f"bk-dynamic: {text}", file=sys.stderr, flush=True)
 
 
 def _fill(folder: Path, group: str) -> None:

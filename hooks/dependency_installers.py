@@ -25,7 +25,7 @@ class NotInstalledError(UserError, ImportError):
 
 
 def install(pins: Path, scratch: Path, seconds: float) -> Path:
-    """The folder within `scratch` that now holds the packages."""
+    """Install the packages, and return the folder within `scratch` that holds them."""
     ends, fix = time.monotonic() + seconds, "install pip or uv"
     env = {name: value for name, value in os.environ.items() if name != "PIP_PREFIX"} | _PIP_SETTINGS
     for attempt, installer in enumerate(_installers(scratch)):
@@ -47,7 +47,7 @@ def install(pins: Path, scratch: Path, seconds: float) -> Path:
 
 
 def _installers(scratch: Path) -> Iterator[list[str]]:
-    """uv is the faster. pip is still tried after it, since uv does not read the index that a pip.conf names."""
+    """Give the commands to try: uv, which is faster, and then pip, since uv does not read a pip.conf's index."""
     if uv := shutil.which("uv"):
         yield [uv, "pip", "install", "--no-cache", "--python", sys.executable]  # Its cache needs a writable HOME.
     if pip := _pip(scratch):
@@ -66,7 +66,7 @@ def _pip(scratch: Path) -> list[str] | None:
 
 
 def _bundled_pip() -> Path | None:
-    """The wheel that `venv` would install. Distributions keep it outside the standard library."""
+    """Find the wheel that `venv` would install. Distributions keep it outside the standard library."""
     import sysconfig
 
     folders = (sysconfig.get_config_var("WHEEL_PKG_DIR"), Path(os.__file__).parent / "ensurepip" / "_bundled")

@@ -1,6 +1,7 @@
 """How the launcher installs. Most tests install one tiny wheel from a folder, with the real pip and uv."""
 
 import ast
+import fcntl
 import hashlib
 import os
 import re
@@ -40,7 +41,7 @@ class Machine:
         self.env = {"PATH": str(folder / "bin"), "HOME": "/dev/null/home", "BK_DYNAMIC_CACHE": str(self.cache)}
 
     def pin(self, digest):
-        pins = f"--no-index\n--find-links {self.folder}\nrich==1 --hash=sha256:{digest}\n"
+        pins = f"--no-index\n--find-links {self.folder}\nobstore==1 --hash=sha256:{digest}\n"
         (self.folder / "hooks/requirements-bucket.txt").write_text(pins)
 
     def without_pip(self):
@@ -138,7 +139,20 @@ def test_the_cache_survives_a_killed_job_and_two_at_once_install_once(program, m
     killed.communicate()
     program("uv", f"{shutil.which('sleep')} 0.3; {QUICK_UV}")
     outs, errs = zip(*(process.communicate() for process in [machine.start(), machine.start()]), strict=True)
-    assert (outs, "".join(errs).count("installing")) == (("tiny\n", "tiny\n"), 1)
+    assert (outs, "".join(errs).count("installing its")) == (("tiny\n", "tiny\n"), 1)
+
+
+def test_a_job_says_that_it_waits_for_the_lock_and_at_its_deadline_installs_without_it(program, machine):
+    program("uv", QUICK_UV)
+    machine.cache.mkdir()
+    held = os.open(machine.cache, os.O_RDONLY)
+    try:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        out, err = machine.run("dependency_groups.LOCK_SECONDS = 0.2")
+    finally:
+        os.close(held)
+    assert out == "tiny\n"
+    assert re.search("waiting up to 0.2 s for another job.*goes on without it.*installing its", err, re.DOTALL), err
 
 
 def pinned(path):
