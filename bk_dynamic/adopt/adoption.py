@@ -45,8 +45,8 @@ def already_plans(source: Source) -> bool:
     )
 
 
-def adopt(source: Source, workspace: Workspace, steps_file: str, plugin: str) -> Adoption:
-    """Raises MistakesError, with the source's lines, if it cannot be carried over."""
+def adopt(source: Source, pipeline_file: str, workspace: Workspace, steps_file: str, plugin: str) -> Adoption:
+    """Make the new files' texts. Raises MistakesError, with the source's lines, if it cannot be carried over."""
     rewritten = _without_monorepo_diff(source)
     text, origins = rewritten.spliced
 
@@ -55,7 +55,8 @@ def adopt(source: Source, workspace: Workspace, steps_file: str, plugin: str) ->
 
     steps, findings = read_source(steps_file, text.encode()), Findings()
     settings = Settings(steps_file, any(step.raw.get("if_changed") is not None for step in steps.steps()))
-    files = {source.path: "", steps_file: text, workspace.config: starter_config(settings._replace(outside_keys=["*"]))}
+    any_outside_key = starter_config(settings._replace(outside_keys=["*"]))
+    files = {pipeline_file: "", steps_file: text, workspace.config: any_outside_key}
     trial = try_out(workspace.git, files, workspace.config)
     notes = [*rewritten.notes, *remarks(steps, workspace.tree, findings), *_outside(steps, trial.outside_keys)]
     if not (source.top.get("agents") or rewritten.first_replaced.get("agents")):
@@ -64,7 +65,7 @@ def adopt(source: Source, workspace: Workspace, steps_file: str, plugin: str) ->
     if errors := list(filter(_stops, found)):
         raise MistakesError(errors)
     config = None if workspace.config == DEFAULT_CONFIG else workspace.config
-    as_json = source.path.endswith(".json")
+    as_json = pipeline_file.endswith(".json")
     planning = planning_pipeline(source.top, rewritten.first_replaced, rewritten.notify, plugin, config, as_json)
     notes += [*planning.notes, *(Note(finding.place, finding.message) for finding in found)]
     settings = settings._replace(outside_keys=trial.outside_keys, jobs_per_matrix=trial.largest_matrix)
@@ -73,7 +74,7 @@ def adopt(source: Source, workspace: Workspace, steps_file: str, plugin: str) ->
 
 
 def _stops(finding: Finding) -> bool:
-    """A key that is also in pipeline.yml is no fault of another source: the user may be about to replace that file."""
+    """Whether it keeps init from writing. A key that is also in pipeline.yml does not: that may soon be replaced."""
     in_pipeline = finding.rule == "repeated-key" and " is also in " in finding.message
     return finding.severity == "error" and finding.rule not in _FOR_THE_CONFIG and not in_pipeline
 
@@ -87,7 +88,7 @@ def _outside(steps: Source, keys: Sequence[str]) -> list[Note]:
 
 
 def _without_monorepo_diff(source: Source) -> _Rewritten:
-    """A step that cannot be converted stays, and so goes on running the plugin."""
+    """Write out the steps that monorepo-diff watches for. One that cannot be converted goes on running the plugin."""
     splicer, taken = Splicer(source.text), {key_of(step.raw) for step in source.steps()}
     replacements: dict[Slot, Sequence[NewStep]] = {}
     replaced: list[Map] = []

@@ -19,7 +19,9 @@ _UNDERSTOOD = frozenset(
     "label name key id identifier type if branches depends_on allow_dependency_failure plugins agents image env "
     "priority retry soft_fail timeout_in_minutes command commands".split()
 )
-_BRANCH = r"(?:origin/)?(?:main|master|\$+\{?BUILDKITE_(?:PULL_REQUEST_BASE|PIPELINE_DEFAULT)_BRANCH(?::-\w+)?\}?)"
+_TARGET = r"main|master|\$+\{?BUILDKITE_(?:PULL_REQUEST_BASE|PIPELINE_DEFAULT)_BRANCH\b(?::?-[\w./${}-]+?)?\}?"
+_OTHER_VARIABLE = r"origin/\$+\{?(\w+)(?::?-[\w./${}-]+?)?\}?"
+_BRANCH = rf"(?:(?:origin/)?(?:{_TARGET})|{_OTHER_VARIABLE})"
 _HEAD = r"(?:HEAD|\$+\{?BUILDKITE_COMMIT\}?)"
 _LAST_COMMIT = re.compile(rf"git diff --name-only {_HEAD}(?:~1?|\^1?)(?:(?: |\.\.\.?){_HEAD})?")
 _SINCE_TARGET = re.compile(
@@ -35,14 +37,14 @@ class Converted(NamedTuple):
 
 
 def options_of(step: SourceStep) -> Map | None:
-    """The plugin's, if the step runs it."""
+    """Find the step's options for monorepo-diff, if it runs that plugin."""
     plugins = (pair for item in as_list(step.raw.get("plugins")) if isinstance(item, dict) for pair in item.items())
     found = (options for name, options in plugins if plugin_name(name).startswith("monorepo-diff"))
     return next((options for options in found if isinstance(options, Map)), None)
 
 
 def convert(host: SourceStep, options: Map, source: Source, taken: set[str]) -> Converted:
-    """Raises CannotConvertError."""
+    """Turn the plugin's step into those that it would upload. Raises CannotConvertError."""
     _check_host(host)
     reader, key = WatchSteps(options), key_of(host.raw)
     awaited = bool(key) and any(key in needed_keys(step.raw) for step in source.steps())
@@ -76,8 +78,11 @@ def _comparison(options: Map) -> list[Note]:
             "monorepo-diff's `diff` saw only the last commit, but a pull request or a branch now counts all of its "
             "commits; to keep the old way, set BUILDKITE_GIT_DIFF_BASE: HEAD~1 in the planning step's env"
         )
-    elif _SINCE_TARGET.fullmatch(command):
+    elif match := _SINCE_TARGET.fullmatch(command):
         text = "in place of `diff`, a branch now compares with its merge base, and the default branch with its parent"
+        if variable := next(filter(None, match.groups()), None):
+            fix = f"set BUILDKITE_GIT_DIFF_BASE: origin/${{{variable}}} in the planning step's env"
+            text += f"; if {variable} is not the branch that it merges into, {fix}"
     else:
         raise CannotConvertError(
             "only its own `diff` command knows what it compares; remove `diff` and run init again, and if our "
@@ -116,7 +121,7 @@ def _check_variables(host: SourceStep, steps: list[Fields]) -> None:
 
 
 def _under(host: Map, step: Fields) -> Fields:
-    """The step with the conditions and prerequisites of the plugin's step, which held back all that it uploaded."""
+    """Give a step the conditions and prerequisites of the plugin's step, which held back all that it uploaded."""
     step = dict(step)
     if host.get("if"):
         step["if"] = both(as_text(host["if"]), as_text(step["if"])) if step.get("if") else host["if"]

@@ -26,7 +26,7 @@ class Planning(NamedTuple):
 def planning_pipeline(
     top: Map, like: Map, notify: Sequence[Any], plugin: str, config: str | None, as_json: bool
 ) -> Planning:
-    """`top` is the old pipeline's top level, and `like` its step that ran git to choose steps, if it had one."""
+    """Write the pipeline. `top` is the old one's top level, and `like` its step that chose steps, if it had one."""
     env, notes = _shared_env(top)
     where = {name: holder[name] for holder in (top, like) for name in _WHERE if holder.get(name)}
     if "image" in where:
@@ -42,11 +42,11 @@ def planning_pipeline(
     if as_json:
         return Planning(json.dumps(pipeline, indent=2, ensure_ascii=False) + "\n", notes)
     why = "# The step file has this env too. Here it reaches the steps that other steps upload.\n"
-    return Planning(why * bool(env) + yaml_text(pipeline), notes)
+    return Planning((why if env else "") + yaml_text(pipeline), notes)
 
 
 def _shared_env(top: Map) -> tuple[dict[str, Any], list[Note]]:
-    """The step file's `env` is expanded after this one, so only values that come out the same again can be in both."""
+    """Pick the variables for both files: those that come out the same when the step file expands them again."""
     env = top["env"] if isinstance(top.get("env"), dict) else {}
     shared, notes = dict[str, Any](), list[Note]()
     read: set[str] = set()

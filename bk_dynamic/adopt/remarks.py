@@ -4,18 +4,23 @@ import re
 from collections.abc import Iterator, Sequence
 
 from bk_dynamic.adopt.source import Note, Source, SourceStep, key_of, label_of
-from bk_dynamic.model.documents import dig, flatten, place_of
+from bk_dynamic.model.documents import flatten, place_of
 from bk_dynamic.model.findings import Findings, Place
 from bk_dynamic.model.inputs import Tree
 from bk_dynamic.model.scalars import as_text
 from bk_dynamic.model.text import some
 from bk_dynamic.syntax.globs import is_glob
 
-_DEPLOY = re.compile(r"(?<![a-z])(deploy|publish|release|promote|rollout)(?![a-z])|terraform apply", re.IGNORECASE)
+_DEPLOY = re.compile(
+    r"(?<![a-z])((re)?deploy(s|ing|ment)?|publish(ing)?|releas(e|ing)|promot(e|ion)|roll[ -]?out|ship|shipit)(?![a-z])"
+    r"|terraform[ _-]apply",
+    re.IGNORECASE,
+)
+_NOT_WORK = ("block", "input", "wait", "waiter", "manual")
 
 
 def remarks(steps: Source, tree: Tree, findings: Findings) -> Iterator[Note]:
-    """What cannot be carried over goes to the findings."""
+    """Note what will differ for these steps. What cannot be carried over goes to the findings."""
     every = list(steps.steps())
     for step in every:
         yield from _patterns(step, tree, findings)
@@ -30,7 +35,7 @@ def remarks(steps: Source, tree: Tree, findings: Findings) -> Iterator[Note]:
 
 
 def without_a_queue(steps: Source) -> Iterator[Note]:
-    """For a planning step that has no `agents`."""
+    """Note that a planning step without `agents` may find none."""
     commands = [step for step in steps.steps() if step.commands]
     if commands and all(step.raw.get("agents") for step in commands):
         text = "every step names its agents; unless the default queue has some, give the planning step `agents` too"
@@ -49,12 +54,17 @@ def _patterns(step: SourceStep, tree: Tree, findings: Findings) -> Iterator[Note
 
 
 def _deploys(steps: Sequence[SourceStep]) -> Iterator[Note]:
-    """Only steps with paths, since `deploys` changes nothing for a step that always runs."""
+    """Ask about each step or group whose name looks like a deploy's. In a step with paths, so may its commands."""
     for step in steps:
-        has_paths = any(dig(holder, "if_changed") is not None for holder in (step.raw, step.group))
-        words = " ".join([label_of(step.raw), key_of(step.raw), as_text(step.raw.get("trigger")), step.commands])
-        if has_paths and "steps" not in step.raw and "deploys" not in step.raw and _DEPLOY.search(words):
-            fix = "if it is one, add `deploys: true`, so that an edited definition or unknown changes do not start it"
+        holders = (step.raw, step.group or {})
+        if any("deploys" in holder for holder in holders) or not step.raw.keys().isdisjoint(_NOT_WORK):
+            continue
+        texts = [key_of(step.raw), *(as_text(step.raw.get(name)) for name in ("label", "name", "group", "trigger"))]
+        if any(holder.get("if_changed") is not None for holder in holders):
+            texts.append(step.commands)
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", " ".join(texts))  # As in DeployProd.
+        if _DEPLOY.search(words):
+            fix = "if it is one, add `deploys: true`, so that it is never reused and only its own paths start it"
             yield Note(step.place, f'"{label_of(step.raw)}" looks like a deploy; {fix}')
 
 

@@ -46,7 +46,7 @@ class Source(NamedTuple):
         return self.documents[0] if isinstance(self.documents[0], Map) else Map(self.path)
 
     def steps(self) -> Iterator[SourceStep]:
-        """Groups too, each before its own steps."""
+        """Walk over all steps and groups, each group before its own steps."""
         for number, document in enumerate(self.documents):
             if isinstance(document, Map):
                 yield from _steps(document.get("steps"), (number, "steps"), None, False)
@@ -55,7 +55,7 @@ class Source(NamedTuple):
 
 
 def read_source(path: str, data: bytes) -> Source:
-    """Raises MistakesError."""
+    """Parse a pipeline. Raises MistakesError."""
     findings = Findings()
     documents = read_documents(data, path, findings)
     if documents == []:

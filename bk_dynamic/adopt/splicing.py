@@ -39,7 +39,7 @@ class Splicer:
         self._text, self._documents = text, read_spans(text)
 
     def slot(self, route: Route) -> Slot | None:
-        """None if other text shares the step or a part of it, through an anchor."""
+        """Find a step's text. None if other text shares the step or a part of it, through an anchor."""
         holder = span = Span("list", 0, 0, 0, items=self._documents)
         for part in route:
             fields = {key.text: value for key, value in span.pairs()}
@@ -77,7 +77,7 @@ class Splicer:
         return self._text.count("\n", 0, offset) + 1
 
     def _comments(self, slot: Slot, steps: Sequence[NewStep]) -> list[list[str]]:
-        """For each new step, those that stood above or within what it is made from."""
+        """Give each new step the comments that stood above or within what it is made from."""
         masked = list(self._text[slot.start : slot.end])
         for scalar in (span for span in slot.span.walk() if span.kind == "scalar"):
             start = self._text.find("\n", scalar.start) if scalar.quote in ("|", ">") else scalar.start
@@ -101,6 +101,6 @@ def _written(step: NewStep, comments: Sequence[str], slot: Slot, is_last: bool) 
     if slot.flow:
         newline = f"\n{slot.indent}"
         text = newline.join([*comments, json.dumps(step.fields, ensure_ascii=False)])
-        return f"{newline * bool(comments)}{text}{'' if is_last else f',{newline}'}"
+        return (newline if comments else "") + text + ("" if is_last else f",{newline}")
     text = "\n".join([*comments, yaml_text([step.fields])])
-    return textwrap.indent(text, slot.indent, lambda line: line != "\n") + "\n" * (not is_last)
+    return textwrap.indent(text, slot.indent, lambda line: line != "\n") + ("" if is_last else "\n")

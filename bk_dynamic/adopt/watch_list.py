@@ -28,7 +28,7 @@ class _Paths(NamedTuple):
 
 
 def watched_steps(watches: Any, reader: WatchSteps, taken: Collection[str], all_keyed: bool) -> Watched:
-    """A step without a key gets one that is not `taken`, if `all_keyed` or if a default has to name it."""
+    """Convert the list. A step without a key gets one that is not `taken`, if `all_keyed` or a default names it."""
     if not isinstance(watches, Seq) or not all(isinstance(watch, Map) for watch in watches):
         raise CannotConvertError("its `watch` is not a list of mappings")
     notes: list[Note] = []
@@ -58,7 +58,7 @@ def watched_steps(watches: Any, reader: WatchSteps, taken: Collection[str], all_
 
 
 def _default_config(watch: Map) -> Any:
-    """It may stand beside `default`, under it, or be its value."""
+    """Find the default's `config`, which may stand beside `default`, under it, or be its value."""
     default = watch["default"]
     inner = default.get("config", default) if isinstance(default, dict) else None
     return watch.get("config") or inner or None
@@ -77,7 +77,7 @@ def _globs(watch: Map, name: str, notes: list[Note]) -> list[str]:
 
 
 def _selected(step: Fields, selection: Fields) -> Fields:
-    """With the selection above a group's steps, where a reader looks for it."""
+    """Add the fields of `selection`. They go above a group's steps, where a reader looks for them."""
     inner = {"steps": step["steps"]} if "steps" in step else {}
     return {name: value for name, value in step.items() if name != "steps"} | selection | inner
 

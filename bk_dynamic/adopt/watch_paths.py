@@ -7,7 +7,7 @@ _WHOLE_FOLDERS = r"(?:(?<=[/{,])|^)\*\*(?=[/},]|$)"
 
 
 def as_glob(path: str) -> str | None:
-    """None if it matches no path as git prints them."""
+    """Translate a path. None if it matches no path as git prints them."""
     if path.startswith(("./", "../", "/")) or ("*" in path and path.endswith("/")):
         return None
     if "*" in path:
@@ -18,7 +18,7 @@ def as_glob(path: str) -> str | None:
 
 
 def _translated(match: re.Match[str]) -> str:
-    """The plugin's `**` crosses folders only where it stands alone, and its classes have ranges and `!`."""
+    """Translate one token. The plugin's `**` crosses folders only when alone, and its classes have ranges and `!`."""
     if match[1]:
         members = re.sub(r"(\w)-(\w)", _spelt_out, match[1][1:-1])
         return f"[{re.sub('^!', '^', members)}]"

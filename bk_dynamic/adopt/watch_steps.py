@@ -31,7 +31,7 @@ class WatchSteps:
         self.notes: list[Note] = []
 
     def once(self, value: Any) -> Any:
-        """The agent interpolated these values at two uploads, and will now do so at one."""
+        """Undo one level of `$$`: the agent interpolated these values at two uploads, and will now do so at one."""
         return map_text(value, _unescaped if self._interpolates else str)
 
     def of(self, config: Any) -> list[Fields]:
@@ -64,7 +64,7 @@ class WatchSteps:
         return _without(step, "env", "build") | ({"env": env} if env else {})
 
     def _trigger(self, step: Fields, nested: bool) -> Fields:
-        """Unlike Buildkite, the plugin starts the other pipeline at this build's commit, except from a group."""
+        """Spell out a trigger's `build`. Unlike Buildkite, the plugin gives it this commit, except from a group."""
         own = step.get("build") or {}
         if not isinstance(own, dict) or not isinstance(own.get("meta_data") or {}, dict):
             raise CannotConvertError(f'the `build` of "{label_of(step)}" is not a mapping')
@@ -84,7 +84,7 @@ def _unescaped(text: str) -> str:
 
 
 def _variables(env: Any) -> dict[str, str]:
-    """A list of NAME=value, or a mapping. A name without a value takes the job's."""
+    """Read a list of NAME=value, or a mapping. A name without a value takes the job's."""
     if isinstance(env, dict):
         return {name: f"${{{name}}}" if value is None else as_text(value) for name, value in env.items()}
     parts = (map(str.strip, as_text(item).partition("=")) for item in as_list(env))

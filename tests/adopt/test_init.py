@@ -1,9 +1,10 @@
 import json
+import os
 
 import pytest
 import yaml
 
-from tests.support.repo import CONFIG, STEPS, step
+from tests.support.repo import CONFIG, ROOT, STEPS, step
 
 PIPELINE = ".buildkite/pipeline.yml"
 
@@ -114,6 +115,9 @@ def test_outside_keys_and_a_large_matrix_go_into_the_config(repo):
     ("steps", "said"),
     [
         ([step("deploy-api", if_changed="api/**")], "`deploys: true`"),
+        ([step("a", label=":rocket: DeployProd")], "`deploys: true`"),
+        ([step("prod_deployment")], "`deploys: true`"),
+        ([{"group": "Release", "steps": [step("a")]}], '"Release" looks like a deploy'),
         ([step("a", if_changed="api/")], 'write "api/**"'),
         ([step("a", if_changed="a/**"), step("b", command="buildkite-agent pipeline upload b.yml")], "depend on a"),
         ([step("a", agents={"queue": "own"})], "give the planning step `agents`"),
@@ -127,3 +131,84 @@ def test_notes(repo, steps, said):
 def test_a_plain_pipeline_needs_no_note(repo):
     source = "common:\n- retries: &again {automatic: true}\nsteps:\n- {command: deploy, retry: *again}\n"
     assert "note:" not in adopted(repo, source)
+
+
+def test_neither_a_button_nor_a_marked_deploy_is_asked_about(repo):
+    steps = [{"block": "Go", "key": "deploy-gate"}, {"group": "g", "deploys": True, "steps": [step("deploy")]}]
+    assert "note:" not in adopted(repo, [*steps, step("relationship")])
+
+
+def test_it_ends_by_pointing_to_the_draft(repo):
+    assert adopted(repo, [step("a")]).endswith("bk-dynamic lint --fix --draft\n")
+
+
+def contents(repo):
+    return {path: path.read_bytes() for path in (repo.path / ".buildkite").rglob("*") if path.is_file()}
+
+
+class TestRunningItAgain:
+    @pytest.mark.parametrize("options", [[], ["--write"]])
+    def test_follows_the_pipeline(self, repo, options):
+        repo.write({PIPELINE: [step("a")]}).run("init")
+        assert repo.write({PIPELINE: [step("b", if_changed="**")]}).run("init", *options).status == 0
+        assert "key: b" in (repo.path / STEPS).read_text()
+        assert "if_changed_as" in (repo.path / CONFIG).read_text()
+
+    def test_after_write_follows_the_copy(self, repo):
+        adopted(repo, [step("a")])
+        assert repo.write({f"{PIPELINE}.orig": [step("b")]}).run("init").status == 0
+        assert repo.run("init", "--write", "--plugin=acme/bk-dynamic#v9").status == 0
+        assert planning(repo)["steps"][0]["plugins"] == [{"acme/bk-dynamic#v9": {}}]
+        assert repo.plan(["x"]).running == {"b"}
+        assert yaml.safe_load((repo.path / f"{PIPELINE}.orig").read_text()) == [step("b")]
+
+    def test_in_an_empty_repository_and_with_other_line_ends(self, repo):
+        repo.run("init", "--write")
+        repo.write({CONFIG: (repo.path / CONFIG).read_bytes().replace(b"\n", b"\r\n")})
+        assert repo.run("init", "--write", "--plugin=acme/bk-dynamic").status == 0
+
+    @pytest.mark.parametrize("edited", [CONFIG, STEPS, PIPELINE])
+    def test_replaces_nothing_once_a_file_is_edited(self, repo, edited):
+        adopted(repo, [step("a")])
+        before = contents(repo.write({edited: (repo.path / edited).read_text() + "# Mine.\n"}))
+        assert repo.run("init", "--write", "--plugin=acme/bk-dynamic").err.startswith(f"{edited} already exists")
+        assert contents(repo) == before
+
+    def test_keeps_steps_that_the_pipeline_no_longer_has(self, repo):
+        printed = repo.write({PIPELINE: [step("a")]}).run("init").out
+        before = contents(repo.write({PIPELINE: printed}))
+        assert "holds its steps" in repo.run("init").err
+        assert contents(repo) == before
+
+
+class TestVendoring:
+    FOLDER = ".buildkite/plugins/bk-dynamic"
+
+    def test_git_gets_the_whole_plugin_whatever_the_repository_ignores(self, repo):
+        repo.write({PIPELINE: [step("a")], ".gitignore": "store/\n*.txt\n"}).run("init", "--vendor", "--write")
+        repo.write({f"{self.FOLDER}/hooks/__pycache__/a.pyc": ""}).commit()
+        assert planning(repo)["steps"][0]["plugins"] == [{f"./{self.FOLDER}": {}}]
+        tracked = {name.removeprefix(f"{self.FOLDER}/") for name in repo.git("ls-files", self.FOLDER).split()}
+        hooks = {f"hooks/{path.name}" for path in (ROOT / "hooks").iterdir() if path.is_file()}
+        assert {name for name in tracked if name.startswith("hooks/")} == hooks
+        assert {"plugin.yml", "LICENSE", "bk_dynamic/store/store.py", "bk_dynamic/render/page.css"} <= tracked
+        assert os.access(repo.path / self.FOLDER / "hooks/pre-command", os.X_OK)
+        assert repo.json("audit")["tests"] == []
+
+    def test_in_a_project_that_has_moved_on_only_the_copy_is_renewed(self, repo, monkeypatch):
+        repo.write({PIPELINE: [step("a")]}).run("init", "--vendor", "--write")
+        repo.write({STEPS: [step("mine")]})
+        monkeypatch.setattr("bk_dynamic.__version__", "99.0")
+        assert repo.run("init", "--vendor").status == 0
+        assert "99.0" in (repo.path / self.FOLDER / "VENDORED").read_text()
+        assert repo.plan(["x"]).running == {"mine"}
+
+    def test_an_edited_copy_stays(self, repo):
+        repo.run("init", "--vendor")
+        before = contents(repo.write({f"{self.FOLDER}/hooks/environment": "mine"}))
+        assert "is not as init left it" in repo.run("init", "--vendor").err
+        assert contents(repo) == before
+
+    def test_a_pipeline_with_a_mistake_gets_no_copy(self, repo):
+        assert repo.write({PIPELINE: "steps: ["}).run("init", "--vendor").status == 1
+        assert not (repo.path / self.FOLDER).exists()

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import yaml
@@ -124,6 +125,7 @@ def test_comments_move_with_their_steps(repo):
     ("steps", "why"),
     [
         ([diff(API, diff="./since-last-release.sh")], "its own `diff`"),
+        ([diff(API, diff="git diff --name-only $LAST_RELEASE...HEAD")], "its own `diff`"),
         ([diff(API | {"regex_paths": True})], "regex_paths"),
         ([diff(API, API | {"skip_path": "api/docs/"})], "two watches"),
         ([diff(API | {"path": "$DIR/"})], "has a variable"),
@@ -142,3 +144,18 @@ def test_a_mistake_has_its_line_in_the_source(repo):
     lines += ["      - {path: b/, config: {command: b, key: a b}}", "- {command: c, key: c d}", ""]
     said = repo.write({PIPELINE: "\n".join(lines)}).run("init").err
     assert [line.split(": ")[0] for line in said.split("\n")] == [f"{PIPELINE}:5", f"{PIPELINE}:6"]
+
+
+@pytest.mark.parametrize(
+    ("base", "variable"),
+    [
+        ("origin/${BASE}", "BASE"),
+        ('"origin/$$BASE_BRANCH"', "BASE_BRANCH"),
+        ("origin/${BASE:-release/1.x}", "BASE"),
+        ("origin/${BUILDKITE_PULL_REQUEST_BASE_BRANCH:-${BUILDKITE_PIPELINE_DEFAULT_BRANCH}}", None),
+    ],
+)
+def test_a_diff_since_a_branch_in_a_variable_is_converted(repo, base, variable):
+    said = adopted(repo, [diff(API, diff=f"git diff --name-only {base}...HEAD")])
+    assert repo.plan(["api/a"]).running == {"api"}
+    assert re.findall(r"BUILDKITE_GIT_DIFF_BASE: origin/\$\{(\w+)", said) == ([variable] if variable else [])

@@ -118,7 +118,9 @@ def test_under_the_real_agent(repo, server, real_agent, tmp_path, kind, sound):
         plugin = Repo(copy_of_plugin(tmp_path / "renamed"))
         name = f"file://{plugin.path}#{plugin.commit()}"
     else:
-        name = f"./{copy_of_plugin(repo.path / 'ci/plan').relative_to(repo.path)}"
+        repo.write({".gitignore": "store/\n*.txt\n"}).run("init", "--vendor", "--write")
+        pipeline = yaml.safe_load((repo.path / ".buildkite/pipeline.yml").read_text())
+        (name,) = pipeline["steps"][0]["plugins"][0]
     steps = [
         step("a", ["src/"], command="pytest", automatic_shard=True),
         step("b", ["b/"], depends_on=[] if sound else "gone"),
@@ -207,4 +209,16 @@ def test_installed_outside_the_checkout(demo, tmp_path, kind):
     result = demo.spawn(
         "simulate", "--diff=Dockerfile", "--format=html", command=[tmp_path / "site/bin/bk-dynamic"], env=env
     )
-    assert (where.out.startswith(str(tmp_path)), result.status, "3 shards" in result.out) == (True, 0, True)
+    assert where.out.startswith(str(tmp_path))
+    assert "3 shards" in result.out, result
+    assert demo.spawn("init", "--vendor", command=[tmp_path / "site/bin/bk-dynamic"], env=env).status == 0
+    vendored = demo.path / ".buildkite/plugins/bk-dynamic"
+    assert (vendored / "hooks/pre-command").read_bytes() == HOOK.read_bytes()
+    assert (
+        demo.spawn(
+            "--version",
+            command=[sys.executable, vendored / "hooks/launch.py"],
+            env={"BK_DYNAMIC_CACHE": str(tmp_path / "cache")},
+        ).status
+        == 0
+    )
