@@ -57,7 +57,7 @@ def adopt(source: Source, pipeline_file: str, workspace: Workspace, steps_file: 
     settings = Settings(steps_file, any(step.raw.get("if_changed") is not None for step in steps.steps()))
     any_outside_key = starter_config(settings._replace(outside_keys=["*"]))
     files = {pipeline_file: "", steps_file: text, workspace.config: any_outside_key}
-    trial = try_out(workspace.git, files, workspace.config)
+    trial = try_out(workspace.tree, files, workspace.config)
     notes = [*rewritten.notes, *remarks(steps, workspace.tree, findings), *_outside(steps, trial.outside_keys)]
     if not (source.top.get("agents") or rewritten.first_replaced.get("agents")):
         notes += without_a_queue(steps)

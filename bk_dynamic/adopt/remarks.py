@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from bk_dynamic.adopt.source import Note, Source, SourceStep, key_of, label_of
-from bk_dynamic.model.documents import flatten, place_of
+from bk_dynamic.model.documents import Map, flatten, place_of
 from bk_dynamic.model.findings import Findings, Place
 from bk_dynamic.model.inputs import Tree
 from bk_dynamic.model.scalars import as_text
@@ -56,7 +56,7 @@ def _patterns(step: SourceStep, tree: Tree, findings: Findings) -> Iterator[Note
 def _deploys(steps: Sequence[SourceStep]) -> Iterator[Note]:
     """Ask about each step or group whose name looks like a deploy's. In a step with paths, so may its commands."""
     for step in steps:
-        holders = (step.raw, step.group or {})
+        holders = (step.raw, step.group or Map())
         if any("deploys" in holder for holder in holders) or not step.raw.keys().isdisjoint(_NOT_WORK):
             continue
         texts = [key_of(step.raw), *(as_text(step.raw.get(name)) for name in ("label", "name", "group", "trigger"))]

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from bk_dynamic.checks.all_lanes import AllLanes
-from bk_dynamic.external.git import Git
+from bk_dynamic.gather.overlay import with_files
 from bk_dynamic.gather.project import load_project
-from bk_dynamic.gather.trees import WorkTree
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import Finding, Findings
+from bk_dynamic.model.inputs import Tree
 from bk_dynamic.model.steps import count_jobs
 
 
@@ -18,17 +18,8 @@ class Trial(NamedTuple):
     largest_matrix: int
 
 
-class _TreeWith(WorkTree):
-    def __init__(self, git: Git, files: Mapping[str, str]) -> None:
-        super().__init__(git)
-        self._new = files
-
-    def read(self, path: str) -> bytes | None:
-        return self._new[path].encode() if path in self._new else super().read(path)
-
-
-def try_out(git: Git, files: Mapping[str, str], config: str) -> Trial:
-    project = load_project(_TreeWith(git, files), config)
+def try_out(tree: Tree, files: Mapping[str, str], config: str) -> Trial:
+    project = load_project(with_files(tree, {path: text.encode() for path, text in files.items()}), config)
     findings = Findings(project.findings)
     _, graph = AllLanes(project, Build({"BUILDKITE_BRANCH": "any"}), findings).graphs[0]
     outside = dict.fromkeys(key for step in graph.steps for key in graph.links[step].outside)

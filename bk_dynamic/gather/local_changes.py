@@ -53,6 +53,10 @@ def project_and_changes(workspace: Workspace, spec: str | None) -> tuple[Project
     if isinstance(found, Changes):
         raise UserError(found.how)
     project = _project_at(workspace, found.head)
+    if project.tree is workspace.tree and found.head not in (None, git.commit("HEAD")):
+        from bk_dynamic.gather.overlay import with_todays_config
+
+        project = with_todays_config(CommitTree(git, str(found.head)), project)  # Today's tests are not the range's.
     return project, compare(git, found.bases, found.head, found.how, project)
 
 

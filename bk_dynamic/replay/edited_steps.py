@@ -1,13 +1,13 @@
 """Which of today's steps a past commit redefined. A real build runs those, and not all that use the edited file."""
 
 from collections.abc import Mapping
-from typing import Any, cast
 
 from bk_dynamic.external.git import Git
 from bk_dynamic.external.processes import ProcessError
+from bk_dynamic.gather.overlay import with_files
 from bk_dynamic.gather.project import load_project
 from bk_dynamic.model.findings import Findings, UserError
-from bk_dynamic.model.inputs import Commit, Inputs, Tree, TreeEntry
+from bk_dynamic.model.inputs import Commit, Inputs, TreeEntry
 from bk_dynamic.model.plan import Reason
 from bk_dynamic.model.stages import Resolved
 from bk_dynamic.model.steps import Step
@@ -52,7 +52,7 @@ class EditedSteps:
             old = {today.sources[path]: self._content(entry) for path, entry in entries.items()}
             # A step file cannot change the steps of another, which therefore need not be read again.
             unread = dict.fromkeys(self._step_files if self._step_files.issuperset(old) else (), b"")
-            project = load_project(cast(Tree, _WithOldFiles(today.tree, {**unread, **old})), today.written.file)
+            project = load_project(with_files(today.tree, {**unread, **old}), today.written.file)
         except (ProcessError, UserError):
             return {}
         definitions, steps = Definitions(project, self._build, Findings()), {}
@@ -66,16 +66,3 @@ class EditedSteps:
     def _content(self, entry: TreeEntry) -> bytes | None:
         is_absent = int(entry.mode) == 0
         return None if is_absent else next(self._git.blobs([entry.object]))
-
-
-class _WithOldFiles:
-    """A tree in which some files have other contents."""
-
-    def __init__(self, tree: Tree, contents: Mapping[str, bytes | None]) -> None:
-        self._tree, self._contents = tree, contents
-
-    def read(self, path: str) -> bytes | None:
-        return self._contents[path] if path in self._contents else self._tree.read(path)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._tree, name)

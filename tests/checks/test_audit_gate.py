@@ -1,10 +1,12 @@
 """The audit beside commands that cannot be read, and tests that are skipped."""
 
+import json
+
 import pytest
 import yaml
 
 from tests.checks.test_audit import TEST, audited, marked, verdicts
-from tests.support.repo import CONFIG, step
+from tests.support.repo import CONFIG, STEPS, step
 
 UNREADABLE = [
     "$$RUNNER warm $$THING",
@@ -135,3 +137,28 @@ def test_an_unchanged_test_file_is_read_again_if_what_it_draws_on_has_changed(re
     repo.project([step("s", command="pytest -m gpu")]).write({"marks.py": "import pytest\nGPU = pytest.mark.gpu"})
     repo.commit({"tests/test_a.py": f"from marks import GPU\n@GPU\n{TEST}"})
     assert repo.write(change).json("audit", "--diff", status=1)["tests"][0]["lost_gating"]
+
+
+class TestWithAConfigThatIsNotCommitted:
+    KNOWN = step("known", command="pytest tests/test_a.py")
+
+    @pytest.fixture
+    def repo(self, repo):
+        repo.commit({"tests/test_a.py": TEST, "tests/test_old.py": TEST, STEPS: [self.KNOWN]})
+        return repo
+
+    def changed(self, repo, revisions, steps_file=STEPS):
+        repo.write({CONFIG: {"lanes": {"ready": steps_file}}})
+        tests = json.loads(repo.run("audit", "--diff", revisions, "--format", "json").out)["tests"]
+        return [test["id"].partition("::")[0] for test in tests]
+
+    @pytest.mark.parametrize("steps_file", [STEPS, "on-trial.yml"])
+    def test_an_old_orphan_is_not_new(self, repo, steps_file):
+        steps = [self.KNOWN, step("more", command="bash more.sh")]
+        repo.commit({"more.sh": "echo fine", "tests/test_new.py": TEST, STEPS: steps})
+        assert self.changed(repo.write({steps_file: steps}), "HEAD~1..HEAD", steps_file) == ["tests/test_new.py"]
+
+    def test_a_range_is_judged_by_its_own_steps_and_tests(self, repo):
+        repo.commit({STEPS: [step("none", command="true")]})
+        repo.commit({"tests/test_later.py": TEST, STEPS: [self.KNOWN]})
+        assert self.changed(repo, "HEAD~2..HEAD~1") == ["tests/test_a.py"]

@@ -24,7 +24,10 @@ def audit(
     paths: Sequence[str] = (),
     progress: Progress = iter,
 ) -> AuditReport:
-    """Raises MistakesError if the step files have errors, since the steps that run a test would then be a guess."""
+    """Find where each test runs or, with a base, what has changed about that.
+
+    Raises MistakesError if the step files have errors, since the steps that run a test would then be a guess.
+    """
     head.findings.raise_errors()
     known = set(head.findings)
     coverage = Coverage(head)
@@ -37,6 +40,11 @@ def audit(
         now |= _results(coverage, sorted(homes), iter)
     if not paths:
         check_routes(head.audit.routes, now, head)
+    if base and base.project.documents is head.project.documents:
+        # The base borrows today's steps. One that names a script or a folder of a later day leaves all else in doubt.
+        before |= {
+            name: (test, _without_doubt(outcomes)) for name, (test, outcomes) in before.items() if _is_orphan(now, name)
+        }
     gone: dict[tuple[str, ...], list[Test]] = {}  # So that a test keeps its past when its file is moved.
     for name, (test, _) in before.items():
         if name not in now and _is_still_written(test, head):
@@ -58,6 +66,14 @@ def audit(
     return AuditReport(tests, sorted(set(head.findings) - known), base is not None, unreadable_among(coverage.takers))
 
 
+def _is_orphan(results: Results, name: str) -> bool:
+    return name in results and any(outcome.verdict == ORPHAN for outcome in results[name][1])
+
+
+def _without_doubt(outcomes: list[Outcome]) -> list[Outcome]:
+    return [Outcome(unclaimed=True) if outcome.verdict == UNKNOWN else outcome for outcome in outcomes]
+
+
 def _files(coverage: Coverage, paths: Sequence[str]) -> list[str]:
     files, wanted = coverage.files(), [path.partition("::")[0] for path in paths]
     if wanted:
@@ -71,16 +87,16 @@ def _results(coverage: Coverage, files: Sequence[str], progress: Progress) -> di
 
 
 def _former_homes(before: Results, changed: Sequence[str], head: Survey) -> set[str]:
-    """Files that pytest's settings or the steps may no longer reach, but that held tests at the base or got them."""
+    """Find the files that held tests at the base or got them since, which no step or setting may reach any more."""
     homes, tree = {test.file for test, _ in before.values()}, head.project.tree
     homeless = {test.names for test, _ in before.values() if not tree.has(test.file)}
     new = [file for file in changed if homeless and file.endswith(".py") and file not in homes and tree.has(file)]
-    takers = {file for file in new if any(test.names in homeless for test in head.suite.tests(file))}
-    return set(filter(tree.has, homes)) | takers
+    new_homes = {file for file in new if any(test.names in homeless for test in head.suite.tests(file))}
+    return set(filter(tree.has, homes)) | new_homes
 
 
 def _is_still_written(test: Test, head: Survey) -> bool:
-    """As when its class gains an `__init__`: it is there to read, but pytest passes it by."""
+    """Whether a test that pytest passes by is still in its file, as when its class gains an `__init__`."""
     scope = head.suite.modules.scope(test.file) if test.names and head.project.tree.has(test.file) else None
     for name in test.names:
         node = scope.names.get(name) if scope else None
@@ -98,7 +114,7 @@ def _asked_for(test: str, paths: Sequence[str]) -> bool:
 
 
 def _folded(test: Test, outcomes: list[Outcome], past: tuple[Test, list[Outcome]] | None) -> Iterator[Audited]:
-    """One line for the function if all its cases fare alike, now and before."""
+    """Give one line for the function if all its cases fare alike, now and before; else one for each case."""
     earlier: list[Outcome | None] = [None] * len(outcomes)
     if past:
         by_case = {past[0].case_id(index).removeprefix(past[0].id): outcome for index, outcome in enumerate(past[1])}
