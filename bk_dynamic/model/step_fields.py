@@ -39,6 +39,20 @@ def _dependencies(value: Any) -> Any:
     return [item if isinstance(item, dict) else {"step": item} for item in as_list(value)]
 
 
+class ListedEnv(dict[str, Any]):
+    """A step's `env` that is written as a list, which the agent takes too. Unless we add to it, it is uploaded so."""
+
+    def __init__(self, written: list[Any]) -> None:
+        self.written = written
+        for item in written:
+            name, equals, value = str(item).partition("=")
+            self.update(item if isinstance(item, dict) else {name: value} if equals else {})
+
+
+def _env(value: Any) -> Any:
+    return ListedEnv(value) if isinstance(value, list) else value
+
+
 def _if_changed(value: Any) -> Any:
     return {"include": value} if isinstance(value, str | list) else value
 
@@ -70,7 +84,7 @@ class StepFields(Section):
     continue_on_failure: bool = False
     condition: Text | None = Field(default=None, alias="if")
     branches: Words | None = None
-    env: Env | None = None
+    env: Annotated[Env | None, BeforeValidator(_env)] = None
     if_changed: Annotated[IfChanged | None, BeforeValidator(_if_changed)] = None
     source_file_dependencies: Paths = None
     unless_changed: Paths = None

@@ -53,11 +53,15 @@ class Node(NamedTuple):
     operands: tuple[Any, ...] = ()
 
 
+def tokens_of(text: str) -> list[str]:
+    return [token for token in _TOKEN.findall(text[: limits.EXPRESSION_CHARACTERS]) if token]
+
+
 @cache
 def parse_condition(text: str) -> Node:
     if len(text) > limits.EXPRESSION_CHARACTERS:
         raise ConditionError(f"it is longer than {limits.EXPRESSION_CHARACTERS:,} characters; shorten it")
-    parser = _Parser([token for token in _TOKEN.findall(text) if token])
+    parser = _Parser(tokens_of(text))
     node = parser.choice()
     if parser.peek():
         hint = {"=": "==", "and": "&&", "&": "&&", "or": "||", "|": "||", "contains": "includes", "in": "includes"}

@@ -12,7 +12,7 @@ from bk_dynamic.model.inputs import Project
 from bk_dynamic.model.keys import is_valid_key
 from bk_dynamic.model.plan import GATE_KINDS, Group
 from bk_dynamic.model.scalars import as_text
-from bk_dynamic.model.step_fields import FIELD_ALIASES, FILE_DEFAULTS, OUR_FIELDS
+from bk_dynamic.model.step_fields import FIELD_ALIASES, FILE_DEFAULTS, OUR_FIELDS, ListedEnv
 from bk_dynamic.model.step_files import StepFile, Written
 from bk_dynamic.model.steps import Need, Step, Unless
 from bk_dynamic.stages.conditions import inline_env
@@ -147,11 +147,15 @@ class Resolver:
         under = overlay(self._defaults, preset.body) if self._defaults else preset.body
         if not own.keys().isdisjoint(FIELD_ALIASES):
             own = self._without_aliases(own, under, written)
-        body = overlay({name: value for name, value in under.items() if value is not None}, self.body(own, written.raw))
+        own = self.body(own, written.raw)
+        if isinstance(own.get("env"), list):
+            own = own | {"env": ListedEnv(own["env"])}
+        body = overlay({name: value for name, value in under.items() if value is not None}, own)
         if "cache" in self._defaults and body.get("cache"):
             body["cache"] = joined_caches(self._defaults["cache"], body["cache"])
         env = body.pop("env", None)
-        if env := variables.env | (env if isinstance(env, dict) else {}):
+        is_kept_as_written = isinstance(env, ListedEnv) and not variables.env
+        if is_kept_as_written or (env := variables.env | (env if isinstance(env, dict) else {})):
             body["env"] = env
         folder = variables.text(written.fields.working_dir, place) if written.fields.working_dir else preset.working_dir
         needs = self.needs(hardware.fields.get("depends_on"), written.raw)
