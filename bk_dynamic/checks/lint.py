@@ -33,7 +33,7 @@ RULE_NAMES = frozenset(
     "encoding excluded-path held-wait hidden-prefix limit missing-file nested-group never-split new-points "
     "no-hardware refused repeated-field repeated-key secret-in-env shard-files shard-flags uncovered-conftest "
     "uncovered-file uncovered-import uncovered-key uncovered-target unknown-base unknown-device unknown-field "
-    "unknown-key unknown-mirror unmatched-name unsupported unsupported-glob unused-key".split()
+    "unknown-key unknown-mirror unmatched-name unreadable-package unsupported unsupported-glob unused-key".split()
 )
 _RULES = (
     together,

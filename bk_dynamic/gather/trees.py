@@ -12,6 +12,8 @@ from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.folders import files_below, folders_up
 from bk_dynamic.model.inputs import LINK_MODE, SUBMODULE_MODE, TreeEntry
 
+_PACKAGE_FILES = (".go", "go.mod", "package.json")  # Their readers follow imports all over the repository.
+
 
 class _WithLinks(ABC):
     _git: Git
@@ -20,6 +22,14 @@ class _WithLinks(ABC):
     @abstractmethod
     def _special(self) -> dict[str, TreeEntry]:
         """At least the links and submodules."""
+
+    def at(self, commit: str) -> "CommitTree":
+        return CommitTree(self._git, commit, self._contents)
+
+    @cached_property
+    def _contents(self) -> dict[str, bytes]:
+        """The objects that were read from git, by their ids."""
+        return {}
 
     @cached_property
     def links(self) -> dict[str, str]:
@@ -105,9 +115,9 @@ class WorkTree(_WithLinks):
 
 
 class CommitTree(_WithLinks):
-    def __init__(self, git: Git, commit: str) -> None:
+    def __init__(self, git: Git, commit: str, contents: dict[str, bytes] | None = None) -> None:
         self._git, self._commit = git, commit
-        self._contents: dict[str, bytes] = {}
+        self._contents = {} if contents is None else contents
 
     def read(self, path: str) -> bytes | None:
         path = self.link_target(path)
@@ -125,7 +135,7 @@ class CommitTree(_WithLinks):
         return files_below(self.tracked, folder)
 
     def link_target(self, path: str) -> str:
-        for _ in range(8):  # Links may lead to one another without end.
+        for _ in range(8 if self.links else 0):  # Links may lead to one another without end.
             if link := next((above for above in folders_up(path) if above in self.links), None):
                 path = posixpath.normpath(self.links[link] + path[len(link) :])
         return path
@@ -150,6 +160,8 @@ class CommitTree(_WithLinks):
         """Whoever reads one step file or test reads its neighbours next, so one call to git brings them too."""
         ending = posixpath.splitext(path)[1]
         near = self.files(path.partition("/")[0]) if "/" in path and ending in (".py", ".yml", ".yaml") else []
+        if path.endswith(_PACKAGE_FILES):
+            near, ending = self.tracked, ".go" if ending == ".go" else posixpath.basename(path)
         alike = [self.entries[file] for file in (path, *near) if file.endswith(ending)]
         names = list(
             dict.fromkeys(name for mode, name in alike if mode != SUBMODULE_MODE and name not in self._contents)

@@ -168,6 +168,9 @@ class Config(Section):
     run_all: Paths = Field(default=None, description="Paths that run the whole lane.")
     fallback: Paths = Field(default=None, description="Paths that run the whole lane if no other file selects a step.")
     skip_if_only: Paths = Field(default=None, description="A change of these paths alone runs nothing.")
+    unwatched: Literal["ignore", "run_all"] = Field(
+        default="ignore", description="run_all: a changed file that nothing watches runs the whole lane."
+    )
     default_branch_base: Literal["last_green", "parent"] = "last_green"
     tag_and_schedule_base: Literal["none", "branch"] = Field(
         default="none", description="none runs the whole lane; branch compares as a push to the build's branch would."

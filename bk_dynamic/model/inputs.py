@@ -41,6 +41,9 @@ class Tree(Protocol):
     def link_target(self, path: str) -> str:
         """The file behind a symbolic link, or the path itself."""
 
+    def at(self, commit: str) -> "Tree":
+        """The same repository at a commit. Nothing is read until it is asked for."""
+
     @property
     def tracked(self) -> list[str]:
         """The files that git knows."""

@@ -1,22 +1,31 @@
 """The entries of a list of paths."""
 
 import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from bk_dynamic.model.findings import Place
 
 _GLOB_SIGN = re.compile(r"[*?{\[\\]")
 
 
+PackageKind = Literal["go", "workspace"]
+PACKAGE_KINDS: tuple[PackageKind, ...] = ("go", "workspace")  # The entries that are written as a mapping.
+
+
 class FileRule(Protocol):
-    """Stands for files that no pattern can describe, such as those that a Go package needs."""
+    """Stands for files that no pattern can describe, such as those that a Go package needs.
 
-    def among(self, files: Sequence[str]) -> list[str]:
-        """The files that it stands for, in the given order."""
+    `index` is a FileIndex of the stages.
+    """
 
-    def explain(self, file: str) -> str:
+    def among(self, index: Any) -> list[str]:
+        """The files of the index that it stands for, sorted."""
+
+    def explain(self, file: str, index: Any) -> str:
         """Why it stands for a file, as the end of a sentence; or empty text."""
+
+    def faults(self) -> list[str]:
+        """What it could not read, so that it stands for every file."""
 
 
 class Entry(NamedTuple):

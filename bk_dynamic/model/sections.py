@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
 
 from bk_dynamic.model.documents import as_list
+from bk_dynamic.model.paths import PACKAGE_KINDS
 from bk_dynamic.model.scalars import as_text
 
 _NUMBERS = (int, float)
@@ -38,8 +39,8 @@ def _variable(value: Any) -> Any:
 
 
 def _entries(value: Any) -> Any:
-    if isinstance(value, dict):
-        raise ValueError("expected a path, a registry key or a list of them")
+    if isinstance(value, dict) and value.keys().isdisjoint(PACKAGE_KINDS):
+        raise ValueError("expected a path, a registry key, {go: ...}, {workspace: ...} or a list of them")
     return value
 
 
@@ -48,4 +49,4 @@ Text = Annotated[str, BeforeValidator(_text)]
 Words = Annotated[list[Text], BeforeValidator(as_list), WithJsonSchema(_STRING_OR_LIST)]
 Env = Annotated[dict[str, Annotated[Any, BeforeValidator(_variable)]], BeforeValidator(lambda value: value or {})]
 # Kept as written, so that every entry still has its line.
-Paths = Annotated[Any, BeforeValidator(_entries), WithJsonSchema(_STRING_OR_LIST)]
+Paths = Annotated[Any, BeforeValidator(_entries), WithJsonSchema({"type": ["string", "array", "object"]})]

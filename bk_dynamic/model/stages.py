@@ -1,6 +1,6 @@
 """The value that each stage of planning gives. `simulate --stage NAME` prints any of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from bk_dynamic.model.config import Rule
@@ -91,6 +91,7 @@ Decisions = Mapping[Step, Decision]
 class SelectedLane(NamedTuple):
     decisions: Decisions  # For the lane's own steps.
     only_ignorable: bool = False  # All changed files are in skip_if_only.
+    redefined: Collection[Step] = ()  # The steps that are new or edited, whatever their reason says.
 
 
 class Selected(NamedTuple):

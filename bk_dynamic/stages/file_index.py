@@ -1,21 +1,30 @@
 """Which of many files an entry matches, at a cost that grows with entries plus files, not with their product."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from bk_dynamic.model.folders import files_below, folders_up
+from bk_dynamic.model.inputs import Tree
 from bk_dynamic.model.paths import Entries, Entry
 from bk_dynamic.syntax.globs import SimpleGlob, parse_glob
 
 _LAST = chr(0x10FFFF)
 
 
+class Versions(NamedTuple):
+    """The repository around a change, for the entries that are read from its text."""
+
+    now: Tree | None = None  # None is the one that the project was read from.
+    before: Tree | None = None
+
+
 class Hit(NamedTuple):
     file: str
     entry: Entry
     alias: str = ""  # The name that matched, if the file has it only through a symbolic link.
+    explain: Callable[[], str] = str  # Gives the end of the sentence, such as a chain of imports.
 
     @property
     def trigger(self) -> str:
@@ -28,15 +37,21 @@ class Hit(NamedTuple):
         return f"{self.file}, linked as {self.alias}," if self.alias else self.file
 
     def __str__(self) -> str:
-        why = self.entry.rule.explain(self.alias or self.file) if self.entry.rule else ""
-        return f"{self.subject} matches {self.entry.describe()}{why}"
+        return f"{self.subject} matches {self.entry.describe()}{self.explain()}"
 
 
 class FileIndex:
-    def __init__(self, files: Iterable[str], aliases: Mapping[str, str] = {}, closed: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        files: Iterable[str],
+        aliases: Mapping[str, str] = {},
+        closed: Collection[str] = (),
+        versions: Versions | None = None,
+    ) -> None:
         """`aliases` are further names, each with its file. A `closed` file stands for a folder of unknown files."""
         self._all = {*files, *aliases}
-        self.aliases, self.closed = aliases, closed
+        self.aliases, self.closed, self.versions = aliases, closed, versions or Versions()
+        self.doubt_matches = True  # An entry whose packages cannot be read matches every file.
         self.files = sorted(self._all)
         self._matches: dict[Any, list[str]] = {}
         self._sets: dict[Any, set[str]] = {}
@@ -52,11 +67,11 @@ class FileIndex:
         gone = self.real(names)
         kept = {name for name in self._all if self.aliases.get(name, name) not in gone}
         aliases = {name: file for name, file in self.aliases.items() if name in kept}
-        return FileIndex(kept, aliases, kept.intersection(self.closed))
+        return FileIndex(kept, aliases, kept.intersection(self.closed), self.versions)
 
     def all_within(self, entries: Entries) -> bool:
         """Whether the entries are sure to match every file. To match a part of a closed folder is not enough."""
-        return len(self._plain.union(entries)) == len(self._all)
+        return len(self.certain.union(entries)) == len(self._all)
 
     def first(self, entries: Entries) -> Hit | None:
         for entry in entries:
@@ -65,12 +80,22 @@ class FileIndex:
         return None
 
     def hit(self, name: str, entry: Entry) -> Hit:
-        return Hit(self.aliases[name], entry, name) if name in self.aliases else Hit(name, entry)
+        hit = Hit(self.aliases[name], entry, name) if name in self.aliases else Hit(name, entry)
+        return hit._replace(explain=partial(entry.rule.explain, name, self)) if entry.rule else hit
 
-    @property
+    @cached_property
+    def undoubting(self) -> "FileIndex":
+        """The same files, of which an entry whose packages cannot be read matches only those known to be needed."""
+        if not self.doubt_matches:
+            return self
+        other = FileIndex((), self.aliases, self.closed, self.versions)
+        other._all, other.files, other.doubt_matches = self._all, self.files, False
+        return other
+
+    @cached_property
     def certain(self) -> "FileIndex":
-        """The index less what only may have changed, below a submodule or a link."""
-        return self._plain
+        """The index for a match that makes less run. It leaves out what may have changed below a submodule or link."""
+        return (FileIndex(self._all, versions=self.versions) if self.closed else self).undoubting
 
     def union(self, entries: Iterable[Entry]) -> set[str]:
         distinct = {id(files): files for files in map(self.matching, entries)}
@@ -92,10 +117,10 @@ class FileIndex:
     def _find(self, entry: Entry) -> list[str]:
         if entry.unless:
             files = self.matching(entry._replace(unless=()))
-            discounted = [self._plain._as_set(other) for other in entry.unless] if files else []
+            discounted = [self.certain._as_set(other) for other in entry.unless] if files else []
             return sorted(set(files).difference(*(set(files) & others for others in discounted)))
         if entry.rule:
-            return entry.rule.among(self.files)
+            return entry.rule.among(self)
         if entry.is_one_file:
             return [entry.pattern] if entry.pattern in self._all else self._closed_above(entry.pattern)
         if entry.glob:
@@ -112,10 +137,6 @@ class FileIndex:
 
     def _closed_above(self, path: str) -> list[str]:
         return [folder for folder in self.closed if path.startswith(f"{folder}/")]
-
-    @cached_property
-    def _plain(self) -> "FileIndex":
-        return FileIndex(self._all) if self.closed else self
 
     def _below(self, path: str) -> list[str]:
         if not path:

@@ -6,17 +6,21 @@ from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.folders import folders_up
 from bk_dynamic.model.inputs import Changes, Tree
 from bk_dynamic.model.limits import CHANGED_FILES
-from bk_dynamic.stages.file_index import FileIndex
+from bk_dynamic.stages.file_index import FileIndex, Versions
 
 
-def changed_index(changes: Changes, tree: Tree) -> FileIndex:
-    return index_of(changes.files or (), tree, changes.former_links)
+def changed_index(changes: Changes, tree: Tree, commit: str | None = None) -> FileIndex:
+    """The changed files. With `commit`, as in a replay, packages are read as they were at that commit."""
+    versions = Versions(tree.at(commit), None) if commit else Versions(None, changes.base_tree)
+    return index_of(changes.files or (), tree, changes.former_links, versions)
 
 
-def index_of(files: Collection[str], tree: Tree, former_links: Collection[str] = ()) -> FileIndex:
-    """A submodule that moves, or a link to a folder that is pointed elsewhere, may have changed anything below it."""
+def index_of(
+    files: Collection[str], tree: Tree, former_links: Collection[str] = (), versions: Versions | None = None
+) -> FileIndex:
+    """Indexes files. A submodule that moves, or a link that is pointed elsewhere, may have changed all below it."""
     if not files or not (tree.links or tree.submodules or former_links):
-        return FileIndex(files)
+        return FileIndex(files, versions=versions)
     given = set(files)
     special = given.intersection([*tree.links, *tree.submodules, *former_links])
     closed = {path for path in special if path not in tree.links or tree.read(path) is None}
@@ -30,7 +34,7 @@ def index_of(files: Collection[str], tree: Tree, former_links: Collection[str] =
                 closed.add(name)
         if len(aliases) > CHANGED_FILES:
             raise UserError(f"symbolic links give the files more than {CHANGED_FILES:,} names; remove some links")
-    return FileIndex(given, aliases, closed)
+    return FileIndex(given, aliases, closed, versions)
 
 
 class _Links:

@@ -9,6 +9,7 @@ from bk_dynamic.model.documents import flatten
 from bk_dynamic.model.findings import Finding, Place
 from bk_dynamic.model.paths import Entries, Entry
 from bk_dynamic.stages.file_index import FileIndex
+from bk_dynamic.stages.select.stage import unreadable_packages
 from bk_dynamic.stages.through_links import index_of
 from bk_dynamic.syntax.globs import foreign_syntax
 
@@ -22,7 +23,9 @@ def check(survey: Survey) -> dict[Finding, Removal]:
     narrowing = {*_with_exclusions(lanes.paths.skip_if_only)}
     narrowing.update(_with_exclusions(other for each in lists for entry in each for other in entry.unless))
     removals, moved = {}, MovedPaths(tree.tracked)
-    for entry in dict.fromkeys(entry for each in lists for entry in _with_exclusions(each)):
+    entries = dict.fromkeys(entry for each in lists for entry in _with_exclusions(each))
+    survey.findings.extend(unreadable_packages(entries))
+    for entry in (entry for entry in entries if not entry.rule):  # Those are errors if they match nothing.
         if (advice := foreign_syntax(entry.written)) and not (_is_a_real_name(entry, index) and index.matching(entry)):
             survey.findings.warn(entry.place, "unsupported-glob", f'"{entry.written}" {advice}', entry.written)
         elif not index.matching(entry):

@@ -2,16 +2,19 @@
 
 import posixpath
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bk_dynamic.model import limits
 from bk_dynamic.model.documents import flatten
 from bk_dynamic.model.findings import Findings, Place, suggest
 from bk_dynamic.model.inputs import Project
-from bk_dynamic.model.paths import Entries, Entry, without
+from bk_dynamic.model.paths import PACKAGE_KINDS, Entries, Entry, PackageKind, without
 from bk_dynamic.model.scalars import as_text
 from bk_dynamic.model.step_fields import IfChanged
 from bk_dynamic.syntax.globs import GlobError, is_glob, parse_glob
+
+if TYPE_CHECKING:
+    from bk_dynamic.stages.packages.entries import Packages
 
 
 class Listed(NamedTuple):
@@ -33,6 +36,7 @@ class Registry:
         self._resolved: dict[str, tuple[Entries, Entries]] = {}
         self._open: list[str] = []
         self._plain_paths: dict[str, str] = {}  # Many steps name the same ones, so each is read only once.
+        self._packages: dict[PackageKind, Packages] = {}
         self.used: set[str] = set()
         for key in project.registry:
             self._key(key)
@@ -49,6 +53,10 @@ class Registry:
 
     def if_changed(self, field: IfChanged, place: Place) -> Listed:
         """Reads the field. Its exclusions match whole paths, as for the agent; to widen them would skip steps."""
+        if any(isinstance(item, dict) for item, _ in flatten([field.include, field.exclude], place)):
+            message = "`if_changed` takes only globs; put {go: ...} or {workspace: ...} in source_file_dependencies"
+            self._findings.error(place, "bad-path", message)
+            return Listed()
         included = [self._path(as_text(text), at) for text, at in flatten(field.include, place)]
         excluded = _whole_paths([self._path(as_text(text), at) for text, at in flatten(field.exclude, place)])
         as_buildkite = self._project.config.if_changed_as == "buildkite"
@@ -62,7 +70,9 @@ class Registry:
         for item, at in flatten(value, place):
             if type(item) is str and item in self._plain_paths:
                 included.append(Entry(self._plain_paths[item], False, item, at))
-            elif isinstance(item, dict) or not (text := as_text(item).strip()).lstrip("!"):
+            elif isinstance(item, dict):
+                included += self._packages_in(item, at)
+            elif not (text := as_text(item).strip()).lstrip("!"):
                 self._findings.error(at, "bad-path", "expected a path or a registry key here; quote it if it is one")
             elif text[0] == "!":
                 excluded += self._entry(text[1:].strip(), at)[0]
@@ -78,6 +88,34 @@ class Registry:
     def registered(self) -> Iterator[Entry]:
         for included, excluded in self._resolved.values():
             yield from included + excluded
+
+    def packages(self, kind: PackageKind) -> "Packages":
+        if kind not in self._packages:
+            from bk_dynamic.stages.packages.entries import Packages
+
+            self._packages[kind] = Packages(kind, self._project.tree)
+        return self._packages[kind]
+
+    def _packages_in(self, item: dict[str, Any], place: Place) -> Iterator[Entry]:
+        """The entries for `{go: ...}` or `{workspace: ...}`, each with one pattern or a list of them."""
+        if not item or item.keys() - PACKAGE_KINDS:
+            hint = suggest(next(iter(item), ""), PACKAGE_KINDS, "quote it if it is a path")
+            message = f"expected a path, a registry key, {{go: ...}} or {{workspace: ...}} here{hint}"
+            self._findings.error(place, "bad-path", message)
+            return
+        for kind in (kind for kind in PACKAGE_KINDS if kind in item):
+            for value, at in list(flatten(item[kind], place)) or [("", place)]:
+                pattern = "" if isinstance(value, dict) else as_text(value).strip()
+                written = f"{{{kind}: {pattern}}}"
+                if not 0 < len(pattern) <= limits.GLOB_CHARACTERS:
+                    example = "./api/..." if kind == "go" else "packages/web"
+                    self._findings.error(
+                        at, "bad-path", f"`{kind}` needs a folder or a list of them, such as {example}"
+                    )
+                elif mistake := self.packages(kind).language.mistake(pattern):
+                    self._findings.error(at, "bad-path", f"{written} {mistake}")
+                else:
+                    yield Entry(written, True, written, at, rule=self.packages(kind).rule(pattern))
 
     def _entry(self, text: str, place: Place) -> tuple[Entries, Entries]:
         if text in self._project.registry and self._open[-1:] != [text]:

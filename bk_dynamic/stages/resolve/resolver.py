@@ -135,7 +135,7 @@ class Resolver:
 
     def _runner(self, written: Written, job: _Job) -> "Runner | None":
         text = "\n".join(job.commands) + (repr(job.body) if "automatic_shard" in written.raw else "")
-        if "{{" not in text or not re.search(r"\{\{ *(files|folders|shard)", text):
+        if "{{" not in text or not re.search(r"\{\{ *(files|folders|packages|shard)", text):
             return None
         from bk_dynamic.stages.resolve.runners import runner_of
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from bk_dynamic.model.documents import Map, Seq, flatten, place_of
 from bk_dynamic.model.findings import Findings, suggest
 from bk_dynamic.model.inputs import Project
-from bk_dynamic.model.paths import Entries
+from bk_dynamic.model.paths import PACKAGE_KINDS, Entries
 from bk_dynamic.stages.resolve.paths import Registry
 
 
@@ -18,7 +18,7 @@ def read_skip_if_only(project: Project, registry: Registry, findings: Findings) 
     place = project.place("skip_if_only")
     paths, skip_marks = Seq(*place), Entries()
     for item, at in flatten(project.config.skip_if_only, place):
-        if not isinstance(item, Map):
+        if not isinstance(item, Map) or item.keys() & PACKAGE_KINDS:
             paths.append(item)
             paths.lines.append(at.line)
             continue

@@ -9,8 +9,10 @@ from bk_dynamic.model.graph import LaneGraph
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.stages import Resolved, ResolvedLane, Triggered
 from bk_dynamic.model.step_files import StepFile
+from bk_dynamic.model.steps import Step
 from bk_dynamic.stages.own_files.finder import OwnFiles
 from bk_dynamic.stages.resolve.definitions import Definitions
+from bk_dynamic.stages.unwatched import with_unwatched
 
 
 class Sweeps(Protocol):
@@ -60,9 +62,19 @@ def resolve(inputs: Inputs, triggered: Triggered, make_sweeps: MakeSweeps | None
         message = f"{inputs.build.describe()} triggers no lane, so nothing runs; add a `when` rule if something should"
         findings.warn(project.place("lanes"), "no-lane", message)
     unused = frozenset(project.documents.keys() - definitions.drawn_on)
-    return Resolved(
-        lanes, definitions.paths, definitions.pipeline_keys, unused, tuple(findings), OwnFiles(project, inputs.build)
-    )
+    paths = definitions.paths
+    if project.config.unwatched == "run_all":
+        paths = with_unwatched(paths, project, inputs.build, lambda: _steps_of_all_lanes(inputs, lanes))
+    return Resolved(lanes, paths, definitions.pipeline_keys, unused, tuple(findings), OwnFiles(project, inputs.build))
+
+
+def _steps_of_all_lanes(inputs: Inputs, lanes: Mapping[str, ResolvedLane]) -> list[Step]:
+    """Mistakes in a lane that is not triggered do not stop this build, so they are dropped."""
+    graphs = [lane.graph for lane in lanes.values()]
+    if idle := [name for name in inputs.project.lane_files if name not in lanes]:
+        definitions = Definitions(inputs.project, inputs.build, Findings())
+        graphs += [definitions.graph(name, {}) for name in idle]
+    return [step for graph in graphs for step in graph.own]
 
 
 def _graph(lane: str, rules: Mapping[str, Rule], sweeps: Sweeps | None, definitions: Definitions) -> LaneGraph:

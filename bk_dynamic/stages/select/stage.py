@@ -1,16 +1,16 @@
 """Each step's own verdict, before prerequisites."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from bk_dynamic.model.findings import Finding, Findings
 from bk_dynamic.model.inputs import NOT_GATHERED, Changes, Inputs
-from bk_dynamic.model.paths import Entries
+from bk_dynamic.model.paths import Entries, Entry
 from bk_dynamic.model.plan import Reason
 from bk_dynamic.model.stages import Resolved, Selected, SelectedLane
 from bk_dynamic.model.steps import Step
 from bk_dynamic.stages.file_index import FileIndex
-from bk_dynamic.stages.own_files.finder import OwnFiles
+from bk_dynamic.stages.own_files.finder import Owners, OwnFiles
 from bk_dynamic.stages.select.asked import asked_for
 from bk_dynamic.stages.select.edits import Edits
 from bk_dynamic.stages.select.groups import unmatched_groups
@@ -25,7 +25,22 @@ def select(
     indexes = _indexes(inputs)
     lanes = selector.lanes(inputs.changes, indexes, edited)
     first = next((indexes[lane] for lane in inputs.changes if lane in lanes and indexes[lane].files), None)
-    return Selected(lanes, selector.unwatched(first) if first else [], selector.findings)
+    if first is None:
+        return Selected(lanes, [], selector.findings)
+    return Selected(lanes, selector.unwatched(first), (*selector.findings, *unreadable_packages(selector.listed)))
+
+
+def unreadable_packages(entries: Iterable[Entry]) -> list[Finding]:
+    """A warning for each file that keeps an entry from knowing what its packages need."""
+    by_fault: dict[str, Entry] = {}
+    for entry in entries:
+        for fault in entry.rule.faults() if entry.rule else ():
+            by_fault.setdefault(fault, entry)
+    findings = Findings()
+    for fault, entry in by_fault.items():
+        message = f"{fault}, so {entry.written} matches every file; mend the file, or check it out"
+        findings.warn(entry.place, "unreadable-package", message, fault)
+    return list(findings)
 
 
 class Selector:
@@ -63,13 +78,17 @@ class Selector:
             selected[name] = selector.select(own, index, redefined)
         return selected
 
+    def owners(self, lane: str) -> Owners:
+        return self._selectors[lane].owners
+
     def unwatched(self, changed: FileIndex) -> list[str]:
         """The changed files that no step of a triggered lane watches, and that the config does not mention."""
         owners = [selector.owners for selector in self._selectors.values()]
-        return unwatched_files(changed, self._listed, self._project, owners)
+        return unwatched_files(changed, self.listed, self._project, owners)
 
     @cached_property
-    def _listed(self) -> Entries:
+    def listed(self) -> Entries:
+        """Each distinct entry of the config and of the triggered lanes."""
         steps = [step for lane in self._resolved.lanes.values() for step in lane.graph.own]
         return listed_entries(self._resolved.paths, steps)
 

@@ -13,6 +13,7 @@ from bk_dynamic.model.text import some
 from bk_dynamic.stages.file_index import FileIndex, Hit, lies_within
 from bk_dynamic.stages.own_files.finder import Owners, OwnFiles
 from bk_dynamic.stages.select.deploys import offered_deploy
+from bk_dynamic.stages.unwatched import UNWATCHED
 from bk_dynamic.stages.watchers import Watchers
 from bk_dynamic.syntax.globs import any_name_matches
 
@@ -60,7 +61,7 @@ class LaneSelector:
                 for step, decision in decisions.items()
                 if decision.reason.code in ("unmatched", "undeclared") and decision.verdict != RUN
             }
-        return SelectedLane(decisions, change.only_ignorable)
+        return SelectedLane(decisions, change.only_ignorable, edited.keys())
 
     @cached_property
     def _watchers(self) -> Watchers:
@@ -95,7 +96,7 @@ class LaneSelector:
         if not self._paths.skip_marks or changes.base_tree is None:
             return False
         # Name by name: a file is not ignorable for one of its names, nor a submodule for a part of it.
-        rest = FileIndex(set(index.files) - index.certain.union(self._paths.skip_if_only))
+        rest = FileIndex(set(index.files) - index.certain.union(self._paths.skip_if_only), versions=index.versions)
         if not rest.all_within(self._paths.skip_marks):
             return False
         from bk_dynamic.stages.select.skip_marks import only_skips_added
@@ -125,7 +126,7 @@ class LaneSelector:
         if not step.deploys or step.undeclared or decision.verdict != RUN:
             return decision
         within = self._paths.skip_if_only if change.only_ignorable else None
-        hit = _hit(step, change.changed, within) if self._rule.run != "all" else None
+        hit = _hit(step, change.changed.undoubting, within) if self._rule.run != "all" else None
         return _matched(hit) if hit else offered_deploy(decision.reason)
 
     def _as_a_test(self, step: Step, change: _Change) -> Decision:
@@ -191,7 +192,7 @@ class LaneSelector:
         hit = change.changed.first(self._paths.fallback)
         if not hit or change.everything or change.only_ignorable:
             return None
-        rest = change.changed.without(change.changed.union(self._paths.fallback))
+        rest = change.changed.without(change.changed.union(self._paths.fallback)).undoubting
         if any(decisions[step].verdict == RUN and not step.passed_over and _hit(step, rest) for step in decisions):
             return None
         return Reason("fallback", f"{hit}, a fallback path, and no other changed file selects a step", hit.trigger)
@@ -227,4 +228,6 @@ def _matched(hit: Hit) -> Decision:
 
 
 def _run_all(hit: Hit, which: str) -> Reason:
+    if hit.entry.pattern == UNWATCHED:
+        return Reason("run-all", f"no step watches {hit.file}, and the config says {UNWATCHED}", hit.trigger)
     return Reason("run-all", f"{hit}, which {which}", hit.trigger)

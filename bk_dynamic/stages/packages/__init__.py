@@ -1,0 +1,1 @@
+"""The entries `{go: ...}` and `{workspace: ...}`, which are read from the repository's text."""

@@ -1,0 +1,207 @@
+"""What a pattern of Go packages needs: all that `go test` would read for it, under any build tag."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import cache, cached_property, partial
+
+from bk_dynamic.model.findings import suggest
+from bk_dynamic.model.folders import files_below, folders_up
+from bk_dynamic.model.inputs import Tree
+from bk_dynamic.stages.file_index import FileIndex
+from bk_dynamic.stages.packages.go_modules import GoModules
+from bk_dynamic.stages.packages.go_syntax import read_go_file
+from bk_dynamic.stages.packages.graph import Claim, Contents, Node
+from bk_dynamic.stages.packages.listing import Listing, inside
+from bk_dynamic.syntax.globs import name_matches
+
+_C_SOURCES = tuple(f".{ending}" for ending in "c cc cpp cxx m h hh hpp hxx f F for f90 s S sx swig swigcxx".split())
+_SOURCES = (".go", ".syso", ".pgo", *_C_SOURCES)
+_PASSED_OVER = re.compile(r"(^|/)([._]|testdata(/|$)|vendor/)")  # By the wildcard `...`.
+_INCLUDE = re.compile(r'^[ \t/]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
+_CGO_LINE = re.compile(r"^[ \t/]*#cgo .*", re.MULTILINE)
+_CGO_PATH = re.compile(r"""(?:\s-[IL] *(?:\$\{SRCDIR\}/?)?|\$\{SRCDIR\}/?)([^\s"']*)""")
+_MODULE_FILES = ("go.mod", "go.sum", "vendor/modules.txt")
+_WORK_FILES = ("go.work", "go.work.sum")
+
+
+class GoPackages:
+    def __init__(self, tree: Tree) -> None:
+        self._tree, self._listing = tree, Listing(tree)
+        self._modules = GoModules(tree, self._listing)
+        self.packages = cache(self._packages)
+
+    def entry(self, pattern: str) -> Node:
+        return Node("pattern", pattern)
+
+    def mistake(self, pattern: str) -> str | None:
+        if self.packages(pattern):
+            return None
+        folder = inside("", pattern.removesuffix("/..."))
+        if folder is None:
+            return "leaves the repository; start it at the root, as in ./services/api/..."
+        if any(file.endswith(".go") for file in self._tree.files(folder)):
+            if not files_below(self._tree.committed, folder):
+                return "matches no Go package that git knows; add its files to git"
+            if pattern.endswith("..."):
+                return "matches no Go package, since `...` stops at another go.mod; name that module's folder"
+            return f"matches no Go package; write ./{posixpath.join(folder, '...')} for those below it"
+        near = [f"./{each}" for each in self._folders[:5000]]
+        return f"matches no Go package{suggest(f'./{folder}', near, 'name folders from the root, as in ./api/...')}"
+
+    def contents(self, node: Node) -> Contents:
+        if node.kind in ("package", "tests"):
+            return self._of_package(node.name, node.kind == "tests")
+        readers = {"pattern": self._of_pattern, "module": self._of_module, "main": self._of_main, "work": self._of_work}
+        return readers[node.kind](node.name)
+
+    def former_users(self, file: str, changed: FileIndex) -> Iterable[Node]:
+        return ()  # An import names its folder, whether or not that exists.
+
+    def _packages(self, pattern: str) -> list[str]:
+        """The folders that a pattern matches."""
+        path = self._as_path(pattern)
+        if path is None:
+            return []
+        if "..." not in path:
+            return [path] if self._sources(self._tree.link_target(path) if path else "") else []
+        base = _base_of(path)
+        candidates = [base, *files_below(self._folders, base)] if base else self._folders
+        return [folder for folder in candidates if self._matches(path, folder) and self._sources(folder)]
+
+    def _as_path(self, pattern: str) -> str | None:
+        """A pattern from the root, though it may be written as an import path."""
+        if not pattern.startswith(".") and "." in pattern.partition("/")[0].replace("...", ""):
+            for prefix in folders_up(pattern):
+                for module in sorted(self._modules.folders):
+                    if prefix and self._modules.name(module) == prefix:
+                        return inside(module, f".{pattern[len(prefix) :]}")
+        return inside("", pattern)
+
+    def _matches(self, path: str, folder: str) -> bool:
+        """Whether a pattern with `...` matches. As in Go, it stops at another module, unless there is a go.work."""
+        base, wildcards = _base_of(path), path.replace("...", "*")
+        if not (name_matches(wildcards, folder) or folder == path.removesuffix("/...")):
+            return False
+        if _PASSED_OVER.search(folder[len(base) :]):
+            return False
+        module = self._modules.of(base)
+        return module in (None, self._modules.of(folder)) or self._modules.work_above(base) is not None
+
+    def _of_pattern(self, pattern: str) -> Contents:
+        path, folders = self._as_path(pattern) or "", self.packages(pattern)
+        base = _base_of(path)
+
+        def is_of_a_former_package(file: str) -> bool:
+            folder = posixpath.dirname(posixpath.join(base, file))
+            if not file.endswith(".go") or self._sources(folder):
+                return False
+            return self._matches(path, folder) if "..." in path else folder == path
+
+        modules = {self._modules.of(folder) for folder in (base, *folders)}
+        needs = [Node("tests", folder) for folder in folders]
+        needs += sorted(Node("main", module) for module in modules if module is not None)
+        return Contents(needs, [Claim(base, is_of_a_former_package)])
+
+    def _of_package(self, folder: str, tests: bool) -> Contents:
+        """A package, or its tests. Only those that a pattern names are tested, so importers need only the package."""
+        module = self._modules.of(folder)
+        if tests:
+            needs, claims = [Node("package", folder)], [Claim(folder, _is_test)]
+        else:
+            needs = [] if module is None else [Node("module", module)]
+            claims = [Claim(folder, _is_part_of_package)]
+        if self._tree.links and (target := self._tree.link_target(folder or ".")) not in (folder, "."):
+            needs.append(Node("tests" if tests else "package", target))
+        names = [name for name in self._sources(folder) if name.endswith("_test.go") == tests]
+        texts = {path: self._tree.read(path) for path in (f"{folder}/{name}" if folder else name for name in names)}
+        unreadable = [] if any(texts.values()) else list(texts)  # A file that is missing by itself was deleted.
+        imports: dict[str, None] = {}
+        for path, data in texts.items():
+            if data is not None and (source := read_go_file(data)):
+                imports |= dict.fromkeys(source.imports)
+                claims += [Claim(folder, partial(_is_embedded, pattern)) for pattern in source.embeds]
+            elif data is not None:
+                unreadable.append(path)
+        needs += [Node("package", each) for path in imports for each in self._modules.resolve(path, module)]
+        if not tests and ("C" in imports or any(name.endswith(_C_SOURCES) for name in self._names(folder))):
+            claims += map(Claim, self._c_files(folder))
+        fault = self._listing.why_unreadable(unreadable[0]) if unreadable else ""
+        if names and module is None:
+            fault = f"{folder or 'the root'} has no go.mod in or above it"
+        return Contents(needs, claims, folder or ".", fault)
+
+    def _c_files(self, folder: str) -> set[str]:
+        """What a package's C and assembly include, at any depth, and what its #cgo lines name."""
+        waiting = [posixpath.join(folder, name) for name in self._names(folder) if name.endswith((".go", *_C_SOURCES))]
+        lines = [line for file in waiting for line in _CGO_LINE.findall(self._text(file))]
+        named = {path for line in lines for each in _CGO_PATH.findall(line) if (path := inside(folder, each))}
+        found: set[str] = set()
+        for file in waiting:
+            for name in _INCLUDE.findall(self._text(file)):
+                for path in filter(None, (inside(each, name) for each in (posixpath.dirname(file), folder, *named))):
+                    if path not in found and self._listing.has_file(path):
+                        waiting.append(path)
+                    found.add(path)
+        return found | {path for path in named if path not in folders_up(folder)}
+
+    def _of_module(self, folder: str) -> Contents:
+        def is_its_own(file: str) -> bool:
+            """Also true for a go.mod that is gone, whose packages the module has taken over."""
+            was_nested = file.endswith("/go.mod") and not self._listing.has_file(posixpath.join(folder, file))
+            return file in _MODULE_FILES or was_nested
+
+        return Contents([], [Claim(folder, is_its_own)], fault=self._fault_of(posixpath.join(folder, "go.mod")))
+
+    def _of_main(self, module: str) -> Contents:
+        """The module in which Go is run. Each module that it replaces or works with has a say in the versions."""
+        named = self._modules.named_by(posixpath.join(module, "go.mod"))
+        needs = [Node("module", folder) for folder in (module, *named)]
+        if (work := self._modules.work_above(module)) is not None:
+            needs.append(Node("work", work))
+        work_files = (posixpath.join(folder, name) for folder in folders_up(module) for name in _WORK_FILES)
+        return Contents(needs, list(map(Claim, work_files)))
+
+    def _of_work(self, folder: str) -> Contents:
+        file = posixpath.join(folder, "go.work")
+        needs = [Node("module", each) for each in self._modules.named_by(file)]
+        return Contents(needs, [Claim(posixpath.join(folder, "vendor/modules.txt"))], fault=self._fault_of(file))
+
+    def _fault_of(self, file: str) -> str:
+        is_unreadable = self._listing.has_file(file) and self._modules.read(file) is None
+        return self._listing.why_unreadable(file) if is_unreadable else ""
+
+    def _names(self, folder: str) -> list[str]:
+        return self._listing.names.get(folder, [])
+
+    def _sources(self, folder: str) -> list[str]:
+        return [name for name in self._names(folder) if name.endswith(".go") and name[0] not in "._"]
+
+    def _text(self, file: str) -> str:
+        return (self._tree.read(file) or b"").decode(errors="replace")
+
+    @cached_property
+    def _folders(self) -> list[str]:
+        return sorted(filter(self._sources, self._listing.names))
+
+
+def _base_of(path: str) -> str:
+    """The folder below which a pattern matches."""
+    return path.partition("...")[0].rpartition("/")[0] if "..." in path else path
+
+
+def _is_test(file: str) -> bool:
+    return file.endswith("_test.go") and "/" not in file
+
+
+def _is_part_of_package(file: str) -> bool:
+    if "/" in file or file == "testdata":
+        return file.partition("/")[0] == "testdata"
+    return file.endswith(_SOURCES) and not file.endswith("_test.go")
+
+
+def _is_embedded(pattern: str, file: str) -> bool:
+    """Whether the pattern matches the file, or a folder above it."""
+    wanted, names = re.sub(r"\\(.)", "?", pattern).replace("[^", "[!").split("/"), file.split("/")
+    return len(names) >= len(wanted) and all(map(fnmatchcase, names, wanted))

@@ -1,0 +1,76 @@
+"""A repository's Go modules, and the folders to which an import may lead."""
+
+import posixpath
+from collections.abc import Iterator
+from functools import cache, cached_property
+
+from bk_dynamic.model.folders import folders_up
+from bk_dynamic.model.inputs import Tree
+from bk_dynamic.stages.packages.go_syntax import ModuleFile, read_module_file
+from bk_dynamic.stages.packages.listing import Listing, inside
+
+
+class GoModules:
+    def __init__(self, tree: Tree, listing: Listing) -> None:
+        self._tree, self._listing = tree, listing
+        self.folders, self._work_folders = set(listing.holding("go.mod")), set(listing.holding("go.work"))
+        self.read = cache(self._read)
+        self.of = cache(lambda folder: next((each for each in folders_up(folder) if each in self.folders), None))
+        self.resolve = cache(self._resolve)
+        self._vendor_folders = cache(self._vendor_folders_above)
+
+    def work_above(self, folder: str) -> str | None:
+        """The folder of the go.work that Go would find."""
+        return next((each for each in folders_up(folder) if each in self._work_folders), None)
+
+    def named_by(self, file: str) -> list[str]:
+        """The folders that a go.mod or a go.work uses, or puts in a module's place."""
+        found = self.read(file)
+        written = [*found.uses, *(folder for _, folder in found.replaced)] if found else []
+        folders = (inside(posixpath.dirname(file), each) for each in written)
+        return [folder for folder in folders if folder is not None]
+
+    def name(self, module: str) -> str:
+        found = self.read(posixpath.join(module, "go.mod"))
+        return found.name if found else ""
+
+    def _resolve(self, path: str, module: str | None) -> list[str]:
+        """The folders that an import within a module may mean. They need not exist."""
+        own_name = None if module is None else self.name(module)
+        found = []
+        for prefix in folders_up(path):
+            homes = self._shared.get(prefix, [])
+            if module is not None and prefix and prefix == own_name:
+                homes = [module]
+            found += [posixpath.join(home, path[len(prefix) + 1 :]).rstrip("/") for home in homes]
+            if any(map(self._listing.has_folder, found)):
+                break
+        return found + [f"{vendor}/{path}" for vendor in self._vendor_folders(module or "")]
+
+    def _vendor_folders_above(self, module: str) -> list[str]:
+        return list(filter(self._listing.has_folder, (posixpath.join(each, "vendor") for each in folders_up(module))))
+
+    @cached_property
+    def _shared(self) -> dict[str, list[str]]:
+        """The folders of each module that some `replace` or go.work offers to others.
+
+        Go heeds only those of the module in which it is run. To heed all of them gives one graph for every step.
+        """
+        shared: dict[str, list[str]] = {}
+        for name, folder in dict.fromkeys(self._offers()):
+            if name and folder is not None:
+                shared.setdefault(name, []).append(folder)
+        return shared
+
+    def _offers(self) -> Iterator[tuple[str, str | None]]:
+        for folders, name in ((self.folders, "go.mod"), (self._work_folders, "go.work")):
+            for folder in sorted(folders):
+                if found := self.read(posixpath.join(folder, name)):
+                    yield from ((module, inside(folder, target)) for module, target in found.replaced)
+                    used = (inside(folder, each) for each in found.uses)
+                    yield from ((self.name(each), each) for each in used if each is not None)
+
+    def _read(self, file: str) -> ModuleFile | None:
+        data = self._tree.read(file)
+        found = None if data is None else read_module_file(data)
+        return found if found and (found.name or file.endswith("go.work")) else None

@@ -1,0 +1,184 @@
+"""What a workspace of npm, yarn or pnpm needs: its folder, those that it depends on, and its root's files."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache, cached_property
+
+from bk_dynamic.model.findings import suggest
+from bk_dynamic.model.folders import files_below, folders_up
+from bk_dynamic.model.inputs import Tree
+from bk_dynamic.stages.file_index import FileIndex
+from bk_dynamic.stages.packages.graph import Claim, Contents, Node
+from bk_dynamic.stages.packages.listing import Listing, inside
+from bk_dynamic.stages.packages.manifests import Manifest, read_manifest
+from bk_dynamic.syntax.globs import GlobError, foreign_syntax, glob_matches, is_glob, name_matches
+
+_MANIFEST, _PNPM_MANIFEST = "package.json", "pnpm-workspace.yaml"
+_ROOT_FILES = (
+    "package.json package-lock.json npm-shrinkwrap.json .npmrc yarn.lock .yarnrc .yarnrc.yml .yarn "
+    "pnpm-lock.yaml pnpm-workspace.yaml .pnpmfile.cjs bun.lock bun.lockb patches"
+).split()
+_FOLDER = re.compile(r"(?:file|link|portal):(.+)|(?:workspace:)?(\.\.?(?:/.*)?)|workspace:([^@^~*<>=\d].*/[^@]*)")
+_ALIAS = re.compile(r"(?:npm|workspace):(@?[^@]+)(?:@.*)?")
+
+
+class Workspaces:
+    def __init__(self, tree: Tree) -> None:
+        self._tree, self._listing = tree, Listing(tree)
+        self._folders = sorted(
+            each for each in self._listing.holding(_MANIFEST) if "node_modules" not in each.split("/")
+        )
+        self._read = cache(lambda file: read_manifest(tree.read(file), file))
+        self._by_name, self.is_root = cache(self._members_by_name), cache(self._is_root)
+        self._dependencies = cache(self._dependencies_of)
+        self.packages = cache(self._packages)
+
+    def entry(self, pattern: str) -> Node:
+        return Node("pattern", pattern)
+
+    def mistake(self, pattern: str) -> str | None:
+        if self.packages(pattern) or self._unreadable_names(pattern):
+            return None
+        folder = inside("", pattern)
+        if folder is None:
+            return "leaves the repository; start it at the root, as in packages/web"
+        if self._tree.has(posixpath.join(folder, _MANIFEST)):
+            return "matches no workspace that git knows; add its package.json to git"
+        hint = suggest(pattern, self._folders[:5000], "name a folder with a package.json, as in packages/web")
+        return f"matches no workspace{hint}"
+
+    def contents(self, node: Node) -> Contents:
+        if node.kind == "pattern":
+            return self._of_pattern(node.name)
+        folder = node.name
+        needs, _ = self._dependencies(folder)
+        if node.kind == "root":
+            claims = [Claim(posixpath.join(folder, name)) for name in _ROOT_FILES]
+            return Contents(needs, claims, "the root", self._fault_of(folder))
+        roots = [Node("root", root) for root in self._roots_above(folder)]
+        return Contents([*needs, *roots], [Claim(folder)], folder or ".", self._fault_of(folder))
+
+    def former_users(self, file: str, changed: FileIndex) -> Iterable[Node]:
+        """Those that still ask for a workspace that was deleted or renamed."""
+        folder, _, name = file.rpartition("/")
+        if name != _MANIFEST:
+            return ()
+        now = self._read(file)
+        before = changed.versions.before and read_manifest(changed.versions.before.read(file), file)
+        if now and (not before or before.name == now.name):
+            return ()
+        members = (each for root in self._roots_above(folder) for same in self._by_name(root).values() for each in same)
+        outside = {each: self._dependencies(each)[1] for each in (*members, *self._roots_above(folder))}
+        users = [each for each, names in outside.items() if (before.name in names if before else names)]
+        return [Node(kind, each) for each in users for kind in ("workspace", "root")]
+
+    def _packages(self, pattern: str) -> list[str]:
+        """The workspaces that a pattern matches: by their folders or, failing that, by their names."""
+        path = inside("", pattern)
+        if path is not None and self._listing.has_file(posixpath.join(path, _MANIFEST)):
+            return [path]
+        if path and is_glob(path) and (found := [each for each in self._folders if _matches(path, each)]):
+            return found
+        names = (item for root in self._outermost_roots for item in self._by_name(root).items())
+        return [folder for name, folders in names if name and name_matches(pattern, name) for folder in folders]
+
+    def _unreadable_names(self, pattern: str) -> list[str]:
+        """The folders whose manifests cannot be read, and may hide a workspace that the pattern names."""
+        if "/" in pattern and not pattern.startswith("@"):
+            return []
+        nameless = (folder for root in self._outermost_roots for folder in self._by_name(root).get("", ()))
+        return list(filter(self._fault_of, nameless))
+
+    def _of_pattern(self, pattern: str) -> Contents:
+        def is_matching_manifest(file: str) -> bool:
+            """Also true for that of a workspace that is gone."""
+            folder, _, name = file.rpartition("/")
+            return name == _MANIFEST and _matches(path, folder)
+
+        path, folders = inside("", pattern) or "", self.packages(pattern) or self._unreadable_names(pattern)
+        claim = Claim("", is_matching_manifest) if is_glob(path) else Claim(posixpath.join(path, _MANIFEST))
+        return Contents([Node("workspace", folder) for folder in folders], [claim])
+
+    def _dependencies_of(self, folder: str) -> tuple[list[Node], set[str]]:
+        """The workspaces and folders that a manifest asks for, and the names that it asks for in vain."""
+        roots = self._roots_above(folder)
+        by_name = self._by_name(roots[-1]) if roots else {}
+        found: list[str | None] = []
+        outside: set[str] = set()
+        for name, version in (pair for manifest in self._manifests(folder) for pair in manifest.wanted()):
+            if written := _FOLDER.fullmatch(version):
+                # yarn takes the path in `workspace:packages/a` from the root.
+                found += [
+                    inside(start, written[written.lastindex or 1]) for start in (roots if written[3] else [folder])
+                ]
+            alias = _ALIAS.fullmatch(version)
+            members = [*by_name.get(name, ()), *(by_name.get(alias[1], ()) if alias else ())]
+            found += members
+            if not (members or written):
+                outside |= {name, *(alias.groups() if alias else ())}
+        if outside:  # A workspace whose name cannot be read may be any of these.
+            found += [each for each in by_name.get("", ()) if each not in roots and self._fault_of(each)]
+        return [Node("workspace", each) for each in dict.fromkeys(found) if each is not None], outside
+
+    def _members_by_name(self, root: str) -> dict[str, list[str]]:
+        """The workspaces of a root, and of each root among them. Those without a name are under empty text."""
+        by_name: dict[str, list[str]] = {}
+        members = dict.fromkeys([root])
+        for folder in (waiting := [root]):
+            new = [each for each in dict.fromkeys(self._members(folder)) if each not in members]
+            members |= dict.fromkeys(new)
+            waiting += new
+            manifest = self._read(posixpath.join(folder, _MANIFEST))
+            by_name.setdefault((manifest and manifest.name) or "", []).append(folder)
+        return by_name
+
+    def _members(self, root: str) -> list[str]:
+        """The folders that a root's globs match."""
+        found: list[str] = []
+        for written in (glob for manifest in self._manifests(root) for glob in manifest.members()):
+            if not (glob := inside(root, written.removeprefix("!"))):
+                continue
+            if written.startswith("!"):
+                found = [folder for folder in found if _is_foreign(glob) or not _matches(glob, folder)]
+            elif is_glob(glob) or _is_foreign(glob):
+                found += [folder for folder in files_below(self._folders, root) if _matches(glob, folder)]
+            elif self._listing.has_file(f"{glob}/{_MANIFEST}"):
+                found.append(glob)
+        return found
+
+    def _roots_above(self, folder: str) -> list[str]:
+        """Nearest first, and itself among them if it is one."""
+        return list(filter(self.is_root, folders_up(folder)))
+
+    def _is_root(self, folder: str) -> bool:
+        """Whether it has workspaces, or may have."""
+        return bool(self._fault_of(folder)) or any(manifest.members() for manifest in self._manifests(folder))
+
+    @cached_property
+    def _outermost_roots(self) -> list[str]:
+        folders = {*self._folders, *self._listing.holding(_PNPM_MANIFEST)}
+        return sorted(folder for folder in folders if self._roots_above(folder) == [folder])
+
+    def _manifests(self, folder: str) -> list[Manifest]:
+        return list(filter(None, map(self._read, self._manifest_files(folder))))
+
+    def _manifest_files(self, folder: str) -> list[str]:
+        names = self._listing.names.get(folder, ())
+        return [posixpath.join(folder, name) for name in (_MANIFEST, _PNPM_MANIFEST) if name in names]
+
+    def _fault_of(self, folder: str) -> str:
+        unreadable = [file for file in self._manifest_files(folder) if self._read(file) is None]
+        return self._listing.why_unreadable(unreadable[0]) if unreadable else ""
+
+
+def _matches(glob: str, folder: str) -> bool:
+    """A glob in a form that we do not read matches all below its plain start."""
+    if not _is_foreign(glob):
+        with suppress(GlobError):
+            return glob_matches(glob, folder) or glob == f"{folder}/**"
+    return folder.startswith(re.split(r"[*?{\[(!@+]", glob)[0])
+
+
+_is_foreign = cache(foreign_syntax)
