@@ -1,11 +1,11 @@
 """The text of a file with lint's advice followed."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bk_dynamic.checks.lint_report import Addition, Removal
-from bk_dynamic.checks.yaml_edits import Editor, LayoutError
-from bk_dynamic.syntax.yaml_spans import Field, Span, field_at, field_of
+from bk_dynamic.checks.yaml_edits import Editor, LayoutError, Value
+from bk_dynamic.syntax.yaml_spans import Field, Span, field_at, field_of, span_at
 
 _LISTS = (
     "source_file_dependencies",
@@ -26,21 +26,40 @@ class Edited(NamedTuple):
 
 
 def with_additions(text: str, additions: Sequence[Addition]) -> Edited:
-    """Raises LayoutError."""
-    editor = Editor(text)
-    entries: dict[Field, dict[str, None]] = {}
+    """Adds entries to their lists, and makes the lists that are not there. Raises LayoutError."""
+    editor, added = Editor(text), 0
+    entries: dict[Field, dict[Value, None]] = {}
+    new_fields: dict[Span, dict[str, Any]] = {}
     for addition in additions:
-        field = field_at(editor.documents, addition.to.route)
-        if field is None:
-            raise LayoutError("a step's list of paths cannot be found in it")
-        entries.setdefault(field_of(field.value, "include") or field, {})[addition.entry] = None
-    by_list, added = {field.value: values for field, values in entries.items()}, 0
+        if field := field_at(editor.documents, addition.to.route):
+            entries.setdefault(field_of(field.value, "include") or field, {})[addition.entry] = None
+            continue
+        mapping, names = _nearest_mapping(editor.documents, addition.to.route)
+        fields = new_fields.setdefault(mapping, {})
+        for name in names[:-1]:
+            fields = fields.setdefault(name, {})
+        fields.setdefault(names[-1], []).append(addition.entry)
+        added += 1
+    by_list = {field.value: values for field, values in entries.items()}
     for field, values in entries.items():
         through_anchor = by_list.get(field.value.target, {}) if field.value.target else {}
-        if own := [value for value in values if value not in through_anchor]:
+        present = {span.text for span in (field.value.target or field.value).walk() if span.kind == "scalar"}
+        if own := [value for value in values if value not in through_anchor and value not in present]:
             editor.append(field, own)
             added += len(own)
+    for mapping, fields in new_fields.items():
+        editor.add_fields(mapping, fields)
     return Edited(editor.result(), added=added)
+
+
+def _nearest_mapping(documents: Sequence[Span], route: Sequence[str | int]) -> tuple[Span, list[str]]:
+    """The last mapping on a route, and the names that are missing below it."""
+    for length in (len(route) - 1, len(route) - 2):
+        span, names = span_at(documents, route[:length]), route[length:]
+        are_names = all(isinstance(name, str) for name in names)
+        if span and span.kind == "mapping" and are_names and not field_of(span, str(names[0])):
+            return span, list(map(str, names))
+    raise LayoutError("a list of paths cannot be found in it")
 
 
 def with_removals(text: str, removals: Sequence[Removal], is_registry: bool) -> Edited:

@@ -8,6 +8,7 @@ from bk_dynamic.checks.fix_cost import cost_of_fix
 from bk_dynamic.checks.fixes import Edited, with_additions, with_removals
 from bk_dynamic.checks.lint_report import Fixed, LintReport
 from bk_dynamic.checks.survey import Survey
+from bk_dynamic.checks.watching.drafts import Drafts, draft_paths
 from bk_dynamic.checks.yaml_edits import LayoutError
 from bk_dynamic.external.files import write_file
 from bk_dynamic.gather.project import load_project
@@ -15,7 +16,7 @@ from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.inputs import Project, Tree
 
-_MOST_ROUNDS = 6  # A correction can close a gap, and an addition can free a list's last dead entry.
+_MOST_ROUNDS = 7  # A correction can close a gap, and an addition can free a list's last dead entry.
 
 
 class _EditedTree:
@@ -31,16 +32,20 @@ class _EditedTree:
         return getattr(self._tree, name)
 
 
-def fix(workspace: Workspace, first: Survey, report_on: Callable[[Survey], LintReport]) -> tuple[LintReport, Fixed]:
-    """What is left to say afterwards, and what was done."""
+def fix(
+    workspace: Workspace, first: Survey, report_on: Callable[[Survey], LintReport], draft: bool = False
+) -> tuple[LintReport, Fixed]:
+    """Edits the files. Returns what is left to say afterwards, and what was done."""
     survey, report = first, report_on(first)
     if first.findings.errors:
         return report, Fixed(left={workspace.config: "the steps have errors, and those come first"})
     texts: dict[str, str] = {}
     left: dict[str, str] = {}
     edits: list[Edited] = []
-    for _ in range(_MOST_ROUNDS):
-        made = _round(survey.project, report, left)
+    drafts = draft_paths(first) if draft else Drafts()
+    drafting = LintReport([], additions=drafts.additions)
+    for number in range(_MOST_ROUNDS):
+        made = (number == 0 and _round(first.project, drafting, left)) or _round(survey.project, report, left)
         if not made:
             break
         edits += made.values()
@@ -58,7 +63,9 @@ def fix(workspace: Workspace, first: Survey, report_on: Callable[[Survey], LintR
         removed=sum(each.removed for each in edits),
         corrected=sum(each.corrected for each in edits),
         left=left,
-        cost=cost_of_fix(workspace, first.project, survey.project) if texts else "",
+        cost=cost_of_fix(workspace, first, survey) if texts else "",
+        keys=[key for key in survey.project.registry if key not in first.project.registry],
+        drafted=drafts.summary(left) if draft else None,
     )
 
 
@@ -84,9 +91,9 @@ def _round(project: Project, report: LintReport, left: dict[str, str]) -> dict[s
             except LayoutError as error:
                 left[file] = str(error)
 
-    return dict(edited({each.place.file for each in report.removals}, removing)) or dict(
-        edited({each.to.file for each in report.additions}, adding)
-    )
+    if removed := dict(edited({each.place.file for each in report.removals}, removing)):
+        return removed
+    return dict(edited({each.to.file for each in report.additions}, adding))
 
 
 def _write(path: Path, text: str) -> None:

@@ -20,7 +20,7 @@ from bk_dynamic.checks.rules import (
 )
 from bk_dynamic.checks.silencing import Silencer
 from bk_dynamic.checks.survey import Survey
-from bk_dynamic.checks.watching.advice import advise
+from bk_dynamic.checks.watching.advice import additions_for, advise
 from bk_dynamic.checks.watching.gaps import Gap, Watching
 from bk_dynamic.model.checks_config import Lint
 from bk_dynamic.model.findings import Finding, Findings
@@ -32,8 +32,9 @@ RULE_NAMES = frozenset(
     "broken-quoting changelog-edited cycle dangling-key dead-path early-variable empty-group empty-selection "
     "encoding excluded-path held-wait hidden-prefix limit missing-file nested-group never-split new-points "
     "no-hardware refused repeated-field repeated-key secret-in-env shard-files shard-flags uncovered-conftest "
-    "uncovered-file uncovered-import uncovered-key uncovered-target unknown-base unknown-device unknown-field "
-    "unknown-key unknown-mirror unmatched-name unreadable-package unsupported unsupported-glob unused-key".split()
+    "uncovered-file uncovered-import uncovered-key uncovered-package uncovered-target unknown-base unknown-device "
+    "unknown-field unknown-key unknown-mirror unmatched-name unreadable-package unsupported unsupported-glob "
+    "unused-key".split()
 )
 _RULES = (
     together,
@@ -86,11 +87,11 @@ class Linted:
         shown = (subjects - accepted).difference(older)
         warnings = [finding for finding, subject in self._warnings.items() if subject in shown]
         gaps = [gap for gap, subject in self._gaps.items() if subject in shown]
-        advice = list(advise(gaps, self._survey, self._watching, self._outline))
+        advice = list(advise(gaps, self._watching))
         return LintReport(
             findings=sorted({*self._errors, *warnings, *(each.finding for each in advice)}),
             paths={each.finding: each.entries for each in advice},
-            additions=list(dict.fromkeys(addition for each in advice for addition in each.additions)),
+            additions=additions_for(gaps, self._survey, self._watching, self._outline),
             removals=[self._removals[finding] for finding in warnings if finding in self._removals],
             in_baseline=len(accepted),
             older=len(subjects) - len(accepted) - len(shown),

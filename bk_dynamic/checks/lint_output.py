@@ -22,7 +22,10 @@ def lint_data(report: LintReport, fixed: Fixed | None) -> dict[str, Any]:
         for finding in report.findings
     ]
     data = {"findings": findings, "in_baseline": report.in_baseline, "older": report.older}
-    return data | ({"fixed": fixed._asdict() | {"cost": _cost_data(fixed.cost)}} if fixed else {})
+    if fixed is None:
+        return data
+    drafted = fixed.drafted._asdict() if fixed.drafted else None
+    return data | {"fixed": fixed._asdict() | {"cost": _cost_data(fixed.cost), "drafted": drafted}}
 
 
 def lint_text(report: LintReport, fixed: Fixed | None, in_full: bool, colour: bool) -> str:
@@ -61,12 +64,24 @@ def finding_lines(report: LintReport, in_full: bool) -> Iterator[Line]:
 
 
 def _about_fix(fixed: Fixed) -> Iterator[str]:
+    drafted = fixed.drafted
+    if drafted:
+        yield from (f'"{label}" got no paths: {why}' for label, why in drafted.left.items())
+    if drafted and drafted.steps:
+        yield f"Drafted the paths of {count(len(drafted.steps), 'step')}: {some(list(drafted.steps))}"
     if fixed.files:
         done = f"Added {count(fixed.added, 'path')}, removed {fixed.removed:,} and corrected {fixed.corrected:,}"
         yield f"{done} in {some(list(fixed.files))}"
+        if fixed.keys:
+            yield f"What many steps lacked is in {count(len(fixed.keys), 'new registry key')}: {some(list(fixed.keys))}"
         yield _cost_text(fixed.cost)
     elif not fixed.left:
         yield "Nothing to fix"
+    if drafted and drafted.steps and drafted.ignores_unwatched:
+        yield (
+            "Read the drafts: commands do not show every file that tests use. "
+            "With `unwatched: run_all` in the config, a file that no step watches runs them all"
+        )
     yield from (f"{file} was not fixed: {why}" for file, why in fixed.left.items())
 
 
@@ -75,8 +90,10 @@ def _cost_text(cost: FixCost | str) -> str:
         return f"Its cost cannot be replayed: {cost}"
     before, after = cost.before, cost.after
     parts = [_change(before.step_runs, after.step_runs, "step runs")]
-    if after.device_minutes:
-        unit = "device-minutes, counting timeouts where there are no timings" if cost.by_timeouts else "device-minutes"
+    if before.device_minutes or after.device_minutes:
+        unit = "device-minutes" if cost.has_devices else "minutes"
+        if cost.by_timeouts:
+            unit += ", counting timeouts where there are no timings"
         parts.append(_change(before.device_minutes, after.device_minutes, unit))
     return f"Cost by replay of the last {count(cost.commits, 'commit')} in {', '.join(cost.lanes)}: {'; '.join(parts)}"
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from bk_dynamic.model.findings import Finding, Place
+from bk_dynamic.model.paths import PackageKind
 
 
 class Subject(NamedTuple):
@@ -20,9 +21,17 @@ class ListAddress(NamedTuple):
     route: tuple[str | int, ...]  # The document's number, then the keys and positions that lead to the field.
 
 
+class PackageEntry(NamedTuple):
+    kind: PackageKind
+    pattern: str
+
+    def __str__(self) -> str:
+        return f"{{{self.kind}: {self.pattern}}}"
+
+
 class Addition(NamedTuple):
-    to: ListAddress
-    entry: str
+    to: ListAddress  # The list is made if it is not there.
+    entry: str | PackageEntry
 
 
 class Removal(NamedTuple):
@@ -55,6 +64,13 @@ class FixCost(NamedTuple):
     before: Price
     after: Price
     by_timeouts: bool  # Some steps have no timings, so their minutes are a bound.
+    has_devices: bool = False
+
+
+class Drafted(NamedTuple):
+    steps: Sequence[str]  # The keys or labels of those that got paths.
+    left: Mapping[str, str]  # Each other step without paths -> why.
+    ignores_unwatched: bool
 
 
 class Fixed(NamedTuple):
@@ -64,3 +80,5 @@ class Fixed(NamedTuple):
     corrected: int = 0
     left: Mapping[str, str] = {}  # File -> why it could not be edited.
     cost: FixCost | str = ""  # Or why it is not known.
+    keys: Sequence[str] = ()  # Those added to the registry.
+    drafted: Drafted | None = None

@@ -33,11 +33,12 @@ class Item(NamedTuple):
 
 class Outline:
     def __init__(self, project: Project) -> None:
+        in_config = {f"{project.written.file}/{lane}": (0, "lanes", lane) for lane in project.config.lanes}
         self.items = [
             item
-            for documents in project.documents.values()
+            for path, documents in project.documents.items()
             for index, document in enumerate(documents)
-            for item in _items(document, (index,), None)
+            for item in _items(document, in_config.get(path, (index,)), None)
         ]
         # Planning works on copies of a step, but those share its table of lines.
         self._by_lines = {id(item.raw.lines): item for item in reversed(self.items)}

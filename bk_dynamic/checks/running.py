@@ -28,6 +28,7 @@ class LintRequest(NamedTuple):
     baseline: str | None = None  # A file other than the config's.
     everything: bool = False  # No baseline applies.
     fix: bool = False
+    draft: bool = False  # The fix also gives paths to steps that have none.
 
 
 class AuditRequest(NamedTuple):
@@ -50,7 +51,7 @@ def run_lint(workspace: Workspace, request: LintRequest) -> tuple[LintReport, Fi
             return report_on(survey), None
         from bk_dynamic.checks.fixing import fix
 
-        return fix(workspace, survey, report_on)
+        return fix(workspace, survey, report_on, request.draft)
     except MistakesError as error:
         return LintReport(error.findings), None
 

@@ -10,6 +10,7 @@ from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Project
 from bk_dynamic.model.steps import Step
 from bk_dynamic.stages.commands import audit_settings, commands_of, suite_of
+from bk_dynamic.stages.packages.entries import Packages
 from bk_dynamic.suite.cases import Test
 from bk_dynamic.suite.indirect import seen_through
 from bk_dynamic.suite.selection import Selection, selections_of
@@ -29,6 +30,7 @@ class Survey:
         self.suite = suite or suite_of(project, self.findings, inventory)
         self.prospects = Prospects(project, self.build, self.suite)
         self.audit = audit_settings(project, self.findings)
+        self.packages = cache(lambda kind: Packages(kind, project.tree))
         self.descriptions = self._descriptions()
         self.direct_commands = cache(self._direct_commands)
         self.commands, self.selections = cache(self._commands), cache(self._selections)

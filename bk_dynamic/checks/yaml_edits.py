@@ -1,12 +1,12 @@
-"""Adds, changes and removes the items of YAML lists. Every other character stays, comments included.
+"""Adds YAML lists, and adds, changes and removes their items. Every other character stays.
 
 A library that loads and dumps would keep most comments, but would indent and wrap the whole file anew.
 """
 
 import json
 import re
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -15,6 +15,8 @@ from bk_dynamic.syntax.yaml_spans import Field, Span, read_spans
 
 _REST_OF_LINE = re.compile(r"[ \t]*(,?)[ \t]*(#[^\r\n]*)?(?=[\r\n]|\Z)")
 _COMMA = re.compile(r"[ \t]*,[ \t]*")
+
+Value = str | tuple[str, str]  # A scalar, or a mapping of one field.
 
 
 class LayoutError(ValueError):
@@ -36,14 +38,13 @@ class Editor:
         self._splices: list[_Splice] = []
         self._becomes: dict[Span, list[str]] = {}  # What should be read in the place of each value.
 
-    def append(self, field: Field, values: Sequence[str]) -> None:
-        """A single value, or an alias of a list, becomes the first item of a list."""
+    def append(self, field: Field, values: Sequence[Value]) -> None:
+        """Adds items. A single value, or an alias of a list, becomes the first item of a list."""
         span = field.value
         last = span.items[-1] if span.items else span
         quote = last.quote or field.key.quote
-        written = [_quoted(value, quote) for value in values]
-        leaf = list(span.walk())[-1]
-        self._becomes[leaf] = [*_content(leaf), *values]
+        written = [_written(value, quote) for value in values]
+        self._expect_after(span, values)
         if span.kind != "list":
             self._make_list(field, written)
         elif not span.items:
@@ -52,6 +53,21 @@ class Editor:
             self._append_in_brackets(last, written)
         else:
             self._add_lines(last, [re.sub(r"-(?=.*-)", " ", self._before(last)) + each for each in written])
+
+    def add_fields(self, mapping: Span, fields: Mapping[str, Any]) -> None:
+        """Adds fields at the end of a mapping. Each holds a list of values, or more such fields."""
+        self._expect_after(mapping, [part for field in fields.items() for part in field])
+        quote = mapping.items[0].quote if mapping.items else ""
+        if mapping.flow:
+            end = mapping.items[-1].end if mapping.items else mapping.end - 1
+            inner = _written(fields, quote)[1:-1]
+            self._splices.append(_Splice(end, end, f", {inner}" if mapping.items else inner))
+            return
+        # A block of text ends only after the empty lines that follow it.
+        last_character = len(self._text[: mapping.end].rstrip())
+        end = last_character + len(re.split(r"[\r\n]", self._text[last_character:], maxsplit=1)[0])
+        lines = _block_lines(fields, " " * len(self._before(mapping.items[0])))
+        self._splices.append(_Splice(end, end, "".join(self._newline + line for line in lines)))
 
     def replace(self, item: Span, value: str) -> None:
         self._becomes[item] = [value]
@@ -96,6 +112,10 @@ class Editor:
             raise LayoutError("a list in it is laid out in a way that cannot be edited safely")
         return text
 
+    def _expect_after(self, span: Span, values: Iterable[Any]) -> None:
+        leaf = list(span.walk())[-1]
+        self._becomes[leaf] = [*self._becomes.get(leaf, _content(leaf)), *_as_read(list(values))]
+
     def _make_list(self, field: Field, written: list[str]) -> None:
         span, before = field.value, self._before(field.value)
         if field.mapping.flow:
@@ -132,6 +152,35 @@ class Editor:
 
 def _content(span: Span) -> list[str]:
     return [] if span.kind == "list" else [span.text if span.kind == "scalar" else f"{span.kind} {span.text}"]
+
+
+def _as_read(value: Any) -> list[str]:
+    """What `_content` will give for the spans of a new value."""
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, list):
+        return [text for item in value for text in _as_read(item)]
+    pairs = [value] if isinstance(value, tuple) else value.items()
+    return ["mapping ", *(text for name, item in pairs for text in (name, *_as_read(item)))]
+
+
+def _block_lines(fields: Mapping[str, Any], indent: str) -> Iterator[str]:
+    for name, value in fields.items():
+        yield f"{indent}{_quoted(name, '')}:"
+        if isinstance(value, list):
+            yield from (f"{indent}  - {_written(item, '')}" for item in value)
+        else:
+            yield from _block_lines(value, f"{indent}  ")
+
+
+def _written(value: Any, quote: str) -> str:
+    """A value on one line."""
+    if isinstance(value, str):
+        return _quoted(value, quote)
+    if isinstance(value, list):
+        return f"[{', '.join(_written(item, quote) for item in value)}]"
+    pairs = [value] if isinstance(value, tuple) else value.items()
+    return "{" + ", ".join(f"{_quoted(name, quote)}: {_written(item, quote)}" for name, item in pairs) + "}"
 
 
 def _quoted(value: str, quote: str) -> str:

@@ -20,6 +20,7 @@ from bk_dynamic.render.data import to_json
     help="Only the warnings that a change adds; also checks changelogs.",
 )
 @click.option("--fix", is_flag=True, help="Add missing paths, remove dead ones, and say what that costs.")
+@click.option("--draft", is_flag=True, help="With --fix: also give paths to the steps that have none.")
 @click.option("--strict", is_flag=True, help="Exit 1 for warnings too.")
 @click.option("--all", "everything", is_flag=True, help="List every warning, those in the baseline too.")
 @click.option("--baseline", metavar="FILE", help="Accepted warnings.  [default: lint.baseline in the config]")
@@ -32,6 +33,7 @@ def lint(
     workspace: Workspace,
     spec: str | None,
     fix: bool,
+    draft: bool,
     strict: bool,
     everything: bool,
     baseline: str | None,
@@ -41,12 +43,14 @@ def lint(
     form: str,
 ) -> None:
     """Check every lane, triggered or not."""
+    if draft and not fix:
+        raise click.UsageError("--draft edits the step files, so give --fix too")
     if accept:
         if fix or spec is not None:
             raise click.UsageError("--write-baseline takes the whole project as it is, without --diff or --fix")
         print(accept_warnings(workspace, baseline))
         return
-    report, fixed = run_lint(workspace, LintRequest(spec, baseline, everything, fix))
+    report, fixed = run_lint(workspace, LintRequest(spec, baseline, everything, fix, draft))
     if store and not report.errors:
         from bk_dynamic.checks.recorded_paths import recorded_paths
         from bk_dynamic.cli.pipeline_options import with_pipeline

@@ -75,18 +75,24 @@ def read_spans(text: str) -> list[Span]:
     return [document for document in top.items if document.kind != "scalar"]
 
 
-def field_at(documents: Sequence[Span], route: Sequence[str | int]) -> Field | None:
-    """Through aliases and merge keys, to where the field is written."""
-    span, found = Span("list", 0, 0, 0, items=list(documents)), None
+def span_at(documents: Sequence[Span], route: Sequence[str | int]) -> Span | None:
+    """Follows keys and positions, through aliases and merge keys, to where a value is written."""
+    span = Span("list", 0, 0, 0, items=list(documents))
     for part in route:
         span = span.target or span
         if isinstance(part, int) and span.kind == "list" and part < len(span.items):
-            span, found = span.items[part], None
+            span = span.items[part]
         elif isinstance(part, str) and (found := field_of(span, part)):
             span = found.value
         else:
             return None
-    return found
+    return span
+
+
+def field_at(documents: Sequence[Span], route: Sequence[str | int]) -> Field | None:
+    """The field at the end of a route."""
+    mapping, name = span_at(documents, route[:-1]), route[-1]
+    return field_of(mapping, name) if mapping and isinstance(name, str) else None
 
 
 def field_of(mapping: Span, name: str) -> Field | None:

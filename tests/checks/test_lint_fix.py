@@ -123,7 +123,48 @@ def test_the_cost_is_replayed(repo):
     for name in ("src/a.py", "run.sh", "docs.md"):
         repo.commit({name: "true "})
     said = repo.run("lint", "--fix").out
-    assert "the last 4 commits in ready: 2 -> 3 (+50.0%) step runs; 20 -> 30 (+50.0%) device-minutes" in said
+    assert "the last 4 commits in ready, merge: 2 -> 3 (+50.0%) step runs; 20 -> 30 (+50.0%) minutes" in said
+
+
+def test_the_cost_is_that_of_the_lane_that_was_edited(repo):
+    slow = step("slow", ["src/"], command="xargs sh < todo.txt", timeout_in_minutes=10)
+    repo.commit(FILES | {CONFIG: {"lanes": {"ready": {"steps": [step("quick")]}, "merge": {"steps": [slow]}}}})
+    repo.commit({"run.sh": "true "})
+    assert "commits in merge: 1 -> 2 (+100.0%) step runs" in repo.run("lint", "--fix").out
+
+
+@pytest.mark.parametrize("importer", ["conftest.py", "test_{}.py"])
+@pytest.mark.parametrize(
+    ("registry", "files"),
+    [
+        ("", {}),
+        ("registry:  # Kept.\n  core: [src/]\n", {}),
+        ("registry: {}\n", {}),
+        ("registry: keys.yml\n", {"keys.yml": "source_file_dependencies:\n  core: [src/]"}),
+    ],
+)
+def test_what_many_steps_lack_becomes_one_key(repo, importer, registry, files):
+    modules = {f"lib_{name}.py": "" for name in "abc"}
+    steps = [step(f"s{n}", ["src/"], command=f"pytest test_{n}.py") for n in range(4)]
+    repo.write({f"test_{n}.py": "def test_x(): pass" for n in range(4)})
+    repo.write({importer.format(n): "import lib_a, lib_b, lib_c\ndef test_x(): pass" for n in range(4)})
+    repo.project([*steps, step("other", ["src/"])])
+    repo.commit(FILES | modules | files | {CONFIG: f"{registry}lanes: {{ready: {STEPS}}}\n"})
+    assert "1 new registry key" in repo.run("lint", "--fix").out
+    assert "lib_" not in (repo.path / STEPS).read_text()
+    assert repo.plan(["lib_b.py"]).running == {"s0", "s1", "s2", "s3"}
+
+
+def test_a_later_import_joins_its_conftests_key(repo):
+    steps = [step(f"s{n}", ["src/"], command=f"pytest test_{n}.py") for n in range(4)]
+    repo.write({f"test_{n}.py": "def test_x(): pass" for n in range(4)} | {f"lib_{name}.py": "" for name in "abc"})
+    repo.project(steps).commit(FILES | {"conftest.py": "import lib_a, lib_b"})
+    repo.run("lint", "--fix")
+    before = (repo.path / STEPS).read_text()
+    repo.commit({"conftest.py": "import lib_a, lib_b, lib_c"})
+    repo.run("lint", "--fix")
+    assert (repo.path / STEPS).read_text() == before
+    assert repo.plan(["lib_c.py"]).running == {"s0", "s1", "s2", "s3"}
 
 
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)

@@ -116,7 +116,7 @@ class TestOldWarnings:
         ("text", "said"),
         [
             ("<<<<<<< HEAD", "not JSON"),
-            ('{"format": "bk-dynamic-lint-baseline", "version": 2}', "upgrade"),
+            ('{"format": "bk-dynamic-lint-baseline", "version": 99}', "upgrade"),
             ('{"format": "bk-dynamic-lint-baseline", "version": 1, "warnings": {"f": {"s": {"r": "x"}}}}', "damaged"),
         ],
     )
@@ -183,3 +183,18 @@ def test_what_lies_in_a_submodule_or_behind_a_link_is_not_dead(repo):
     assert [finding["message"].partition(";")[0] for finding in repo.lint()] == [
         '"vendor/gone/" matches no tracked file'
     ]
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ("--ignore=tests/test_a.py", 'has it moved to "tests/unit/test_a.py"?'),
+        ("--deselect tests/gone.py::test_x", "there is no tests/gone.py"),
+        ("--ignore 'tests/*_a.py'", "use --ignore-glob"),
+        ("--ignore tests/unit/test_b.py --deselect tests/unit/test_c --ignore $$X --ignore /opt/x", None),
+    ],
+)
+def test_an_option_that_leaves_out_nothing(repo, options, said):
+    repo.project([step("a", ["tests/"], command=f"pytest tests {options}")])
+    repo.commit(FILES | {f"tests/unit/test_{name}.py": TEST for name in "bc"})
+    assert [said in finding["message"] for finding in repo.lint()] == ([True] if said else [])

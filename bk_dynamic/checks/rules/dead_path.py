@@ -1,5 +1,6 @@
 """Entries that never match. Usually the file moved, and the step no longer runs when it changes."""
 
+import posixpath
 from collections.abc import Iterable, Iterator
 
 from bk_dynamic.checks.lint_report import Removal
@@ -7,11 +8,15 @@ from bk_dynamic.checks.rules.moved_paths import MovedPaths
 from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model.documents import flatten
 from bk_dynamic.model.findings import Finding, Place
+from bk_dynamic.model.folders import folders_up
 from bk_dynamic.model.paths import Entries, Entry
+from bk_dynamic.model.steps import Step
 from bk_dynamic.stages.file_index import FileIndex
 from bk_dynamic.stages.select.stage import unreadable_packages
 from bk_dynamic.stages.through_links import index_of
-from bk_dynamic.syntax.globs import foreign_syntax
+from bk_dynamic.suite.selection import Selection
+from bk_dynamic.syntax.globs import foreign_syntax, is_glob
+from bk_dynamic.syntax.shell.expansion import UNKNOWN
 
 
 def check(survey: Survey) -> dict[Finding, Removal]:
@@ -45,7 +50,42 @@ def check(survey: Survey) -> dict[Finding, Removal]:
             message = f'all that "{entry.written}" matches is excluded by "{hiding.written}", whatever their order'
             message += "; narrow the exclusion, or remove the entry"
             survey.findings.warn(entry.place, "excluded-path", message, entry.written)
+    for step in survey.steps:
+        for selection in survey.selections(step):
+            _check_left_out(step, selection, survey, on_disk, moved)
     return removals
+
+
+def _check_left_out(step: Step, selection: Selection, survey: Survey, files: FileIndex, moved: MovedPaths) -> None:
+    """pytest says nothing about an --ignore or a --deselect that names no file, and runs the tests that have moved."""
+    if selection.start is None or not selection.files:
+        return
+    for option in ("--ignore", "--deselect"):
+        for value in selection.options.values.get(option, ()):
+            written = value.partition("::")[0]
+            if option == "--ignore":
+                path = survey.suite.locate(selection.command.folder, written)
+            else:  # It is the start of a test's id, which is from the root folder.
+                path = None if UNKNOWN in written else posixpath.normpath(posixpath.join(selection.root, written))
+            # The settings file may name what only a checkout in use has, such as build/.
+            if not path or not any(value in word for word in selection.command.words) or _may_exist(path, survey):
+                continue
+            if option == "--deselect" and "::" not in value and any(file.startswith(path) for file in files.files):
+                continue
+            meant = moved.surely_meant(path)
+            if is_glob(path):
+                hint = "use --ignore-glob for a pattern"
+            elif option == "--deselect" and survey.project.tree.has(posixpath.join(selection.start, written)):
+                hint = f"write it from pytest's root folder, as {posixpath.join(selection.start, written)}"
+            else:
+                hint = f'has it moved to "{meant}"?' if meant else "correct or remove it"
+            message = f"`{option} {value}` leaves out nothing, since there is no {path}; {hint}"
+            survey.findings.warn(step.commands_place, "dead-path", message, value)
+
+
+def _may_exist(path: str, survey: Survey) -> bool:
+    tree = survey.project.tree
+    return tree.has(path) or any(folder in tree.submodules or folder in tree.links for folder in folders_up(path))
 
 
 def _with_exclusions(entries: Iterable[Entry]) -> Iterator[Entry]:

@@ -1,14 +1,18 @@
 """Which of the files that a step reads would not select it."""
 
 from collections.abc import Iterator
+from functools import cache, cached_property
 from typing import NamedTuple
 
+from bk_dynamic.checks.lint_report import PackageEntry
 from bk_dynamic.checks.survey import Survey
-from bk_dynamic.checks.watching.reads import TARGET, Read, Reads
+from bk_dynamic.checks.watching.package_commands import package_use
+from bk_dynamic.checks.watching.reads import PACKAGE, TARGET, Read, Reads
 from bk_dynamic.model.documents import place_of
 from bk_dynamic.model.findings import Finding, Place
 from bk_dynamic.model.paths import Entries
 from bk_dynamic.model.steps import Step
+from bk_dynamic.stages.packages.entries import PackageRule
 from bk_dynamic.stages.through_links import index_of
 from bk_dynamic.syntax.globs import any_name_matches
 
@@ -16,6 +20,9 @@ from bk_dynamic.syntax.globs import any_name_matches
 class Gap(NamedTuple):
     step: Step
     read: Read
+    package: PackageEntry | None = (
+        None  # If set, `read` has this entry for a path, and something it misses for a reader.
+    )
 
     @property
     def place(self) -> Place:
@@ -26,6 +33,10 @@ class Gap(NamedTuple):
     def finding(self) -> Finding:
         """By itself, which is how `lint.ignore` sees it."""
         path, kind, reader = self.read
+        if self.package:
+            field = "" if "source_file_dependencies" in self.step.written.raw else " to source_file_dependencies"
+            message = f'"{self.step.label}" does not watch {reader}, which its commands need; add {path}{field}'
+            return Finding(self.place, kind, message, "warning")
         if reader and reader != path:
             cause = f"{reader} imports {path}, which no step that runs it watches"
         else:
@@ -40,6 +51,7 @@ class Watching:
         self._survey, self._reads = survey, Reads(survey, self.index)
         self._matched: dict[int, set[str]] = {}
         self._by_step: dict[Step, list[list[set[str]]]] = {}
+        self._packages_of = cache(self._packages_in_commands)
         self._run_all = self._sets(survey.lanes.paths.run_all)
         self._fallback = self._sets(survey.lanes.paths.fallback)
 
@@ -55,6 +67,10 @@ class Watching:
     def lists(self, entries: Entries, path: str) -> bool:
         return any(path in files for files in self._sets(entries))
 
+    def excludes(self, step: Step, path: str) -> bool:
+        """Whether the step's list itself excludes a file, so that no entry added to it could match."""
+        return self.lists(step.excluded, path)
+
     def _own_gaps(self) -> Iterator[Gap]:
         """A step must itself watch its test files, scripts and data."""
         for step in self._survey.steps:
@@ -63,6 +79,27 @@ class Watching:
                 for read in dict.fromkeys((*targets, *self._reads.for_commands(step))):
                     if read.path not in step.sources and not self._watches(step, read.path):
                         yield Gap(step, read)
+                yield from self._gaps_of_packages(step)
+
+    def _gaps_of_packages(self, step: Step) -> Iterator[Gap]:
+        """One gap for each entry that the step's commands call for, if it stands for a file that is not watched."""
+        listed = {entry.pattern for entry in step.paths} if step.group_paths is None else set()
+        for package in (package for package in self._packages_of(step) if str(package) not in listed):
+            rule = self._rules[package]
+            needed = rule.among(self.index.undoubting)
+            missed = [file for file in needed if not (self._watches(step, file) or self.excludes(step, file))]
+            if missed:
+                yield Gap(step, Read(str(package), PACKAGE, rule.most_telling(missed, self.index)), package)
+
+    def _packages_in_commands(self, step: Step) -> list[PackageEntry]:
+        uses = (package_use(command, self._survey) for command in self._survey.commands(step))
+        return list(dict.fromkeys(package for use in uses if use for package in use.entries))
+
+    @cached_property
+    def _rules(self) -> dict[PackageEntry, PackageRule]:
+        """All are made before one is matched, so that the packages are read once."""
+        packages = (package for step in self._survey.steps for package in self._packages_of(step))
+        return {package: self._survey.packages(package.kind).rule(package.pattern) for package in packages}
 
     def _gaps_of_tests(self) -> Iterator[Gap]:
         """What a test file loads must be watched by one of the steps that run it."""

@@ -12,8 +12,9 @@ from bk_dynamic.model.steps import Step
 from bk_dynamic.stages.file_index import FileIndex
 from bk_dynamic.stages.own_files.finder import OwnFiles
 
-# Each is a lint rule. The order is that of their weight.
-TARGET, FILE, CONFTEST, IMPORT = KINDS = "uncovered-target", "uncovered-file", "uncovered-conftest", "uncovered-import"
+# Each is a lint rule.
+TARGET, FILE, CONFTEST, IMPORT = "uncovered-target", "uncovered-file", "uncovered-conftest", "uncovered-import"
+PACKAGE = "uncovered-package"
 _LONGEST_LIST = 64 * 1024
 
 

@@ -56,6 +56,12 @@ class PackageRule:
             return f" (it may need any file, since {graph.faults(self.entry)[0]})"
         return f" ({' -> '.join(chain)})" if len(chain) > 1 else ""
 
+    def most_telling(self, files: list[str], index: FileIndex) -> str:
+        """Names a package that holds one of the files; or else, as for a lock file, the first file."""
+        graph = self.packages.graph(self.entry)
+        labels = (label for file in files for label in graph.packages_holding(self.entry, file, index))
+        return next((f"the package {label}" for label in labels), files[0])
+
     def faults(self) -> list[str]:
         return self.packages.graph(self.entry).faults(self.entry)
 

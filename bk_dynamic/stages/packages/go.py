@@ -30,10 +30,13 @@ class GoPackages:
     def __init__(self, tree: Tree) -> None:
         self._tree, self._listing = tree, Listing(tree)
         self._modules = GoModules(tree, self._listing)
-        self.packages = cache(self._packages)
+        self._matching = cache(self._find_packages)
 
     def entry(self, pattern: str) -> Node:
         return Node("pattern", pattern)
+
+    def packages(self, pattern: str) -> list[str]:
+        return self._matching(pattern)
 
     def mistake(self, pattern: str) -> str | None:
         if self.packages(pattern):
@@ -59,7 +62,7 @@ class GoPackages:
     def former_users(self, file: str, changed: FileIndex) -> Iterable[Node]:
         return ()  # An import names its folder, whether or not that exists.
 
-    def _packages(self, pattern: str) -> list[str]:
+    def _find_packages(self, pattern: str) -> list[str]:
         """The folders that a pattern matches."""
         path = self._as_path(pattern)
         if path is None:

@@ -41,6 +41,9 @@ class Language(Protocol):
 
     def entry(self, pattern: str) -> Node: ...
 
+    def packages(self, pattern: str) -> list[str]:
+        """The folders of the packages that a pattern matches."""
+
     def mistake(self, pattern: str) -> str | None:
         """Why a pattern matches no package, and what to do about it."""
 
@@ -82,6 +85,11 @@ class PackageGraph:
 
     def faults(self, entry: Node) -> list[str]:
         return [self._contents[node].fault for node in self._in_mask(self._reach[entry] & self._faulty)]
+
+    def packages_holding(self, entry: Node, file: str, index: FileIndex) -> list[str]:
+        """The labels of the packages to which a file belongs, among those that the entry needs."""
+        owners = self._in_mask(self._reach[entry] & self._mask(self._owners(file, index)))
+        return [label for node in owners if (label := self._contents[node].label)]
 
     def chain(self, entry: Node, file: str, index: FileIndex) -> list[str] | None:
         """The packages through which the entry needs a file, or None if it is not known to."""

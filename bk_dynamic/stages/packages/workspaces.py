@@ -33,10 +33,13 @@ class Workspaces:
         self._read = cache(lambda file: read_manifest(tree.read(file), file))
         self._by_name, self.is_root = cache(self._members_by_name), cache(self._is_root)
         self._dependencies = cache(self._dependencies_of)
-        self.packages = cache(self._packages)
+        self._matching = cache(self._find_packages)
 
     def entry(self, pattern: str) -> Node:
         return Node("pattern", pattern)
+
+    def packages(self, pattern: str) -> list[str]:
+        return self._matching(pattern)
 
     def mistake(self, pattern: str) -> str | None:
         if self.packages(pattern) or self._unreadable_names(pattern):
@@ -56,7 +59,7 @@ class Workspaces:
         needs, _ = self._dependencies(folder)
         if node.kind == "root":
             claims = [Claim(posixpath.join(folder, name)) for name in _ROOT_FILES]
-            return Contents(needs, claims, "the root", self._fault_of(folder))
+            return Contents(needs, claims, fault=self._fault_of(folder))
         roots = [Node("root", root) for root in self._roots_above(folder)]
         return Contents([*needs, *roots], [Claim(folder)], folder or ".", self._fault_of(folder))
 
@@ -74,7 +77,7 @@ class Workspaces:
         users = [each for each, names in outside.items() if (before.name in names if before else names)]
         return [Node(kind, each) for each in users for kind in ("workspace", "root")]
 
-    def _packages(self, pattern: str) -> list[str]:
+    def _find_packages(self, pattern: str) -> list[str]:
         """The workspaces that a pattern matches: by their folders or, failing that, by their names."""
         path = inside("", pattern)
         if path is not None and self._listing.has_file(posixpath.join(path, _MANIFEST)):

@@ -89,7 +89,7 @@ class Registry:
         for included, excluded in self._resolved.values():
             yield from included + excluded
 
-    def packages(self, kind: PackageKind) -> "Packages":
+    def _packages_of(self, kind: PackageKind) -> "Packages":
         if kind not in self._packages:
             from bk_dynamic.stages.packages.entries import Packages
 
@@ -112,10 +112,10 @@ class Registry:
                     self._findings.error(
                         at, "bad-path", f"`{kind}` needs a folder or a list of them, such as {example}"
                     )
-                elif mistake := self.packages(kind).language.mistake(pattern):
+                elif mistake := self._packages_of(kind).language.mistake(pattern):
                     self._findings.error(at, "bad-path", f"{written} {mistake}")
                 else:
-                    yield Entry(written, True, written, at, rule=self.packages(kind).rule(pattern))
+                    yield Entry(written, True, written, at, rule=self._packages_of(kind).rule(pattern))
 
     def _entry(self, text: str, place: Place) -> tuple[Entries, Entries]:
         if text in self._project.registry and self._open[-1:] != [text]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import cast
 
 from bk_dynamic.model.findings import Finding, Findings
 from bk_dynamic.model.inputs import NOT_GATHERED, Changes, Inputs
@@ -49,7 +50,7 @@ class Selector:
     def __init__(self, inputs: Inputs, resolved: Resolved) -> None:
         project, findings = inputs.project, Findings()
         self._project, self._resolved = project, resolved
-        own_files = OwnFiles(project, inputs.build)
+        own_files = cast(OwnFiles, resolved.own_files)
         self._asked: dict[str, SelectedLane] = {}
         self._selectors: dict[str, LaneSelector] = {}
         for name, lane in resolved.lanes.items():
