@@ -1,7 +1,6 @@
 """What `lint`, `audit` and the planning step's checks do, from a project to a report."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from bk_dynamic.checks.lint_report import Fixed, LintReport, Subject
 from bk_dynamic.checks.survey import Survey
 from bk_dynamic.external.files import read_file, write_file
 from bk_dynamic.gather.local_changes import project_and_changes
+from bk_dynamic.gather.overlay import with_todays_config
 from bk_dynamic.gather.project import load_project
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.model.findings import Findings, MistakesError, UserError
@@ -101,7 +101,7 @@ def run_checks(project: Project, changes: Changes | None) -> tuple[Sequence[str]
 
 
 def base_survey(project: Project, changes: Changes) -> Survey:
-    """A base with no usable config, as when the change adopts the plugin, is read with today's step files."""
+    """Survey the base. If it has no usable config, as when the change adopts the plugin, today's is used."""
     if changes.base_tree is None:
         raise UserError("the checks compare two commits; give --diff a git range")
     try:
@@ -110,7 +110,7 @@ def base_survey(project: Project, changes: Changes) -> Survey:
             return survey
     except UserError:
         pass
-    return Survey(replace(project, tree=changes.base_tree))
+    return Survey(with_todays_config(changes.base_tree, project))
 
 
 def _reporter(
