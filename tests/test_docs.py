@@ -54,6 +54,7 @@ def with_every_step_file(files):
 @each_page([page for page, text in PAGES.items() if blocks(text, "yaml") and page != TUTORIAL])
 def test_every_example_is_sound(repo, page):
     schema = jsonschema.Draft202012Validator(json.loads(repo.run("schema").out))
+    repo.write({"go.mod": "module m", "services/api/a.go": "package a", "packages/web/package.json": "{}"})
     for files in projects(PAGES[page]):
         repo.write({name: [step("a")] for name in (STEPS, ".buildkite/ready.yml")})
         repo.write({"images.yml": [step("image")], ".buildkite/merge/a.yml": [step("b")]})
