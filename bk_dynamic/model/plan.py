@@ -24,6 +24,7 @@ OFFER_PREFIX = "bk-dynamic-offer-"  # Tells our "run this too" blocks from real 
 CLOSING_KEY = "bk-dynamic-close"
 JOIN_PREFIX = "bk-dynamic-wait-"
 NO_PRESET = "(no preset)"
+_SAVING_CODES = ("unmatched", "undeclared", "unless", "skip-if-only", "reused")
 
 
 class Reused(NamedTuple):
@@ -115,6 +116,15 @@ class PlannedStep:
         return bool((self.shards and self.shards.timings_key) or (self.junit and self.junit.files))
 
     @property
+    def is_deferred(self) -> bool:
+        return self.reason.code == "deferred"
+
+    @property
+    def is_saved(self) -> bool:
+        """Whether it would have run, but for its paths or an earlier pass."""
+        return self.verdict != RUN and self.kind not in GATE_KINDS and self.reason.code in _SAVING_CODES
+
+    @property
     def gating(self) -> bool:
         return not (self.optional or self.soft_fail)
 
@@ -170,6 +180,10 @@ class Plan(NamedTuple):
         """Those of the first lane that looked for any."""
         return next((lane.changes for lane in self.triggered if lane.changes), self.given)
 
+    @property
+    def has_presets(self) -> bool:
+        return any(step.machine for step in self.steps)
+
     def hardware_use(self) -> dict[str, tuple[int, int]]:
         """The jobs that run on each kind of hardware, and the devices that they take together."""
         use: dict[str, tuple[int, int]] = {}
@@ -183,6 +197,8 @@ class Plan(NamedTuple):
     def why_nothing_runs(self) -> str:
         if not self.triggered:
             return "no lane is triggered"
+        if any(step.is_deferred for step in self.steps):
+            return "every selected step is deferred" + (" or has passed on the same inputs" if self.reused else "")
         if self.reused:
             return "every selected step has passed on the same inputs"
         if any(step.reason.code == "skip-if-only" for step in self.steps):

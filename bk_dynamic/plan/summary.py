@@ -20,11 +20,13 @@ def summarise(
     sharded: Sharded,
     findings: Iterable[Finding],
 ) -> Plan:
+    # If every step runs, a file that none watches can have hidden nothing.
+    leaves_out = any(step.is_saved or step.is_deferred for step in sharded.steps)
     return Plan(
         inputs.build,
         [_lane(name, trigger, inputs, resolved) for name, trigger in triggered.lanes.items()],
         sharded.steps,
-        selected.unwatched,
+        selected.unwatched if leaves_out else [],
         _warnings(findings, resolved),
         _notify(resolved, linked),
         inputs.project.config.limits,

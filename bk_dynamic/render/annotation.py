@@ -1,30 +1,36 @@
-"""A Plan, or the reason why there is none, as a build annotation."""
+"""A Plan, or the reason why there is none, as a build annotation.
+
+Its tables have one column, or two short ones: we cannot style them, and more would not fit a phone.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from markupsafe import Markup
 
-from bk_dynamic.model.plan import RUN, SKIPPED, Plan, PlannedStep
+from bk_dynamic.model.plan import SKIPPED, Plan, PlannedStep
 from bk_dynamic.model.review import Review
 from bk_dynamic.model.text import count
 from bk_dynamic.render.annotation_parts import annotation, code, folded, row, table, text
+from bk_dynamic.render.labels import label_of
 from bk_dynamic.render.markup import joined, lines, link, tag
-from bk_dynamic.render.review import review_phrase
-from bk_dynamic.render.review_rows import REVIEW_HEADER, review_cells
+from bk_dynamic.render.review import review_cells, review_phrase
 from bk_dynamic.render.wording import (
+    HEADINGS,
+    UNWATCHED,
+    by_fate,
+    changed_file_lists,
     changes_phrase,
     details,
-    file_lists,
     grouped_warnings,
     lane_phrase,
     places_by_file,
-    sections,
+    saving_phrase,
     totals_phrase,
 )
 
-# With seven other sections, under Buildkite's 1 MiB.
-_RUNNING_BYTES = 300_000
+# With the other sections, which take seven and a half shares, under Buildkite's 1 MiB.
+_RUNNING_BYTES = 250_000
 _OTHER_BYTES = 100_000
 _OPEN_UP_TO = 25
 _MOST_FILES = 300
@@ -32,42 +38,32 @@ _MOST_ALIKE = 3
 
 
 def plan_annotation(plan: Plan, page: str | None = None) -> str:
-    """`page` is the artifact to link to."""
-    lanes = [
-        row(
-            code(lane.name),
-            text(lane_phrase(lane)),
-            text(changes_phrase(lane.changes)) if lane.changes else "",
-        )
-        for lane in plan.lanes
-    ]
-    headline = text(totals_phrase(plan)) + "."
+    """Write the annotation, which opens on what runs. `page` is the artifact to link to."""
+    sentences: list[str] = [text(phrase) for phrase in (totals_phrase(plan), saving_phrase(plan)) if phrase]
     if page:
-        headline += joined([" ", tag("a", text("Open the plan's page"), href=f"artifact://{page}"), "."])
-    parts = [table(("Lane", "Why", "Changes"), lanes, _OTHER_BYTES)]
+        sentences.append(tag("a", text("Open the plan's page"), href=f"artifact://{page}"))
+    parts = []
     if plan.warnings:
         rows = list(_warnings(plan))
-        parts.append(
-            folded(f"Warnings ({len(plan.warnings):,})", table(("What", "Where"), rows, _OTHER_BYTES), len(rows) <= 3)
-        )
+        parts.append(folded(f"Warnings ({len(plan.warnings):,})", table((), rows, _OTHER_BYTES), len(rows) <= 3))
+    if plan.unwatched:
+        parts.append(_files(UNWATCHED, plan.unwatched, _OTHER_BYTES // 2, len(plan.unwatched) <= _MOST_ALIKE))
+    for fate, steps in by_fate(plan).items():
+        body = table((), list(map(_step, steps)), _RUNNING_BYTES if fate == "runs" else _OTHER_BYTES)
+        parts.append(folded(f"{HEADINGS[fate]} ({len(steps):,})", body, fate == "runs" and len(steps) <= _OPEN_UP_TO))
     if plan.review:
         parts.append(review_annotation(plan.review))
-    for heading, steps in sections(plan).items():
-        running = steps[0].verdict == RUN
-        body = table(("Step", "Hardware", "Why"), list(map(_step, steps)), _RUNNING_BYTES if running else _OTHER_BYTES)
-        parts.append(folded(f"{heading} ({len(steps):,})", body, running and len(steps) <= _OPEN_UP_TO))
-    lists = file_lists(plan)
-    for title, files in lists.items():
-        rows = [row(code(file)) for file in files[:_MOST_FILES]]
-        parts.append(folded(f"{title} ({len(files):,})", table((), rows, _OTHER_BYTES // len(lists), len(files))))
-    return annotation(headline, parts)
+    parts.append(_lanes(plan))
+    lists = changed_file_lists(plan)
+    parts += [_files(title, files, _OTHER_BYTES // 2 // len(lists)) for title, files in lists.items()]
+    return annotation(joined(sentences, ". ") + ".", parts)
 
 
 def review_annotation(review: Review) -> Markup:
-    rows = [row(*cells) for cells in review_cells(review, text, code)]
+    rows = [row(lines(cells)) for cells in review_cells(review, text, code)]
     if not rows:
         return tag("p", text(review_phrase(review)))
-    return folded(review_phrase(review), table(REVIEW_HEADER, rows, _OTHER_BYTES), len(rows) <= _OPEN_UP_TO)
+    return folded(review_phrase(review), table((), rows, _OTHER_BYTES), len(rows) <= _OPEN_UP_TO)
 
 
 def plan_style(plan: Plan) -> str:
@@ -82,8 +78,24 @@ def report_annotation(title: str, report: Sequence[str]) -> str:
 
 def _step(step: PlannedStep) -> Markup:
     reason = link(step.reason.reused.url if step.reason.reused else "", text(step.reason.text))
-    why = lines([reason, *map(text, details(step))])
-    return row(lines([text(step.label), code(step.key)]), step.machine.name if step.machine else "", why)
+    names = [tag("strong", text(label_of(step))), code(step.key)]
+    if step.machine:
+        names.append(text(f"on {step.machine.name}"))
+    return row(lines([joined(names, " "), reason, *map(text, details(step))]))
+
+
+def _lanes(plan: Plan) -> Markup:
+    rows = []
+    for lane in sorted(plan.lanes, key=lambda lane: not lane.triggered):
+        phrases = [lane_phrase(lane), changes_phrase(lane.changes)] if lane.changes else [lane_phrase(lane)]
+        rows.append(row(code(lane.name), lines(map(text, phrases))))
+    title = f"Lanes: {', '.join(lane.name for lane in plan.triggered) or 'none is triggered'}"
+    return folded(title, table((), rows, _OTHER_BYTES // 2), not plan.triggered)
+
+
+def _files(title: str, files: Sequence[str], room: int, shown: bool = False) -> Markup:
+    rows = [row(code(file)) for file in files[:_MOST_FILES]]
+    return folded(f"{title} ({len(files):,})", table((), rows, room, len(files)), shown)
 
 
 def _warnings(plan: Plan) -> Iterator[Markup]:
@@ -92,6 +104,6 @@ def _warnings(plan: Plan) -> Iterator[Markup]:
         for warning in alike[:_MOST_ALIKE]:
             files = places_by_file(warning.places)
             more = [f"and {count(len(files[_MOST_ALIKE:]), 'more file')}"] if files[_MOST_ALIKE:] else []
-            yield row(text(warning.message), lines([*map(code, files[:_MOST_ALIKE]), *more]))
+            yield row(lines([text(warning.message), *map(code, files[:_MOST_ALIKE]), *more]))
         if rest := sum(len(warning.places) for warning in alike[_MOST_ALIKE:]):
-            yield row(joined([f"and {rest:,} more of the kind ", code(rule), text("; the job's log has them all")]), "")
+            yield row(joined([f"and {rest:,} more of the kind ", code(rule), text("; the job's log has them all")]))

@@ -23,7 +23,7 @@ def to_json(value: Any) -> str:
 
 
 def json_lines(lists: Mapping[str, Iterable[Any]]) -> Iterator[str]:
-    """An object of long lists, an item a line, in pieces so that it is never held whole."""
+    """Write an object of long lists, an item a line, in pieces so that it is never held whole."""
     for index, (name, items) in enumerate(lists.items()):
         yield f'{"], " if index else "{"}"{name}": ['
         rest, separator = iter(items), ""
@@ -34,7 +34,7 @@ def json_lines(lists: Mapping[str, Iterable[Any]]) -> Iterator[str]:
 
 
 def plan_data(plan: Plan, pipelines: list[Pipeline]) -> dict[str, Any]:
-    first = plan.changes
+    first, deferred = plan.changes, [step.key for step in plan.steps if step.is_deferred]
     return {
         "version": 1,
         "changes": _changes(first),
@@ -49,6 +49,7 @@ def plan_data(plan: Plan, pipelines: list[Pipeline]) -> dict[str, Any]:
         "hardware": {name: {"jobs": jobs, "devices": devices} for name, (jobs, devices) in plan.hardware_use().items()},
         "warnings": [finding.as_data() for finding in plan.warnings],
         **({"minutes_saved": plan.minutes_saved} if plan.reused else {}),
+        **({"deferred": deferred} if deferred else {}),
         **({"against": review_data(plan.review)} if plan.review else {}),
         "uploads": pipelines,
     }
@@ -91,12 +92,12 @@ def _sharding(shards: Shards) -> dict[str, Any]:
 
 
 def uploads_yaml(pipelines: list[Pipeline]) -> str:
-    """One document for each upload."""
+    """Write one document for each upload."""
     return to_yaml(pipelines or [{"steps": []}])
 
 
 def to_yaml(documents: list[Any]) -> str:
-    """Text is quoted wherever either YAML dialect would read it as something else."""
+    """Write YAML, with text quoted wherever either YAML dialect would read it as something else."""
 
     class Dumper(yaml.SafeDumper):
         def ignore_aliases(self, data: Any) -> bool:

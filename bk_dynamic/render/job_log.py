@@ -3,10 +3,11 @@
 from bk_dynamic.model.plan import Plan
 from bk_dynamic.render.review import add_review
 from bk_dynamic.render.terminal import Page
-from bk_dynamic.render.text import add_files, add_hardware, add_lanes, add_steps, add_warnings
-from bk_dynamic.render.wording import changes_phrase, file_lists, totals_phrase
+from bk_dynamic.render.text import add_files, add_hardware, add_lanes, add_opening, add_steps, add_warnings
+from bk_dynamic.render.wording import UNWATCHED, changed_file_lists, totals_phrase
 
 _MOST_FILES = 1000
+_WHERE_ELSE = "the artifact bk-dynamic-plan.json lists them"
 
 
 class _Log(Page):
@@ -19,18 +20,19 @@ class _Log(Page):
 def plan_log(plan: Plan, colour: bool) -> str:
     log = _Log(colour)
     log.line(f"+++ bk-dynamic: {totals_phrase(plan)}")  # This one is open.
-    log.line(f"Plan for {plan.build.describe()}", "bold")
-    log.line(f"  {changes_phrase(plan.changes)}")
-    log.line()
-    add_lanes(log, plan)
-    if plan.hardware_use():
+    add_opening(log, plan)
+    if plan.has_presets and plan.hardware_use():
         log.line()
         add_hardware(log, plan)
+    add_files(log, UNWATCHED, plan.unwatched, _MOST_FILES, _WHERE_ELSE)
     add_warnings(log, plan)
     if plan.review:
         add_review(log, plan.review)
     add_steps(log, plan)
-    for title, files in file_lists(plan).items():
-        add_files(log, title, files, _MOST_FILES, "the artifact bk-dynamic-plan.json lists them")
+    for title, files in changed_file_lists(plan).items():
+        add_files(log, title, files, _MOST_FILES, _WHERE_ELSE)
+    if plan.triggered and (others := [lane for lane in plan.lanes if not lane.triggered]):
+        log.heading("Lanes that are not triggered")
+        add_lanes(log, plan, others)
     log.heading("Upload")  # What the job prints next would otherwise be hidden in the last list.
     return str(log)

@@ -32,9 +32,15 @@ def section(title: str, *parts: str) -> Markup:
     return tag("section", tag("h2", title), *parts)
 
 
-def figures(pairs: Iterable[tuple[str, str]]) -> Markup:
-    """Headline figures, each with what it counts."""
-    return tag("section", *(tag("div", tag("b", figure), name) for figure, name in pairs), class_="figures")
+def folded(title: str, *parts: str, shown: bool = False) -> Markup:
+    """A section that opens at a click."""
+    return tag("section", tag("details", tag("summary", tag("h2", title)), *parts, open=shown))
+
+
+def figures(pairs: Iterable[tuple[str, str]], note: str = "") -> Markup:
+    """Headline figures, each with what it counts, above a sentence about them."""
+    cells = (tag("div", tag("b", figure), name) for figure, name in pairs)
+    return tag("section", *cells, tag("p", note) if note else "", class_="figures")
 
 
 def table(header: Sequence[str], rows: Iterable[Markup], stacks: bool = False) -> Markup:
@@ -65,15 +71,15 @@ def chart(rows: Iterable[tuple[str, Markup, str]], axis: Markup | None = None) -
 
 
 def bar(length: float, scale: float, kinds: str = "", start: float = 0.0) -> Markup:
-    """`scale` is the length of the full width, and `kinds` are classes of `.bar` in page.css."""
+    """A bar. `scale` is the length of the full width, and `kinds` are classes of `.bar` in page.css."""
     scale = scale or 1.0
     return tag("i", class_=f"bar {kinds}", style=f"margin-left:{start / scale:.2%};width:{length / scale:.2%}")
 
 
 def legend(opening: str, meanings: dict[str, str]) -> Markup:
     """What each kind of bar means."""
-    entries = (tag("i", class_=f"bar {kinds}".strip()) + escaped(meaning) for kinds, meaning in meanings.items())
-    return tag("p", opening, *entries, class_="soft key")
+    entries = (tag("span", tag("i", class_=f"bar {kinds}".strip()), meaning) for kinds, meaning in meanings.items())
+    return tag("p", tag("span", opening), *entries, class_="soft key")
 
 
 def _own_file(name: str) -> Markup:

@@ -13,7 +13,7 @@ Pipeline = dict[str, Any]
 
 
 def uploads(plan: Plan) -> list[Pipeline]:
-    """In the order to send them, prerequisites first. Raises UserError past one of Buildkite's limits."""
+    """Make the pipelines in the order to send them. Raises UserError past one of Buildkite's limits."""
     steps = [step for step in plan.in_order if step.body is not None]
     # A block holds every later step that has no depends_on of its own, so with a block in the build each gets one.
     explicit = any(step.has_offer or step.kind == "block" for step in steps)

@@ -5,66 +5,85 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Plan, PlannedStep
+from bk_dynamic.model.plan import RUN, SKIPPED, Plan, PlannedStep
 from bk_dynamic.model.review import Review
 from bk_dynamic.model.text import count
+from bk_dynamic.render.labels import label_of
 from bk_dynamic.render.markup import escaped, joined, lines, link, tag
-from bk_dynamic.render.page import bar, chart, code, figures, legend, page, row, section, table
-from bk_dynamic.render.review import review_phrase
-from bk_dynamic.render.review_rows import REVIEW_HEADER, review_cells
+from bk_dynamic.render.page import bar, chart, code, figures, folded, legend, page, prose, row, section, table
+from bk_dynamic.render.review import review_cells, review_phrase
 from bk_dynamic.render.timeline import UNMEASURED_MINUTES, Slot, timeline
 from bk_dynamic.render.wording import (
+    UNWATCHED,
+    by_fate,
+    changed_file_lists,
     changes_phrase,
     details,
-    file_lists,
+    fate_of,
     grouped_warnings,
     lane_phrase,
     places_by_file,
-    saved_phrase,
-    sections,
+    saving_phrase,
 )
 
-_VERDICTS = {RUN: "runs", BLOCKED: "offered", SKIPPED: "skipped"}
 _MOST_LINES = 500
+_OPEN_UP_TO = 10
 _BASES = {"timings": "{} min", "timeout": "up to {} min", "none": "not known", "person": "waits for a person"}
 
 
 def plan_page(plan: Plan) -> Markup:
-    slots, running = timeline(plan), plan.having(RUN)
-    totals = [
-        (f"{len(running):,} of {len(plan.steps):,}", "steps run"),
-        (f"{sum(step.jobs for step in running):,}", "jobs"),
-        (f"{sum(devices for _, devices in plan.hardware_use().values()):,}", "devices"),
-        (f"{len(plan.having(BLOCKED)):,}", "offered"),
-        *([(f"{len(plan.reused):,}", "reused")] if plan.reused else []),
-        *(
-            [(saved, "saved by reuse")]
-            if (saved := saved_phrase([s for s in plan.reused if s.reason.reused and s.reason.reused.minutes]))
-            else []
-        ),
-        *([_critical_path(slots)] if slots else []),
-    ]
+    slots = timeline(plan)
     lanes = [
         row(tag("span", lane.name, class_=RUN if lane.triggered else SKIPPED), lane_phrase(lane)) for lane in plan.lanes
     ]
     warnings = [
-        row(_lines(places_by_file(warning.places)), warning.message) for warning in grouped_warnings(plan.warnings)
+        row(prose(warning.message), _lines(places_by_file(warning.places)))
+        for warning in grouped_warnings(plan.warnings)
     ]
+    triggered = ", ".join(lane.name for lane in plan.triggered) or "none is triggered"
     sections = [
-        figures(totals),
+        _totals(plan, slots),
+        _files(UNWATCHED, plan.unwatched, shown=len(plan.unwatched) <= _OPEN_UP_TO) if plan.unwatched else None,
+        folded(
+            f"Warnings ({len(plan.warnings):,})",
+            table(("What", "Where"), warnings, stacks=True),
+            shown=len(warnings) <= 3,
+        )
+        if warnings
+        else None,
         _review(plan.review) if plan.review else None,
         _timeline(slots) if slots else section("Nothing runs", tag("p", plan.why_nothing_runs())),
-        _steps(plan),
-        section("Lanes", table(("Lane", "Why"), lanes)),
-        section("Warnings", table(("Where", "What"), warnings)) if warnings else None,
-        *(section(f"{title} ({len(files):,})", _lines(files)) for title, files in file_lists(plan).items()),
+        _steps(plan) if plan.steps else None,
+        folded(f"Lanes: {triggered}", table(("Lane", "Why"), lanes, stacks=True), shown=not plan.triggered),
+        *(_files(title, files) for title, files in changed_file_lists(plan).items()),
     ]
     return page(f"Plan for {plan.build.describe()}", changes_phrase(plan.changes), sections)
 
 
+def _totals(plan: Plan, slots: list[Slot]) -> Markup:
+    steps = by_fate(plan)
+    running = steps.get("runs", [])
+    jobs, devices = sum(step.jobs for step in running), sum(devices for _, devices in plan.hardware_use().values())
+    totals = [
+        (f"{len(running):,} of {len(plan.steps):,}", "steps run"),
+        (f"{jobs:,}", "job" if jobs == 1 else "jobs"),
+    ]
+    if plan.has_presets:
+        totals.append((f"{devices:,}", "device" if devices == 1 else "devices"))
+    totals += [(f"{len(each):,}", fate) for fate, each in steps.items() if fate not in ("runs", "skipped")]
+    if any(slot.basis in ("timings", "timeout") for slot in slots):
+        totals.append(_critical_path(slots))
+    saving = saving_phrase(plan)
+    return figures(totals, f"{saving}." if saving else "")
+
+
+def _files(title: str, files: Sequence[str], shown: bool = False) -> Markup:
+    return folded(f"{title} ({len(files):,})", _lines(files), shown=shown)
+
+
 def _review(review: Review) -> Markup:
     rows = [row(*cells) for cells in review_cells(review, escaped, code)]
-    return section(review_phrase(review), table(REVIEW_HEADER, rows) if rows else "")
+    return section(review_phrase(review), table(("Steps", "Fields"), rows, stacks=True) if rows else "")
 
 
 def _lines(names: Sequence[str]) -> Markup:
@@ -73,7 +92,7 @@ def _lines(names: Sequence[str]) -> Markup:
 
 
 def _critical_path(slots: list[Slot]) -> tuple[str, str]:
-    """A timeout is a bound, and the minutes drawn for a step with nothing known are not even that."""
+    """Give its figure. A timeout is a bound, and the minutes drawn for a step with nothing known are not even that."""
     bases, minutes = {slot.basis for slot in slots if slot.critical}, max(slot.end for slot in slots)
     if "none" in bases:
         return "not known", "critical path; a step on it has no timings or timeout"
@@ -87,41 +106,40 @@ def _timeline(slots: list[Slot]) -> Markup:
     unit = 10 ** math.floor(math.log10(total / 6))
     tick = next((step * unit for step in (1, 2, 5) if step * unit >= total / 6), 10 * unit)
     axis = joined(
-        tag("i", f"{n * tick:g} min", style=f"left:{n * tick / total:.2%}")
+        tag("i", f"{n * tick:g}" if n else "0 min", style=f"left:{n * tick / total:.2%}")
         for n in range(math.ceil(total * 0.92 / tick))
     )
     rows = []
     for slot in slots:
-        kinds = " ".join(
-            ["hot"] * slot.critical + ["guess"] * (slot.basis != "timings") + ["thin"] * (len(slot.minutes) > 1)
-        )
+        applies = {"hot": slot.critical, "guess": slot.basis != "timings", "thin": len(slot.minutes) > 1}
+        kinds = " ".join(kind for kind in applies if applies[kind])
         bars = joined(bar(minutes, total, kinds, slot.start) for minutes in slot.minutes[:64])
         jobs = f"{len(slot.minutes)} x " if len(slot.minutes) > 1 else ""
-        rows.append((slot.step.label, bars, jobs + _BASES[slot.basis].format(f"{max(slot.minutes):.0f}")))
+        rows.append((label_of(slot.step), bars, jobs + _BASES[slot.basis].format(f"{max(slot.minutes):.0f}")))
     guess = f"the timeout, or {UNMEASURED_MINUTES:g} min without one"
     key = legend("With enough agents.", {"hot": "critical path", "": "from timings", "guess": guess})
     return section(f"Timeline ({count(len(slots), 'step')})", key, chart(rows, axis))
 
 
 def _steps(plan: Plan) -> Markup:
-    boxes = (
-        tag("label", tag("input", type="checkbox", value=key, checked=True), f" {name}")
-        for key, name in _VERDICTS.items()
-    )
-    hint = "Filter by step, lane, hardware or reason"
-    search = tag("input", id="search", type="search", placeholder=hint, aria_label="Filter")
-    rows = [_step(step) for steps in sections(plan).values() for step in steps]
+    steps, with_hardware = by_fate(plan), plan.has_presets
+    boxes = (tag("label", tag("input", type="checkbox", value=fate, checked=True), f" {fate}") for fate in steps)
+    search = tag("input", id="search", type="search", placeholder="Filter by any word", aria_label="Filter")
     filters = tag("div", search, *boxes, tag("span", id="shown", class_="soft"), class_="filters")
-    return section("Steps", filters, table(("Verdict", "Step", "Lanes", "Hardware", "Why"), rows))
+    header = ("Verdict", "Step", "Lanes", "Hardware", "Why") if with_hardware else ("Verdict", "Step", "Lanes", "Why")
+    rows = [_step(step, with_hardware) for each in steps.values() for step in each]
+    return section("Steps", filters, table(header, rows, stacks=True))
 
 
-def _step(step: PlannedStep) -> Markup:
+def _step(step: PlannedStep, with_hardware: bool) -> Markup:
+    words = [", ".join(step.lanes) or "support"]
+    if with_hardware:
+        words.append(step.machine.name if step.machine else "")
     reason = link(step.reason.reused.url if step.reason.reused else "", step.reason.text)
     return row(
-        tag("span", "reused" if step.reason.reused else _VERDICTS[step.verdict], class_=step.verdict),
-        joined([step.label, tag("code", step.key, class_="soft")], " "),
-        tag("span", ", ".join(step.lanes) or "support", class_="word"),
-        tag("span", step.machine.name if step.machine else "", class_="word"),
+        tag("span", fate_of(step), class_=f"word {step.verdict}"),
+        joined([label_of(step), tag("code", step.key, class_="soft")], " "),
+        *(tag("span", word, class_="word soft") for word in words),
         lines([reason, *(tag("span", line, class_="soft") for line in details(step))]),
-        data_verdict=step.verdict,
+        data_verdict=fate_of(step),
     )

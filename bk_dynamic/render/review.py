@@ -1,12 +1,16 @@
-"""What an edit of the CI files does to each step: as text and as JSON."""
+"""What an edit of the CI files does to each step: as text, as JSON, and as the rows of a table."""
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+
+from markupsafe import Markup
 
 from bk_dynamic.model.review import ADDED, CHANGED, REMOVED, FieldEdit, Review, StepEdit
 from bk_dynamic.model.text import count
+from bk_dynamic.render.labels import plain_label
+from bk_dynamic.render.markup import joined, lines
 from bk_dynamic.render.terminal import Page
 
 _STYLES = {ADDED: "green", REMOVED: "red", CHANGED: "yellow"}
@@ -29,8 +33,10 @@ def review_data(review: Review) -> dict[str, Any]:
 def review_phrase(review: Review) -> str:
     counts = Counter(step.change for step in review.steps)
     said = ", ".join(f"{count(counts[change], 'step')} {change}" for change in _STYLES if counts[change])
-    broken = f"; not compared, for mistakes in their files: {', '.join(review.not_compared)}"
-    return f"Against {review.against}: {said or 'no step differs'}{broken * bool(review.not_compared)}"
+    phrase = f"Against {review.against}: {said or 'no step differs'}"
+    if review.not_compared:
+        phrase += f"; not compared, for mistakes in their files: {', '.join(review.not_compared)}"
+    return phrase
 
 
 def add_review(page: Page, review: Review) -> None:
@@ -38,18 +44,38 @@ def add_review(page: Page, review: Review) -> None:
     for steps in alike_steps(review):
         for step in steps:
             where = f"  [{', '.join([step.key, *step.lanes])}]  {step.place}"
-            page.line(f"  {step.change} {step.label}", _STYLES[step.change], where, "dim")
+            page.line(f"  {step.change} {plain_label(step.label)}", _STYLES[step.change], where, "dim")
         for edit in steps[0].fields:
             first, *more = edit_lines(edit, steps[0].change)
-            page.line(
-                f"      {edit.field}: {first}".rstrip(), None, f"  ({edit.place})" * (steps[0].change == CHANGED), "dim"
-            )
+            cause = f"  ({edit.place})" if steps[0].change == CHANGED else ""
+            page.line(f"      {edit.field}: {first}".rstrip(), None, cause, "dim")
             for line in more:
                 page.line(f"        {line}")
 
 
+def review_cells(
+    review: Review, text: Callable[[str], Markup], code: Callable[[str], Markup]
+) -> Iterator[list[Markup]]:
+    """Make rows of two cells: steps, and their fields. `text` and `code` are the page's or the annotation's."""
+    for steps in alike_steps(review):
+        change, fields = steps[0].change, []
+        for edit in steps[0].fields:
+            first, *more = edit_lines(edit, change)
+            fields += [code(f"{edit.field}: {first}".rstrip()), *map(code, more)]
+        names = [joined([text(plain_label(step.label)), code(step.key)], " ") for step in steps]
+        lanes = ", ".join(dict.fromkeys(lane for step in steps for lane in step.lanes))
+        places = dict.fromkeys(edit.place for edit in steps[0].fields) or [steps[0].place]
+        causes = [joined(["caused by ", code(str(place))]) for place in places]
+        opening = text(f"{change} in {lanes}:" if lanes else f"{change}:")
+        yield [lines([opening, *_few(names, 10)]), lines([*_few(fields, 40), *_few(causes, 10)])]
+
+
+def _few(items: Sequence[Markup], most: int) -> list[str]:
+    return [*items[:most], f"and {len(items) - most:,} more"] if len(items) > most else list(items)
+
+
 def alike_steps(review: Review) -> list[list[StepEdit]]:
-    """An edit of a preset changes many steps in the same way, and is shown once for them all."""
+    """Group the steps that change in the same way, as by an edit of a preset, to show that once for them all."""
     groups: dict[str, list[StepEdit]] = {}
     for step in sorted(review.steps, key=lambda step: list(_STYLES).index(step.change)):
         groups.setdefault(repr((step.change, step.fields)), []).append(step)
@@ -57,27 +83,29 @@ def alike_steps(review: Review) -> list[list[StepEdit]]:
 
 
 def edit_lines(edit: FieldEdit, change: str) -> Sequence[str]:
-    """What follows the field's name, and the lines below it."""
+    """Write what follows the field's name, and then the lines below it."""
     if change != CHANGED:
         return [_shown(_written(edit.after if change == ADDED else edit.before))]
     old, new = _items(edit.before), _items(edit.after)
     if old is not None and new is not None:
         from difflib import SequenceMatcher
 
-        lines = []
+        differing = []
         for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
             gone, come = (old[start:end], new[new_start:new_end]) if kind != "equal" else ([], [])
             same = _same_start(gone[0], come[0]) if gone and come else 0
-            lines += [f"{mark} {_shown(item, same)}" for mark, items in (("-", gone), ("+", come)) for item in items]
-        if lines:
-            return ["", *lines]
+            differing += [
+                f"{mark} {_shown(item, same)}" for mark, items in (("-", gone), ("+", come)) for item in items
+            ]
+        if differing:
+            return ["", *differing]
     before, after = _written(edit.before), _written(edit.after)
     same = _same_start(before, after)
     return [f"{_shown(before, same)} -> {_shown(after, same)}"]
 
 
 def _items(value: Any) -> list[str] | None:
-    """The lines of a list or of a script. None for a value of one line."""
+    """Split a list or a script into lines. None for a value of one line."""
     if isinstance(value, list) or (isinstance(value, str) and "\n" in value):
         return [line for item in (value if isinstance(value, list) else [value]) for line in str(item).split("\n")]
     return [] if value is None else None
@@ -93,8 +121,9 @@ def _same_start(one: str, other: str) -> int:
 
 
 def _shown(text: str, same: int = 0) -> str:
-    """A long value is cut to the part where it starts to differ, which is after its first `same` characters."""
+    """Cut a long value to the part where it starts to differ, which is after its first `same` characters."""
     if len(text) <= _LONGEST:
         return text
     start = max(same - _CONTEXT, 0)
-    return "..." * bool(start) + text[start : start + _LONGEST] + "..." * (len(text) > start + _LONGEST)
+    end = start + _LONGEST
+    return f"{'...' if start else ''}{text[start:end]}{'...' if len(text) > end else ''}"

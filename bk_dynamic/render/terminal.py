@@ -14,8 +14,8 @@ def printable(text: str) -> str:
 
 
 def log_line(text: str) -> str:
-    """For a line that starts with users' text, which Buildkite must not take for the heading of a log group."""
-    return " " * bool(_LOG_MARK.match(text)) + printable(text)
+    """Keep a line that starts with users' text from being taken by Buildkite for the heading of a log group."""
+    return f" {printable(text)}" if _LOG_MARK.match(text) else printable(text)
 
 
 class Page:
@@ -31,12 +31,15 @@ class Page:
         self.line(text, "bold")
 
     def table(self, rows: Sequence[Sequence[object]], numbers: Sequence[int] = ()) -> None:
-        """The first row is the header. `numbers` are the columns to align on the right."""
+        """Add a table whose first row is its header. `numbers` are the columns to align on the right."""
         cells = [[printable(str(cell)) for cell in row] for row in rows]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         for index, row in enumerate(cells):
             padded = (cell.rjust(widths[n]) if n in numbers else cell.ljust(widths[n]) for n, cell in enumerate(row))
             self.line(f"  {'  '.join(padded)}".rstrip(), None if index else "dim")
+
+    def __len__(self) -> int:
+        return len(self._lines)
 
     def __str__(self) -> str:
         return "\n".join(self._lines)

@@ -4,42 +4,61 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from bk_dynamic.model.plan import BLOCKED, RUN, Plan, PlannedStep
+from bk_dynamic.model.plan import BLOCKED, RUN, Plan, PlannedLane, PlannedStep
 from bk_dynamic.model.review import Review
 from bk_dynamic.model.text import count
+from bk_dynamic.render.labels import label_of
 from bk_dynamic.render.review import add_review
 from bk_dynamic.render.terminal import Page, printable
 from bk_dynamic.render.wording import (
+    HEADINGS,
     UNWATCHED,
+    by_fate,
     changes_phrase,
     details,
     gating_phrase,
     grouped_warnings,
     lane_phrase,
     places_by_file,
-    sections,
+    saving_phrase,
     totals_phrase,
 )
 
 _MOST_FILES = 20
+_SCREEN_LINES = 24
 _STYLES = {RUN: "green", BLOCKED: "yellow"}
 
 
 def plan_text(plan: Plan, colour: bool = False) -> str:
-    """The totals come last, where a terminal stops scrolling."""
+    """Open on what runs. A long plan ends on that too, since its top has scrolled away."""
     page = Page(colour)
-    page.heading(f"Plan for {plan.build.describe()}")
-    page.line(f"  {changes_phrase(plan.changes)}")
-    page.heading("Lanes")
-    add_lanes(page, plan)
-    add_steps(page, plan)
+    page.heading(totals_phrase(plan))
+    add_opening(page, plan)
     add_files(page, UNWATCHED, plan.unwatched, _MOST_FILES, "--format json lists them")
+    add_steps(page, plan)
     if plan.review:
         add_review(page, plan.review)
     add_warnings(page, plan)
-    page.heading(totals_phrase(plan))
-    add_hardware(page, plan)
+    if plan.has_presets and plan.hardware_use():
+        page.line()
+        add_hardware(page, plan)
+    if len(page) > _SCREEN_LINES:
+        page.heading(totals_phrase(plan))
+        add_saving(page, plan)
     return str(page)
+
+
+def add_saving(page: Page, plan: Plan) -> None:
+    if saving := saving_phrase(plan):
+        page.line(saving, "green")
+
+
+def add_opening(page: Page, plan: Plan) -> None:
+    """Add what follows the totals. Lanes that are not triggered matter only if none is."""
+    add_saving(page, plan)
+    page.line(f"Plan for {plan.build.describe()}")
+    page.line(f"  {changes_phrase(plan.changes)}")
+    add_lanes(page, plan, plan.triggered or plan.lanes)
 
 
 def review_text(review: Review, colour: bool) -> str:
@@ -49,8 +68,8 @@ def review_text(review: Review, colour: bool) -> str:
 
 
 def add_steps(page: Page, plan: Plan) -> None:
-    for heading, steps in sections(plan).items():
-        page.heading(f"{heading} ({len(steps):,})")
+    for fate, steps in by_fate(plan).items():
+        page.heading(f"{HEADINGS[fate]} ({len(steps):,})")
         for step in steps:
             _step(page, step, len(plan.triggered) > 1)
 
@@ -74,13 +93,13 @@ def add_warnings(page: Page, plan: Plan) -> None:
 
 
 def add_hardware(page: Page, plan: Plan) -> None:
-    if use := plan.hardware_use():
-        page.table([("hardware", "jobs", "devices"), *((name, *figures) for name, figures in use.items())], (1, 2))
+    rows = [(name, *figures) for name, figures in plan.hardware_use().items()]
+    page.table([("hardware", "jobs", "devices"), *rows], (1, 2))
 
 
-def add_lanes(page: Page, plan: Plan) -> None:
-    width = max(len(lane.name) for lane in plan.lanes)
-    for lane in plan.lanes:
+def add_lanes(page: Page, plan: Plan, lanes: Sequence[PlannedLane]) -> None:
+    width = max(len(lane.name) for lane in lanes)
+    for lane in lanes:
         name = f"  {lane.name:{width}}  "
         if not lane.triggered:
             page.line(name + lane_phrase(lane), "dim")
@@ -92,14 +111,14 @@ def add_lanes(page: Page, plan: Plan) -> None:
 
 def _step(page: Page, step: PlannedStep, name_lanes: bool) -> None:
     where = [step.key, *([step.machine.name] if step.machine else []), *(step.lanes if name_lanes else [])]
-    page.line(f"  {step.label}", _STYLES.get(step.verdict), f"  [{', '.join(where)}]", "dim")
+    page.line(f"  {label_of(step)}", _STYLES.get(step.verdict), f"  [{', '.join(where)}]", "dim")
     link = step.reason.reused.url if step.reason.reused else ""
     for text in (step.reason.text, *filter(None, [link]), *details(step)):
         page.line(f"      {text}", None if step.verdict in _STYLES else "dim")
 
 
 def mirrors_text(plan: Plan) -> str:
-    """A Markdown table, which also reads well in a terminal, to paste into a pull request."""
+    """List the mirrors in a Markdown table, which also reads well in a terminal, to paste into a pull request."""
     mirrors = [step for step in plan.steps if step.mirror]
     if not mirrors:
         return "No step of the triggered lanes has a mirror."
@@ -107,7 +126,7 @@ def mirrors_text(plan: Plan) -> str:
     rows += [
         (
             step.place.file,
-            step.label,
+            label_of(step),
             step.mirror or "",
             step.machine.name if step.machine else "",
             gating_phrase(step),

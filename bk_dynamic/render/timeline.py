@@ -1,17 +1,18 @@
 """When each step of a plan would run, given enough agents and nobody to wait for."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from bk_dynamic.model.plan import GATE_KINDS, RUN, Plan, PlannedStep
 
 UNMEASURED_MINUTES = 5.0
+Basis = Literal["timings", "timeout", "none", "person"]
 
 
 class Slot(NamedTuple):
     step: PlannedStep
     start: float
     minutes: list[float]  # Of each job.
-    basis: str  # timings, timeout, none, or person.
+    basis: Basis
     critical: bool = False
 
     @property
@@ -35,11 +36,11 @@ def timeline(plan: Plan) -> list[Slot]:
     return sorted(slots.values(), key=lambda slot: (slot.start, -slot.end))
 
 
-def _minutes(step: PlannedStep) -> tuple[list[float], str]:
+def _minutes(step: PlannedStep) -> tuple[list[float], Basis]:
     if step.kind in GATE_KINDS:
         return [0.0], "person"
     if step.shards and step.shards.minutes:
         return list(step.shards.minutes), "timings"
-    return [
-        max(step.timeout_minutes or UNMEASURED_MINUTES, 0.0)
-    ] * step.jobs, "timeout" if step.timeout_minutes else "none"
+    if step.timeout_minutes:
+        return [max(step.timeout_minutes, 0.0)] * step.jobs, "timeout"
+    return [UNMEASURED_MINUTES] * step.jobs, "none"

@@ -1,14 +1,21 @@
 """Phrases that the text, the annotation and the page share."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from bk_dynamic.model.findings import Finding, Place
 from bk_dynamic.model.inputs import Changes
 from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Plan, PlannedLane, PlannedStep
 from bk_dynamic.model.text import count
 
-HEADINGS = {RUN: "Runs", BLOCKED: "Offered behind a button", SKIPPED: "Skipped"}
+Fate = Literal["runs", "deferred", "reused", "offered", "skipped"]  # A verdict, as people are told it.
+HEADINGS: dict[Fate, str] = {
+    "runs": "Runs",
+    "deferred": "Deferred, and offered behind a button",
+    "reused": "Reused from earlier builds",
+    "offered": "Offered behind a button",
+    "skipped": "Skipped",
+}
 UNWATCHED = "Changed files that no step watches"
 
 
@@ -19,7 +26,7 @@ class GroupedWarning(NamedTuple):
 
 
 def grouped_warnings(warnings: Iterable[Finding]) -> list[GroupedWarning]:
-    """Each message once, with all its places, and those of one rule together."""
+    """Give each message once, with all its places, and those of one rule together."""
     places: dict[tuple[str, str], list[Place]] = {}
     for warning in sorted(warnings, key=lambda warning: warning.rule):
         places.setdefault((warning.rule, warning.message), []).append(warning.place)
@@ -27,23 +34,22 @@ def grouped_warnings(warnings: Iterable[Finding]) -> list[GroupedWarning]:
 
 
 def places_by_file(places: Iterable[Place]) -> list[str]:
-    """Such as `a.yml:3,17`."""
+    """Write each file once with its lines, as in `a.yml:3,17`."""
     lines: dict[str, list[str]] = {}
     for place in places:
         lines.setdefault(place.file, []).append(str(place.line))
     return [f"{file}:{','.join(numbers)}" for file, numbers in lines.items()]
 
 
-def file_lists(plan: Plan) -> dict[str, Sequence[str]]:
-    """The lists of changed files that hold any, by title. Lanes that compare with different bases get one each."""
+def changed_file_lists(plan: Plan) -> dict[str, Sequence[str]]:
+    """List the changed files, by title. Lanes that compare with different bases get a list each."""
     lanes: dict[tuple[str, ...], list[str]] = {}
     for lane in plan.triggered:
         if lane.changes and lane.changes.files:
             lanes.setdefault(tuple(lane.changes.files), []).append(lane.name)
-    lists: dict[str, Sequence[str]] = {"Changed files": plan.changes.files or ()}
     if len(lanes) > 1:
-        lists = {f"Changed files for {', '.join(names)}": files for files, names in lanes.items()}
-    return {title: files for title, files in (lists | {UNWATCHED: plan.unwatched}).items() if files}
+        return {f"Changed files for {', '.join(names)}": files for files, names in lanes.items()}
+    return {"Changed files": plan.changes.files} if plan.changes.files else {}
 
 
 def changes_phrase(changes: Changes) -> str:
@@ -59,41 +65,59 @@ def lane_phrase(lane: PlannedLane) -> str:
     return "triggered by every build" if lane.why == "true" else f"triggered by {lane.why}"
 
 
+def fate_of(step: PlannedStep) -> Fate:
+    if step.reason.reused:
+        return "reused"
+    if step.verdict == BLOCKED:
+        return "deferred" if step.is_deferred else "offered"
+    return "runs" if step.verdict == RUN else "skipped"
+
+
+def by_fate(plan: Plan) -> dict[Fate, list[PlannedStep]]:
+    """Group the steps, in the order of HEADINGS. A fate that no step has is left out."""
+    steps: dict[Fate, list[PlannedStep]] = {fate: [] for fate in HEADINGS}
+    for step in plan.steps:
+        steps[fate_of(step)].append(step)
+    return {fate: each for fate, each in steps.items() if each}
+
+
 def totals_phrase(plan: Plan) -> str:
-    running = plan.having(RUN)
-    offered, reused = len(plan.having(BLOCKED)), len(plan.reused)
-    rest = f"{offered:,} offered, {len(plan.having(SKIPPED)) - reused:,} skipped"
-    if reused:
-        saved = saved_phrase(plan.reused)
-        rest = f"{reused:,} reused{f', which saves {saved}' if saved else ''}; {rest}"
-    if not running:
+    steps = by_fate(plan)
+    unusual = [f"{len(steps[fate]):,} {fate}" for fate in steps if fate in ("reused", "deferred")]
+    rest = ", ".join(
+        [*unusual, f"{len(steps.get('offered', ())):,} offered", f"{len(steps.get('skipped', ())):,} skipped"]
+    )
+    if not (running := steps.get("runs")):
         return f"Nothing runs: {plan.why_nothing_runs()} ({rest})"
     return f"{count(len(running), 'step')} to run as {count(sum(step.jobs for step in running), 'job')}; {rest}"
 
 
-def sections(plan: Plan) -> dict[str, list[PlannedStep]]:
-    """The steps under each heading that has any."""
-    skipped = [step for step in plan.having(SKIPPED) if not step.reason.reused]
-    found = {
-        HEADINGS[RUN]: plan.having(RUN),
-        "Reused from earlier builds": plan.reused,
-        HEADINGS[BLOCKED]: plan.having(BLOCKED),
-        HEADINGS[SKIPPED]: skipped,
-    }
-    return {heading: steps for heading, steps in found.items() if steps}
+def saving_phrase(plan: Plan) -> str:
+    """Say what paths and reuse spare this build. Empty if nothing; a deferred step is only late."""
+    saved = [step for step in plan.steps if step.is_saved]
+    if not saved:
+        return ""
+    jobs = sum(step.jobs for step in saved)
+    whole = jobs + sum(step.jobs for step in plan.steps if step.verdict == RUN or step.is_deferred)
+    minutes = minutes_saved_phrase(saved)
+    return f"That saves {jobs:,} of {count(whole, 'job')}{f', or {minutes}' if minutes else ''}"
 
 
-def saved_phrase(steps: Sequence[PlannedStep]) -> str:
-    """The minutes of the reused steps' jobs. Empty if none is known."""
-    savings = [step.reason.reused for step in steps if step.reason.reused]
-    known = [each.minutes for each in savings if each.minutes is not None]
+def minutes_saved_phrase(steps: Sequence[PlannedStep]) -> str:
+    """Add up the minutes of steps that are left out: as reuse knows them, or by timeouts. Empty if unknown."""
+    known, is_bound = [], False
+    for step in steps:
+        if (reused := step.reason.reused) and reused.minutes is not None:
+            known.append(reused.minutes)
+            is_bound |= reused.basis == "timeout"
+        elif step.timeout_minutes:
+            known.append(step.timeout_minutes * step.jobs)
+            is_bound = True
     if not known:
         return ""
-    bound = "up to " if any(each.basis == "timeout" for each in savings) else ""
-    untimed = (
-        f" and the time of {count(len(savings) - len(known), 'untimed step')}" if len(known) < len(savings) else ""
-    )
-    return f"{bound}{sum(known):,.{0 if sum(known) >= 10 else 1}f} min{untimed}"
+    minutes = f"{sum(known):,.0f} min" if sum(known) >= 10 else f"{sum(known):.1f} min"
+    untimed = f" and the time of {count(len(steps) - len(known), 'untimed step')}" if len(known) < len(steps) else ""
+    return f"{'up to ' if is_bound else ''}{minutes}{untimed}"
 
 
 def shards_phrase(step: PlannedStep) -> str:
@@ -108,10 +132,11 @@ def shards_phrase(step: PlannedStep) -> str:
 
 
 def details(step: PlannedStep) -> list[str]:
-    """What there is to say of a step beyond its reason."""
+    """List what there is to say of a step beyond its reason."""
     priority = f"priority {step.priority} = {step.priority_sum}" if step.priority_sum else ""
     if step.verdict == SKIPPED:
-        return [f"saves {saved}"] if (saved := saved_phrase([step])) else []
+        saved = minutes_saved_phrase([step]) if step.reason.reused else ""
+        return [f"saves {saved}"] if saved else []
     again = f"not reused: {step.reason.not_reused}" if step.reason.not_reused else ""
     if shadow := step.reason.shadow:
         again = f"shadow: would be reused, going by build {shadow.build}"

@@ -54,6 +54,7 @@ def test_the_log_opens_on_the_summary_and_users_text_opens_no_group(repo, buildk
         "--- Runs (1)",
         "--- Skipped (1)",
         "--- Changed files (1)",
+        "--- Lanes that are not triggered",
         "--- Upload",
     ]
     repo.project([step("a", depends_on="gone\n--- x")])

@@ -1,8 +1,21 @@
 import re
 import sys
+from dataclasses import replace
 
 import pytest
 
+from bk_dynamic.gather.project import load_project
+from bk_dynamic.gather.workspace import find_workspace
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.inputs import Inputs
+from bk_dynamic.model.plan import Reason
+from bk_dynamic.plan.planner import plan
+from bk_dynamic.render.annotation import plan_annotation
+from bk_dynamic.render.data import plan_data
+from bk_dynamic.render.job_log import plan_log
+from bk_dynamic.render.labels import plain_label
+from bk_dynamic.render.plan_page import plan_page
+from bk_dynamic.render.text import plan_text
 from tests.support.repo import CONFIG, STEPS, step
 
 
@@ -11,11 +24,85 @@ def test_the_text_says_what_a_contributor_needs(demo):
     for part in (
         "glowworm/kernels/blur.py matches glowworm/kernels/ (key kernels)",
         "3 shards of 11.8, 12.1, 11.2 min; timings from .buildkite/timings.json",
-        "nightly  not triggered; it needs NIGHTLY=1; or the label nightly-test",
         "Changed files that no step watches (1)\n  tools/new.py",
     ):
         assert part in said
-    assert said.splitlines()[-2].split() == ["l4", "3", "3"]
+    assert ["l4", "3", "3"] in [line.split() for line in said.splitlines()]
+
+
+def shown(repo, form, changed, *options):
+    """The words that a reader sees."""
+    result = repo.run("simulate", "--diff=-", f"--format={form}", *options, stdin=changed.replace(" ", "\n"))
+    assert result.status == 0, result.err
+    said = result.out
+    return said if form == "text" else re.sub(r"(?s)<(style|script)>.*?</\1>|<[^>]*>", " ", said)
+
+
+FORMS = pytest.mark.parametrize("form", ["text", "markdown", "html"])
+
+
+@FORMS
+def test_it_opens_on_what_runs_and_what_that_saves(repo, form):
+    steps = [step("a", ["a/"]), step("b", ["b/"], timeout_in_minutes=30, parallelism=2), step("c", ["c/"])]
+    repo.project([*steps, step("never", optional=True, timeout_in_minutes=99), {"block": "Go"}])
+    said = shown(repo, form, "a/x tools/x")
+    saving = said.index("That saves 3 of 4 jobs, or up to 60 min and the time of 1 untimed step")
+    assert saving < said.index("Changed files that no step watches") < said.index("a/x matches")
+
+
+def test_lanes_that_are_not_triggered_are_folded_or_left_out_unless_none_is(repo):
+    repo.write({STEPS: [step("a")], CONFIG: {"lanes": {"ready": STEPS, "nightly": STEPS}}})
+    assert "nightly" not in shown(repo, "text", "a/x")
+    assert "<details><summary>Lanes: ready<" in repo.run("simulate", "--diff=-", "--format=markdown", stdin="a/x").out
+    assert "nightly  not triggered; it needs NIGHTLY=1" in shown(repo, "text", "a/x", "--event=push")
+
+
+@FORMS
+def test_unwatched_files_are_listed_only_if_a_step_was_left_out(repo, form):
+    repo.project([step("a", ["a/"]), step("b", optional=True)])
+    assert "no step watches" not in shown(repo, form, "a/x tools/x")
+    assert "no step watches" in shown(repo, form, "tools/x")
+
+
+@FORMS
+def test_a_project_without_presets_hears_nothing_of_devices(repo, form):
+    repo.project([step("a", ["a/"], timeout_in_minutes=5), step("b", ["b/"])])
+    assert not re.search("device|preset|hardware", shown(repo, form, "a/x"), re.IGNORECASE)
+
+
+@FORMS
+def test_labels_hold_no_codes(repo, form):
+    repo.project([step("a", label=":docker: Build {{matrix}}", matrix=["arm", "x86"])])
+    said = shown(repo, form, "a/x")
+    assert "Build arm|x86" in said
+    assert not re.search(r":docker:|\{\{", said)
+
+
+@pytest.mark.parametrize(
+    ("label", "plain"),
+    [
+        (":go::lock: Vet :rocket:", "Vet"),
+        (":docker:", "docker"),
+        ("Test {{ matrix.os }} (%N/%t)", "Test *"),
+        ("Shard %n", "Shard"),
+        ("test:unit:fast a::b::c at 12:30:45, 50%Nodes", "test:unit:fast a::b::c at 12:30:45, 50%Nodes"),
+    ],
+)
+def test_a_plain_label(label, plain):
+    assert plain_label(label) == plain
+
+
+def test_deferred_steps_are_counted_first_and_shown_apart(repo):
+    repo.project([step("a"), step("late", optional=True), step("extra", optional=True)])
+    project = load_project(find_workspace(repo.path, None).tree, CONFIG)
+    made = plan(Inputs(project, Build({"BUILDKITE_BRANCH": "topic"}), {}))
+    reason = Reason("deferred", "it is over the budget, and runs after the merge")
+    made = made._replace(steps=[replace(each, reason=reason) if each.key == "late" else each for each in made.steps])
+    for said in (plan_text(made), plan_annotation(made), plan_log(made, False)):
+        assert "1 step to run as 1 job; 1 deferred, 1 offered" in said.splitlines()[0]
+        assert said.index("Deferred") < said.index(reason.text) < said.index("Offered")
+    assert '<tr data-verdict="deferred">' in plan_page(made)
+    assert plan_data(made, [])["deferred"] == ["late"]
 
 
 def test_users_text_stays_text(repo):
@@ -90,5 +177,5 @@ def test_init_in_an_empty_repository(repo):
 def test_exit_statuses(demo):
     assert demo.spawn("--version").out.startswith("bk-dynamic 0.")
     assert [demo.spawn("simulate", option).status for option in ("--diff", "--lane=x", "--env=x")] == [0, 1, 2]
-    bug = "import bk_dynamic.plan.planner as p; p.plan = None; from bk_dynamic.cli.main import main; main()"
+    bug = "import bk_dynamic.plan.planner as p; p.decide = None; from bk_dynamic.cli.main import main; main()"
     assert demo.spawn("-c", bug, "simulate", command=[sys.executable]).status == 70
