@@ -13,6 +13,7 @@ from bk_dynamic.checks.rules import (
     held_wait,
     never_split,
     refused,
+    refused_condition,
     secret_in_env,
     together,
     unmatched_name,
@@ -31,10 +32,10 @@ RULE_NAMES = frozenset(
     "bad-condition bad-field bad-interpolation bad-key bad-path bad-pin bad-placeholder bad-value bad-yaml "
     "broken-quoting changelog-edited cycle dangling-key dead-path early-variable empty-group empty-selection "
     "encoding excluded-path held-wait hidden-prefix limit missing-file nested-group never-split new-points "
-    "no-hardware refused repeated-field repeated-key secret-in-env shard-files shard-flags uncovered-conftest "
-    "uncovered-file uncovered-import uncovered-key uncovered-package uncovered-target unknown-base unknown-device "
-    "unknown-field unknown-key unknown-mirror unmatched-name unreadable-package unsupported unsupported-glob "
-    "unused-key".split()
+    "no-hardware refused refused-condition repeated-field repeated-key secret-in-env shard-files shard-flags "
+    "uncovered-conftest uncovered-file uncovered-import uncovered-key uncovered-package uncovered-target unknown-base "
+    "unknown-device unknown-field unknown-key unknown-mirror unmatched-name unreadable-package unsupported "
+    "unsupported-glob unused-key".split()
 )
 _RULES = (
     together,
@@ -63,6 +64,7 @@ class Linted:
         for rule in _RULES:
             rule.check(survey)
         refused.check(survey, self._outline)
+        refused_condition.check(survey, self._outline)
         field_types.check(survey, self._outline)
         self._removals = dead_path.check(survey)
         unused_key.check(survey)  # Last, when every list has been resolved.

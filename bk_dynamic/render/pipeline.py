@@ -7,6 +7,7 @@ from typing import Any
 from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.keys import fit, slug, unused
 from bk_dynamic.model.plan import OFFER_PREFIX, Plan, PlannedStep
+from bk_dynamic.model.step_fields import ListedEnv
 from bk_dynamic.render.batches import group_of, in_batches, jobs_in
 
 Pipeline = dict[str, Any]
@@ -54,6 +55,8 @@ def _grouped(steps: list[PlannedStep], explicit: bool, taken: set[str]) -> list[
 
 def _entries(step: PlannedStep, explicit: bool) -> Iterator[dict[str, Any]]:
     body = step.body or {}
+    if isinstance(env := body.get("env"), ListedEnv):
+        body = body | {"env": env.written}
     edges: list[Any] = [
         {"step": key, "allow_failure": True} if lenient else key for key, lenient in step.depends_on.items()
     ]

@@ -87,6 +87,15 @@ def test_a_refusal_names_the_line_and_writes_nothing(repo, files, said):
     assert {f".buildkite/{path.name}": path.read_text() for path in (repo.path / ".buildkite").iterdir()} == files
 
 
+@pytest.mark.parametrize("env", [["MODE=a=b", "BARE"], [{"MODE": "a=b"}]])
+def test_env_written_as_a_list_is_kept_so_until_something_is_added_to_it(repo, env):
+    adopted(repo, [step("a", env=env)])
+    assert repo.lint() == []
+    assert repo.plan(["x"]).uploaded["a"]["env"] == env
+    repo.write({STEPS: {"env": {"TOP": "1"}, "steps": [step("a", env=env)]}})
+    assert repo.plan(["x"]).uploaded["a"]["env"] == {"TOP": "1", "MODE": "a=b"}
+
+
 def test_a_named_file_must_exist(repo):
     assert "cannot be read" in repo.run("init", "gone.yml").err
     assert not (repo.path / CONFIG).exists()

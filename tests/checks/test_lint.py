@@ -124,5 +124,49 @@ def test_silencing_by_name_and_place(repo):
     )
 
 
+@pytest.mark.parametrize(
+    ("condition", "said"),
+    [
+        ("!build.branch =~ /main/", "applies to build.branch alone"),
+        ('!build.pull_request.labels includes "x"', "in brackets"),
+        ('!build.env("A") == "1"', "in brackets"),
+        ('build.env("BUILDKITE_SOURCE") == "ui"', "write build.source"),
+        ("env('BUILDKITE_RETRY_COUNT') == '0'", 'write "${BUILDKITE_RETRY_COUNT}"'),
+        ('build.env("MY-FLAG") == "1"', "not the name of a variable"),
+        ("build.source =~ /web/", "a choice, not text"),
+        ('"ui" == build.source', "a choice, not text"),
+        ('["ui", "api"] includes build.source', "a choice, not text"),
+        ('build.state == "faild"', 'did you mean "failed"'),
+        ("build.branch =~ /(?<!x)main/", "a lookbehind"),
+        ("build.branch =~ /(?P<name>main)/", "a named group"),
+    ],
+)
+def test_a_condition_that_buildkites_library_refuses_is_a_warning_and_is_still_uploaded(repo, condition, said):
+    (finding,) = repo.project([step("a", **{"if": f"true || {condition}"})]).lint()
+    assert (finding["rule"], finding["severity"]) == ("refused-condition", "warning")
+    assert said in finding["message"]
+    assert repo.plan(["x"]).uploaded["a"]["if"] == f"true || {condition}"
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "!(build.branch =~ /main/) && !build.pull_request.draft",
+        'build.env("BUILDKITE_TAG") != null && null != build.source && build.source != "ui"',
+        r"build.message =~ /[*+]\(?<!x\++(?!y)/ // !build.branch",
+        'build.env("BUILDKITE_OWN") == "1"',
+    ],
+)
+def test_a_condition_that_it_takes_is_none(repo, condition):
+    assert repo.project({"env": {"BUILDKITE_OWN": "1"}, "steps": [step("a", **{"if": condition})]}).lint() == []
+
+
+def test_the_conditions_of_groups_waits_and_notifications_are_checked_too(repo):
+    refused = {"if": "build.source =~ /web/"}
+    steps = [{"group": "g", **refused, "steps": [step("a")]}, {"wait": None, **refused}, step("b")]
+    repo.project({"notify": [{"email": "ci@example.invalid", **refused}], "steps": steps})
+    assert rules(repo) == [("refused-condition", "warning")] * 3
+
+
 def test_a_broken_config_is_a_finding(repo):
     assert rules(repo.write({CONFIG: "lanes: ["})) == [("bad-yaml", "error")]
