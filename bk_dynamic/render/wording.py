@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from bk_dynamic.model.findings import Finding, Place
 from bk_dynamic.model.inputs import Changes
-from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Plan, PlannedLane, PlannedStep
+from bk_dynamic.model.plan import BLOCKED, GATE_KINDS, RUN, SKIPPED, Plan, PlannedLane, PlannedStep
 from bk_dynamic.model.text import count
 
 Fate = Literal["runs", "deferred", "reused", "offered", "skipped"]  # A verdict, as people are told it.
@@ -98,7 +98,8 @@ def saving_phrase(plan: Plan) -> str:
     if not saved:
         return ""
     jobs = sum(step.jobs for step in saved)
-    whole = jobs + sum(step.jobs for step in plan.steps if step.verdict == RUN or step.is_deferred)
+    spent = (step for step in plan.steps if step.verdict == RUN or step.is_deferred)
+    whole = jobs + sum(step.jobs for step in spent if step.kind not in GATE_KINDS)
     minutes = minutes_saved_phrase(saved)
     return f"That saves {jobs:,} of {count(whole, 'job')}{f', or {minutes}' if minutes else ''}"
 
