@@ -12,7 +12,7 @@ from pathlib import Path
 from tests.benchmark import projects, recorded, stores
 from tests.benchmark.measuring import Run, measure
 from tests.support.buildkite import Buildkite
-from tests.support.repo import COMMAND, CONFIG, ROOT, Repo
+from tests.support.repo import COMMAND, CONFIG, ROOT, Repo, step
 
 RELEASE = "cad96f1"  # 0.1.0
 
@@ -69,6 +69,24 @@ class Bench:
         build = self._server.new_build(repo.git("rev-parse", "HEAD"), branch="change")
         request = {"PULL_REQUEST": build.number, "PULL_REQUEST_BASE_BRANCH": "main"}
         return self._planning(repo, build, earlier_builds and self._store(earlier_builds), **request)
+
+    def busy_main(self, steps, builds, **state):
+        """The planning job of a push that selects every step, with a store that many builds have written."""
+        name = f"busy-{steps}-{builds}"
+        repo, store = Repo(self.folder / name, new=name not in self._stores), self.folder / f"store-{name}"
+        if name not in self._stores:
+            repo.project([step(f"step-{n}", [f"src/part{n}/"]) for n in range(steps)], reuse="steps")
+            repo.commit({f"src/part{n}/a.py": "" for n in range(steps)})
+            repo.git("remote", "add", "origin", repo.path)
+            (self.folder / "env.json").write_text("{}")
+            measure(self._planning(repo, self._server.new_build(repo.git("rev-parse", "HEAD")), store))
+            stores.add_builds(store, builds, **state)
+            self._stores[name] = set(store.rglob("*.json"))
+        for path in set(store.rglob("*.json")) - self._stores[name]:  # What the last round added.
+            path.unlink()
+        build = self._server.new_build(repo.git("rev-parse", "HEAD"))
+        run = self._planning(repo, build, store, BUILD_NUMBER=builds + 2)
+        return run._replace(largest_object=lambda: stores.largest_object(store))
 
     def choosing_tests(self, tests):
         """`simulate` for a pull request, with a store that holds the records of this many tests."""

@@ -23,12 +23,14 @@ class Run(NamedTuple):
     command: list
     stdin: str = ""
     env: dict | None = None
+    largest_object: Callable[[], float] = float  # In MiB, of those in its store once it has run.
 
 
 class Usage(NamedTuple):
     seconds: float  # Of CPU, with that of every process that it waited for.
     waited: float  # By the clock.
     memory: float
+    largest_object: float
 
 
 class Row(NamedTuple):
@@ -39,13 +41,14 @@ class Row(NamedTuple):
     most_memory: int | None = None
     rounds: int = 7
     beyond: Callable[..., Run] | None = None  # If given, the figures are what `work` takes more than this.
+    most_stored: int | None = None  # MiB in one object.
 
 
 def measure(run):
     result = run.repo.spawn("-S", "-c", _MEASURE, *run.command, command=[sys.executable], stdin=run.stdin, env=run.env)
     status, *figures = result.out.split() or ["not started"]
     assert status == "0", result.err[-2000:]
-    return Usage(*map(float, figures))
+    return Usage(*map(float, figures), run.largest_object())
 
 
 def report(name, row, bench, rounds=None):
@@ -58,10 +61,14 @@ def report(name, row, bench, rounds=None):
     times = own.seconds / base.seconds
     missed = times > (row.most_times or times) or own.memory > (row.most_memory or own.memory)
     bounds = [f"{row.most_times} x"] * bool(row.most_times) + [f"{row.most_memory} MiB"] * bool(row.most_memory)
+    stored = ""
+    if row.most_stored:
+        missed, stored = missed or own.largest_object > row.most_stored, f", objects of {own.largest_object:.1f} MiB"
+        bounds.append(f"objects of {row.most_stored} MiB")
     print(
         f"{name}: {row.about}\n"
         f"  {own.seconds:.2f} s = {times:.2f} x {base.seconds:.2f} s ({row.baseline.__name__.replace('_', ' ')}), "
-        f"{own.memory:.0f} MiB; by the clock {own.waited:.2f} s and {base.waited:.2f} s"
+        f"{own.memory:.0f} MiB{stored}; by the clock {own.waited:.2f} s and {base.waited:.2f} s"
         f"{'; at most ' * bool(bounds)}{', '.join(bounds)}{'  MISSED' * missed}",
         flush=True,
     )

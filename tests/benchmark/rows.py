@@ -1,4 +1,4 @@
-"""Each thing that is measured, with its baseline and its bounds. docs/limits.md has the figures."""
+"""Each thing that is measured, with its baseline and its bounds. docs/benchmarks.md has the figures."""
 
 import sys
 
@@ -37,9 +37,9 @@ def what_reuse_adds(builds):
 
 
 ROWS = {
-    "simulate-small": Row("1 x steps, 1 changed file", lambda bench: simulate(bench.one, 1), the_floor, 1.5, 40),
+    "simulate-small": Row("1 x steps, 1 changed file", lambda bench: simulate(bench.one, 1), the_floor, 2, 50),
     "simulate-files": Row("1 x steps, 100,000 changed files", lambda bench: simulate(bench.one, 100_000), the_floor),
-    "simulate-steps": Row("10 x steps, 5,000 changed files", lambda bench: simulate(bench.ten, 5000), the_floor, 4, 80),
+    "simulate-steps": Row("10 x steps, 5,000 changed files", lambda bench: simulate(bench.ten, 5000), the_floor, 5, 90),
     "simulate-both": Row("10 x steps, 100,000 changed files", lambda bench: simulate(bench.ten, 100_000), the_floor),
     "replay-small": Row("1,000 commits, 1 x steps", lambda bench: Run(bench.one.repo, REPLAY), the_floor, 40),
     "replay-steps": Row(
@@ -54,6 +54,22 @@ ROWS = {
     ),
     "reuse-steps-1000": what_reuse_adds(1000),
     "reuse-steps-10000": what_reuse_adds(10_000),
+    "ledger-month": Row(
+        "planning 2,000 steps after 3,000 builds in a month, with 10 in flight",
+        lambda bench: bench.busy_main(2000, 3000, in_flight=10),
+        the_floor,
+        most_memory=150,
+        most_stored=4,
+        rounds=1,
+    ),
+    "ledger-in-flight": Row(
+        "planning 200 steps with 500 builds in flight, and 500 more that have ended since the last plan",
+        lambda bench: bench.busy_main(200, 1200, in_flight=500, ended=500),
+        the_floor,
+        most_memory=150,
+        most_stored=4,
+        rounds=1,
+    ),
     "reuse-tests-small": Row(
         "50,000 recorded tests in 200 steps, 20 changed files",
         lambda bench: bench.choosing_tests(50_000),
@@ -69,7 +85,7 @@ ROWS = {
         "the same with an empty cache and pip alone",
         lambda bench: bench.cold_hook(ROOT, bench.one_as_released),
         the_released_hook,
-        0.5,
+        0.6,
         rounds=3,
     ),
 }

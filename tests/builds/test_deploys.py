@@ -1,7 +1,11 @@
-"""Doubt offers a deploy. With a store, it follows its own last pass."""
+"""A deploy runs when it is known to be due, is skipped when it is known not to be, and is otherwise offered."""
+
+import time
+from unittest import mock
 
 import pytest
 
+from tests.support.builds import CLOSING
 from tests.support.repo import step
 
 SHIP = step("ship", ["api/"], deploys=True)
@@ -83,3 +87,139 @@ def test_a_revert_of_a_failed_deploy_runs_and_an_edited_definition_is_offered(de
 
 def test_it_is_never_reused_in_a_pull_request(deployed):
     assert [verdict(deployed.build(files, "topic")) for files in ({"api/x": "2"}, {"notes": "1"})] == ["run", "run"]
+
+
+def doubts(build):
+    return [warning["message"] for warning in build.plan.warnings if warning["rule"] == "deploy-doubt"]
+
+
+@pytest.fixture
+def by_parent(pipeline):
+    """Starts a pipeline that has deployed once, and whose builds compare with their parent commits."""
+
+    def start(steps=(SHIP,), token=False, **config):
+        pipeline.repo.write({"api/x": "0", "src/x": "0", "deploy.sh": "true"})
+        pipeline.project(list(steps), **{"reuse": "off", "default_branch_base": "parent"} | config)
+        assert verdict(pipeline.build({"api/x": "1", "src/x": "1"}, token=token)) == "run"
+        return pipeline
+
+    return start
+
+
+def test_a_revert_of_what_the_store_never_heard_of_is_due(by_parent):
+    pipeline = by_parent()
+    assert verdict(pipeline.build({"api/x": "bad"}, env={"BK_DYNAMIC_STORE": "/dev/null/gone"})) == "run"
+    pipeline.repo.commit({"api/x": "1"})
+    assert verdict(pipeline.build({"notes": "1"})) == "run"
+
+
+def test_a_doubt_is_warned_of_in_every_build_until_the_deploy_has_run(by_parent):
+    pipeline = by_parent([SHIP | {"command": "sh deploy.sh"}])
+    builds = [pipeline.build(files) for files in ({"deploy.sh": "echo"}, {"notes": "1"})]
+    assert all("deploy.sh" in doubts(build)[0] for build in builds)
+    builds[1].outcomes["ship"] = "passed"
+    assert doubts(pipeline.build({"notes": "2"})) == []
+
+
+@pytest.mark.parametrize(
+    ("fields", "then"), [({}, "blocked"), ({"concurrency": 1, "concurrency_group": "g"}, "skipped")]
+)
+def test_of_two_overlapping_deploys_only_a_concurrency_group_tells_the_last(by_parent, fields, then):
+    pipeline = by_parent([SHIP | fields])
+    slow = pipeline.plan({"api/x": "2"})
+    pipeline.build({"api/x": "3"})
+    pipeline.finish(slow)
+    assert verdict(pipeline.plan({"notes": "1"})) == then
+
+
+def test_a_pass_with_other_variables_says_nothing(by_parent):
+    pipeline = by_parent()
+    assert "TARGET" in doubts(pipeline.plan({"notes": "1"}, env={"TARGET": "production"}))[0]
+
+
+def test_ignored_variables_are_ignored_with_reuse_off(by_parent):
+    pipeline = by_parent(reuse={"by": "off", "ignore_variables": ["TAG"]})
+    assert verdict(pipeline.plan({"notes": "1"}, env={"TAG": "abc"})) == "skipped"
+
+
+def test_each_branch_has_its_own_last_pass(by_parent):
+    pipeline = by_parent()
+    first = pipeline.build({"notes": "1"}, "production", PULL_REQUEST="false", outcomes={"ship": "passed"})
+    assert "no pass of it on production" in doubts(first)[0]
+    assert verdict(pipeline.build({"notes": "2"}, PULL_REQUEST="false")) == "skipped"
+
+
+def test_a_deploy_that_has_never_run_is_due_for_a_commit_that_no_build_saw(pipeline):
+    pipeline.repo.write({"api/x": "0"})
+    pipeline.project([SHIP], default_branch_base="parent")
+    assert verdict(pipeline.build({"notes": "1"})) == "skipped"
+    pipeline.repo.commit({"api/x": "1"})
+    assert verdict(pipeline.build({"notes": "2"})) == "run"
+
+
+def test_a_rule_that_starts_nothing_starts_no_deploy_and_leaves_it_due(by_parent):
+    when = [{"if": 'build.env("FREEZE") == "1"', "run": "none"}, {"if": "true"}]
+    lanes = {"merge": {"files": ".buildkite/steps.yml", "when": when}}
+    pipeline = by_parent(lanes=lanes)
+    assert pipeline.build({"api/x": "2"}, env={"FREEZE": "1"}).plan.running == set()
+    assert verdict(pipeline.build({"notes": "1"})) == "run"
+
+
+@pytest.mark.parametrize("step_paths", [["api/"], None])
+@pytest.mark.parametrize("store", ["/dev/null/gone", ""])
+def test_an_old_commit_is_not_deployed_whatever_the_store_says(by_parent, step_paths, store):
+    pipeline = by_parent([step("ship", step_paths, deploys=True)])
+    old = pipeline.repo.commit({"api/x": "2"})
+    pipeline.repo.commit({"api/x": "3"})
+    pipeline.repo.git("checkout", "-q", old)
+    assert "a later commit" in doubts(pipeline.plan(env={"BK_DYNAMIC_STORE": store}))[0]
+
+
+def test_a_force_push_offers_it(by_parent):
+    pipeline = by_parent()
+    pipeline.repo.git("reset", "-q", "--hard", "HEAD^")
+    assert "does not descend" in doubts(pipeline.plan({"api/x": "other"}))[0]
+
+
+def test_its_last_pass_never_expires(by_parent):
+    pipeline = by_parent()
+    with mock.patch("time.time", return_value=time.time() + 400 * 86400):
+        builds = [pipeline.build({"notes": text}) for text in "123"]
+    assert "its last pass, in build 1" in builds[-1].plan.step("ship")["reason"]["text"]
+
+
+def test_without_a_store_builds_tell_one_another_through_their_meta_data(by_parent):
+    pipeline = by_parent(token=True, store=None)
+    offered = pipeline.build({"api/x": "2"}, token=True, outcomes={"ship": "errored"})
+    assert CLOSING not in offered.steps
+    assert [verdict(pipeline.build({"notes": text}, token=True)) for text in "12"] == ["run", "skipped"]
+
+
+@pytest.mark.parametrize("outcome", ["hard_failed", "errored", None])
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [step("unit", ["src/"]), "wait", SHIP],
+        [step("unit", ["src/"]), step("idle", ["none/"], after="unit"), SHIP | {"after": "idle"}],
+    ],
+)
+def test_it_brings_a_step_ahead_that_has_not_passed_on_these_inputs(by_parent, steps, outcome):
+    pipeline = by_parent(steps)
+    pipeline.build({"src/x": "2"}, outcomes={"unit": outcome})
+    brought = pipeline.build({"api/x": "2"}).plan
+    assert brought.why("unit") == "before-deploy"
+    assert brought.edges("ship") == {"unit": False}
+    assert pipeline.build({"api/x": "3"}).plan.running == {"ship"}
+
+
+def test_it_brings_a_step_of_another_lane(by_parent):
+    lanes = {"tests": {"steps": [step("unit", ["src/"])], "when": "true"}, "merge": ".buildkite/steps.yml"}
+    pipeline = by_parent([SHIP | {"after": "tests"}], lanes=lanes)
+    pipeline.build({"src/x": "2"}, outcomes={"unit": "hard_failed"})
+    assert pipeline.plan({"api/x": "2"}).plan.running == {"unit", "ship"}
+
+
+def test_an_offered_deploy_brings_back_only_what_last_ran_on_other_inputs(pipeline):
+    pipeline.project([step("image", ["api/"]), "wait", SHIP])
+    builds = [pipeline.build(files) for files in ({"api/x": "1"}, {"notes": "1"}, {"api/x": "2"}, {"api/x": "1"})]
+    assert [build.plan.running for build in builds] == [{"image"}, set(), {"image"}, {"image"}]

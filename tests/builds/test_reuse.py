@@ -225,3 +225,73 @@ def test_a_sweep_finds_the_last_build_that_planned_it_in_the_store(pipeline):
     pipeline.project([], lanes={"sweep": {"when": "true", "sweep": sweep}}, reuse="off").plan({"notes": "1"})
     pipeline.repo.commit({"log.yml": "- keys: [a]\n" * 2})
     assert [len(pipeline.plan({"notes": text}).steps) for text in "23"] == [1, 0]
+
+
+@pytest.mark.parametrize("command", ["buildkite-agent pipeline upload a/more.yml", "sh more.sh"])
+def test_a_step_that_uploads_steps_is_never_reused(built, pipeline, command):
+    pipeline.repo.write({"more.sh": "cat a/more.yml | buildkite-agent pipeline upload"})
+    assert built([step("a", ["a/"], command=command)]).plan({"notes": "1"}).plan.running == {"a"}
+
+
+@pytest.mark.parametrize(
+    ("later", "running"),
+    [
+        (["wait", step("b", ["b/"])], {"a", "b"}),
+        (["wait", step("idle", ["none/"]), "wait", step("b", ["b/"])], {"a", "idle", "b"}),
+        ([step("b", ["b/"], after="a")], {"b"}),
+    ],
+)
+def test_a_running_step_brings_back_what_it_follows_through_a_wait(built, later, running):
+    pipeline = built([step("a", ["a/"]), *later])
+    assert pipeline.build({"notes": "1"}).plan.running == set()
+    assert pipeline.build({"b/x": "2"}).plan.running == running
+
+
+@pytest.mark.parametrize(("ignored", "running"), [([], {"base", "image", "a"}), (["base"], {"base"})])
+def test_the_files_of_a_prerequisite_at_any_depth_are_inputs(built, ignored, running):
+    steps = [
+        step("base", ["setup.py"]),
+        step("image", ["b/"], depends_on="base"),
+        step("a", ["a/"], depends_on="image"),
+    ]
+    pipeline = built(steps, reuse={"ignore_steps": ignored})
+    assert pipeline.plan({"setup.py": "2"}).plan.running == running
+
+
+def test_its_script_and_the_target_of_a_link_are_inputs(built, pipeline):
+    pipeline.repo.write({"a/x": "1", "limits": "1", "run.sh": "true"})
+    (pipeline.repo.path / "a/link").symlink_to("../limits")
+    built([step("a", ["a/"], command="sh run.sh")])
+    edits = ({"notes": "1"}, {"limits": "2"}, {"run.sh": "echo"})
+    assert [pipeline.build(files).plan.running for files in edits] == [set(), {"a"}, {"a"}]
+
+
+@pytest.mark.parametrize("source", ["schedule", "trigger_job"])
+def test_schedules_and_triggered_builds_reuse_nothing_and_their_results_count(built, source):
+    pipeline = built()
+    assert pipeline.build(SOURCE=source, outcomes={"a": "hard_failed"}).plan.running == {"a", "b"}
+    assert pipeline.plan({"notes": "1"}).plan.running == {"a"}
+
+
+def test_a_passed_job_that_is_retried_and_fails_is_no_pass(built):
+    pipeline = built([step("a", ["a/"], retry={"manual": {"permit_on_passed": True}})])
+    pipeline.server.builds[0].outcomes["a"] = "hard_failed"
+    assert pipeline.plan({"notes": "1"}).plan.running == {"a"}
+
+
+def test_a_job_that_a_matrix_skips_does_not_spoil_its_pass(pipeline):
+    first = pipeline.project([step("a", ["a/"])]).plan({"a/x": "1"})
+    first.extra["jobs"] = [{"type": "script", "step_key": "a", "state": state} for state in ("passed", "broken")]
+    assert pipeline.plan({"notes": "1"}, token=True).plan.running == set()
+
+
+def test_the_plan_names_a_variable_that_differs(built):
+    why = built().plan(env={"IMAGE_TAG": "abc"}).plan.step("a")["not_reused"]
+    assert "IMAGE_TAG" in why
+    assert "ignore_variables" in why
+
+
+def test_a_step_whose_last_run_on_main_failed_runs_after_a_revert(built):
+    pipeline = built()
+    pipeline.build({"a/x": "broken"}, outcomes={"a": "hard_failed"})
+    assert pipeline.plan({"a/x": "1"}).plan.running == {"a"}

@@ -121,3 +121,15 @@ def test_calls_and_objects_do_not_grow_with_the_builds_and_hold_no_values(built)
         built.finish(build)
     assert (set(calls), max(sizes)) == ({4}, 9)
     assert not any(b"hunter2" in path.read_bytes() for path in objects(built))
+
+
+def test_a_failure_after_a_failed_fetch_counts_and_its_pass_does_not(built):
+    built.repo.git("remote", "set-url", "origin", "/dev/null/gone")
+    built.build({"notes": "1"}, env=OFF, outcomes={"a": "hard_failed"})
+    assert "could not be fetched" in said(built.build({"notes": "2"}))
+    built.repo.git("remote", "set-url", "origin", built.repo.path)
+    assert built.plan({"notes": "3"}).plan.running == {"a"}
+
+
+def test_a_store_that_is_not_mounted_is_warned_of(built):
+    assert "holds nothing" in said(built.plan(env={"BK_DYNAMIC_STORE": f"{built.store}-elsewhere"}))

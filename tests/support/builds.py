@@ -54,7 +54,10 @@ class Pipeline:
     def finish(self, build, close=True, **outcomes):
         """Every running step passes, unless it is given another outcome, or None for one that never ran."""
         build.outcomes |= dict.fromkeys(build.plan.running, "passed") | outcomes
-        if close and CLOSING in build.steps:
+        return self.close(build) if close else build
+
+    def close(self, build):
+        if CLOSING in build.steps:
             self.job(build, "close")
         return build
 
