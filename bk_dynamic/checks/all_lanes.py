@@ -26,7 +26,7 @@ __all__ = ["AllLanes", "Prospects"]
 
 
 class AllLanes:
-    """Mistakes go to the findings that it is given."""
+    """Resolves every lane. Mistakes go to the findings that it is given."""
 
     def __init__(self, project: Project, build: Build, findings: Findings) -> None:
         self._project, self._findings = project, findings
@@ -40,7 +40,7 @@ class AllLanes:
             self.graphs += [(name, self._definitions.graph(name, {name: env})) for env in envs.values()]
 
     def entries(self, value: Any, place: Place) -> Entries:
-        """A list of paths from the config, with its registry keys resolved."""
+        """Resolve a list of paths from the config, with its registry keys."""
         return self._definitions.registry.entries(value, place)
 
     def registered(self) -> Iterator[Entry]:
@@ -51,7 +51,7 @@ class AllLanes:
         return self._definitions.registry.used
 
     def check_sweeps(self, changes: Changes | None) -> None:
-        """Each sweep's whole catalog must expand, and a change must pass its gates."""
+        """Check that each sweep's whole catalog expands, and that a change passes its gates."""
         project = self._project
         if project.priority:
             check_priority(project, project.priority, self._definitions.build, self._findings)
@@ -64,7 +64,7 @@ class AllLanes:
         splits_itself(step, commands, self._findings)
 
     def clashes(self) -> Sequence[Finding]:
-        """What would go wrong if every step of every lane ran in one build."""
+        """Find what would go wrong if every step of every lane ran in one build."""
         everything = Decision(RUN, Reason("all", ""))
         graphs = dict(reversed(self.graphs))
         lanes = {lane: DecidedLane(graph, dict.fromkeys(graph.steps, everything)) for lane, graph in graphs.items()}

@@ -5,19 +5,16 @@ from collections.abc import Collection
 from bk_dynamic.checks.lint_report import LintReport, Subject
 from bk_dynamic.checks.outline import Outline
 from bk_dynamic.checks.rules import (
-    broken_quoting,
+    commands,
     dead_path,
     early_variable,
-    empty_selection,
     field_types,
     held_wait,
-    never_split,
+    idle_names,
     refused,
     refused_condition,
     secret_in_env,
     together,
-    unmatched_name,
-    unused_key,
 )
 from bk_dynamic.checks.silencing import Silencer
 from bk_dynamic.checks.survey import Survey
@@ -38,14 +35,14 @@ RULE_NAMES = frozenset(
     "unsupported-glob unused-key".split()
 )
 _RULES = (
-    together,
-    secret_in_env,
-    early_variable,
-    broken_quoting,
-    held_wait,
-    unmatched_name,
-    empty_selection,
-    never_split,
+    together.check,
+    secret_in_env.check,
+    early_variable.check,
+    commands.check_quoting,
+    held_wait.check,
+    idle_names.check_unmatched,
+    commands.check_selections,
+    commands.check_splitting,
 )
 _OF_ONE_BUILD = ("unjudged-condition", "exclusive-rules")
 
@@ -61,13 +58,13 @@ class Linted:
         self._survey, self._outline, self._watching = survey, Outline(survey.project), Watching(survey)
         silencer = Silencer(survey, lint_settings(survey.project, survey.findings), RULE_NAMES)
         survey.lanes.check_sweeps(changes)
-        for rule in _RULES:
-            rule.check(survey)
+        for check in _RULES:
+            check(survey)
         refused.check(survey, self._outline)
         refused_condition.check(survey, self._outline)
         field_types.check(survey, self._outline)
         self._removals = dead_path.check(survey)
-        unused_key.check(survey)  # Last, when every list has been resolved.
+        idle_names.check_unused_keys(survey)  # Last, when every list has been resolved.
         found = [
             # A build goes on when it cannot read an `if`, but Buildkite would refuse it.
             finding._replace(severity="error") if finding.rule == "bad-condition" else finding

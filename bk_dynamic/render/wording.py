@@ -147,7 +147,7 @@ def details(step: PlannedStep) -> list[str]:
 def _tests_phrase(step: PlannedStep) -> str:
     if step.reason.tests is None:
         return ""
-    from bk_dynamic.render.tests_left import tests_phrase
+    from bk_dynamic.render.tests_left import tests_phrase  # Only the reuse of tests pays for it.
 
     return tests_phrase(step.reason.tests)
 

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from bk_dynamic.checks.audit.model import Outcome, Run
-from bk_dynamic.checks.audit.test_commands import Taker, find_takers
+from bk_dynamic.checks.audit.model import Outcome, RunningStep
+from bk_dynamic.checks.audit.test_commands import TestCommand, find_test_commands
 from bk_dynamic.checks.descriptions import Description
 from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model.folders import folders_up
@@ -27,18 +27,18 @@ from bk_dynamic.syntax.globs import any_name_matches
 class Coverage:
     def __init__(self, survey: Survey) -> None:
         self._survey, self._settings, self.suite = survey, survey.audit, survey.suite
-        self.takers = list(find_takers(survey))
+        self.test_commands = list(find_test_commands(survey))
         self._by_marks: dict[str, int] = defaultdict(int)  # File -> the commands for which marks alone decide.
         self._one_by_one: dict[str, list[tuple[int, Selection]]] = {}
         self._hidden: dict[str, int] = defaultdict(int)  # File or folder -> the commands that may run what is in it.
         self._guessed: dict[str, int] = defaultdict(int)  # File -> the commands that reach it only for all we know.
-        for index, taker in enumerate(self.takers):
-            self._note(taker, 1 << index)
+        for index, test_command in enumerate(self.test_commands):
+            self._note(test_command, 1 << index)
         self._masks, self._runs = cache(self._masks_of), cache(self._runs_of)
-        self._with_devices = cache(self._takers_with_devices)
+        self._with_devices = cache(self._commands_with_devices)
 
-    def _note(self, taker: Taker, bit: int) -> None:
-        how = taker.how
+    def _note(self, test_command: TestCommand, bit: int) -> None:
+        how = test_command.how
         if isinstance(how, Hidden):
             for path in how.paths:
                 self._hidden[path] |= bit
@@ -52,11 +52,11 @@ class Coverage:
                 self._one_by_one.setdefault(file, []).append((bit, how))
 
     def files(self) -> list[str]:
-        """The test files where the project keeps its tests, and any other there that a command surely collects."""
+        """List the test files where the project keeps its tests, and any other there that a command surely collects."""
         suite, project = self.suite, self._survey.project
         named = set(self._by_marks)
-        for file, takers in self._one_by_one.items():
-            named.update(file for _, each in takers for target in each.files[file] if not target.doubt)
+        for file, selections in self._one_by_one.items():
+            named.update(file for _, each in selections for target in each.files[file] if not target.doubt)
         usual = set(filter(self._is_test_file, suite.files))
         if self._settings.tests is not None:
             entries = self._survey.lanes.entries(self._settings.tests, project.place("audit", "tests"))
@@ -67,7 +67,7 @@ class Coverage:
         return sorted(usual | named)
 
     def outcomes(self, file: str) -> Iterator[tuple[Test, list[Outcome]]]:
-        """For each test, one outcome for each case."""
+        """Give each test of the file, with an outcome for each of its cases."""
         collected, others = self._by_marks.get(file, 0), self._one_by_one.get(file, ())
         guessed, hidden = self._guessed.get(file, 0) | self._hidden.get("", 0), 0
         for path in folders_up(file):
@@ -91,7 +91,7 @@ class Coverage:
             return Outcome(cause="it is always skipped", skipped=True)
         able = self._with_devices(marks.devices)
         if known and not known & able:
-            largest = max(self._among(known), key=lambda taker: taker.devices or 0)
+            largest = max(self._among(known), key=lambda test_command: test_command.devices or 0)
             needs, has = count(marks.devices, "device"), f"{largest.runs[0].step} has {largest.devices}"
             return Outcome(cause=f"it needs {needs}, and {has} (num_devices)", skipped=True, unclaimed=True)
         sure, maybe = sure & able, maybe & able
@@ -104,31 +104,34 @@ class Coverage:
         return ini.is_test_file(file) and not any(matches_path(ini.norecursedirs, each) for each in folders_up(folder))
 
     def _masks_of(self, marks: Marks) -> tuple[int, int]:
-        answers = [_takes_marks(taker, marks) for taker in self.takers]
+        answers = [_takes_marks(test_command, marks) for test_command in self.test_commands]
         return _mask(answer is True for answer in answers), _mask(answer is None for answer in answers)
 
-    def _takers_with_devices(self, needed: int) -> int:
-        return _mask(taker.devices is None or taker.devices >= needed for taker in self.takers)
+    def _commands_with_devices(self, needed: int) -> int:
+        return _mask(
+            test_command.devices is None or test_command.devices >= needed for test_command in self.test_commands
+        )
 
-    def _among(self, mask: int) -> Iterator[Taker]:
-        return (taker for bit, taker in zip(bin(mask)[:1:-1], self.takers, strict=False) if bit == "1")
+    def _among(self, mask: int) -> Iterator[TestCommand]:
+        bits = reversed(f"{mask:b}")
+        return (each for bit, each in zip(bits, self.test_commands, strict=False) if bit == "1")
 
-    def _runs_of(self, mask: int) -> tuple[Run, ...]:
-        return tuple(dict.fromkeys(run for taker in self._among(mask) for run in taker.runs))
+    def _runs_of(self, mask: int) -> tuple[RunningStep, ...]:
+        return tuple(dict.fromkeys(run for test_command in self._among(mask) for run in test_command.runs))
 
     def _cause(self, mask: int, test: Test, case: Case) -> str:
-        taker = self.takers[(mask & -mask).bit_length() - 1]
-        if isinstance(taker.how, Selection):
-            why = taker.how.why_unknown(test, case)
+        test_command = next(self._among(mask))
+        if isinstance(test_command.how, Selection):
+            why = test_command.how.why_unknown(test, case)
         else:
-            why = taker.how.cause if isinstance(taker.how, Hidden) else test.doubt or case.marks.why
-        return f"{taker.runs[0].step}: {why}"
+            why = test_command.how.cause if isinstance(test_command.how, Hidden) else test.doubt or case.marks.why
+        return f"{test_command.runs[0].step}: {why}"
 
 
-def _takes_marks(taker: Taker, marks: Marks) -> bool | None:
-    if isinstance(taker.how, Description):
-        return evaluate(taker.how.marks, marks.has)
-    return isinstance(taker.how, Selection) and taker.how.takes_marks(marks)
+def _takes_marks(test_command: TestCommand, marks: Marks) -> bool | None:
+    if isinstance(test_command.how, Description):
+        return evaluate(test_command.how.marks, marks.has)
+    return isinstance(test_command.how, Selection) and test_command.how.takes_marks(marks)
 
 
 def _mask(bits: Iterable[bool]) -> int:

@@ -1,30 +1,37 @@
 """What the audit finds."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from bk_dynamic.model.findings import Finding
 
-RUNS, ORPHAN, UNKNOWN, SKIPPED = "runs", "orphan", "unknown", "skipped"
-BLOCKING = "blocking"
+Verdict = Literal["runs", "orphan", "unknown", "skipped"]
+RUNS: Final = "runs"
+ORPHAN: Final = "orphan"
+UNKNOWN: Final = "unknown"
+SKIPPED: Final = "skipped"
+Status = Literal["blocking", "soft-fail", "optional"]
+BLOCKING: Final = "blocking"
 
 
-class Run(NamedTuple):
+class RunningStep(NamedTuple):
+    """A step that runs a test, in one lane."""
+
     lane: str
     step: str
     hardware: str | None
-    status: str  # blocking, soft-fail or optional.
+    status: Status
 
 
 class Outcome(NamedTuple):
-    runs: tuple[Run, ...] = ()
-    maybe: tuple[Run, ...] = ()  # Steps that may run it as well.
+    runs: tuple[RunningStep, ...] = ()
+    maybe: tuple[RunningStep, ...] = ()  # Steps that may run it as well.
     cause: str = ""  # Why the first of those is not certain, or why it is skipped.
     skipped: bool = False  # Steps collect it, and pytest skips it in each.
     unclaimed: bool = False  # No command that can be read runs it, and nobody has said that it should be skipped.
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Verdict:
         if self.skipped:
             return SKIPPED
         return RUNS if self.runs else UNKNOWN if self.maybe or self.cause else ORPHAN
@@ -68,8 +75,8 @@ class Audited(NamedTuple):
         return any(run.step in doubted for run in now) and all(run.status != BLOCKING for run in now)
 
     @property
-    def _remaining(self) -> tuple[Run, ...]:
-        """A step that could not be read before the change either is no reason to think that nothing was lost."""
+    def _remaining(self) -> tuple[RunningStep, ...]:
+        """The steps that may still run it. One that could not be read before the change either does not count."""
         old = set(self.before.maybe) - set(self.before.runs) if self.before else set()
         return self.outcome.runs + tuple(run for run in self.outcome.maybe if run not in old)
 
@@ -79,7 +86,7 @@ class Audited(NamedTuple):
 
     @property
     def fails(self) -> bool:
-        """A skip mark does not: unlike the other ways to leave CI, it is plain to whoever reviews the change."""
+        """Whether it fails the audit. A skip mark does not, since that is plain to whoever reviews the change."""
         if self.accepted or (self.outcome.skipped and not self.outcome.unclaimed):
             return False
         return self.outcome.verdict == ORPHAN or self.lost_gating or self.newly_unclaimed

@@ -4,9 +4,11 @@ import json
 from collections import Counter
 from typing import Any
 
-from bk_dynamic.checks.audit.model import ORPHAN, RUNS, SKIPPED, UNKNOWN, Audited, AuditReport, Run
+from bk_dynamic.checks.audit.model import ORPHAN, RUNS, SKIPPED, UNKNOWN, Audited, AuditReport, RunningStep
 from bk_dynamic.model.text import count, some
 from bk_dynamic.render.terminal import Page
+
+_LAST_FAILING_RANK = 2
 
 
 def audit_data(report: AuditReport) -> dict[str, Any]:
@@ -42,18 +44,20 @@ def audit_data(report: AuditReport) -> dict[str, Any]:
 
 
 def audit_text(report: AuditReport, in_full: bool, colour: bool = False) -> str:
-    """Without `in_full`, tests that simply run are only counted."""
+    """Write the report. Without `in_full`, tests that simply run are only counted."""
     page = Page(colour)
-    groups: dict[tuple[str, str, tuple[str, ...]], list[str]] = {}
+    groups: dict[tuple[tuple[int, str], str, tuple[str, ...]], list[str]] = {}
     for test in report.tests:
         if in_full or report.compared or not (test.outcome.gating or test.accepted):
             file, _, name = test.id.partition("::")
             groups.setdefault((_heading(test, report.compared), file, _where(test, in_full)), []).append(name or "all")
     shown = None
-    for (heading, file, where), names in sorted(groups.items()):
+    for ((rank, heading), file, where), names in sorted(groups.items()):
         if heading != shown:
-            page.heading((shown := heading)[2:])
-        page.line(f"  {file}", "red" if heading < "3" else None, f": {some(names, len(names) if in_full else 5)}")
+            page.heading(shown := heading)
+        page.line(
+            f"  {file}", "red" if rank <= _LAST_FAILING_RANK else None, f": {some(names, len(names) if in_full else 5)}"
+        )
         for line in where:
             page.line(f"      {line}", "dim")
     asks_about_all = not (in_full or report.compared)
@@ -77,26 +81,26 @@ def audit_text(report: AuditReport, in_full: bool, colour: bool = False) -> str:
     return str(page)
 
 
-def _heading(test: Audited, compared: bool) -> str:
-    """Numbered, so that the worst sorts first."""
+def _heading(test: Audited, compared: bool) -> tuple[int, str]:
+    """Choose the heading to list a test under, with its rank: the worst comes first."""
     verdict = test.outcome.verdict
     if test.accepted and (test.outcome.unclaimed or test.lost_gating):
-        return "7 Accepted in the baseline"
+        return (7, "Accepted in the baseline")
     if verdict == SKIPPED:
         if test.outcome.unclaimed:
-            return "2 Skipped: no step that collects these has enough devices"
-        return "3 Newly skipped" if compared else "3 Always skipped"
+            return (2, "Skipped: no step that collects these has enough devices")
+        return (3, "Newly skipped") if compared else (3, "Always skipped")
     if verdict == ORPHAN:
-        return f"1 {'New orphans' if compared else 'Orphans'}: no step runs these"
+        return (1, "New orphans: no step runs these") if compared else (1, "Orphans: no step runs these")
     if test.lost_gating:
-        return "2 No longer gating in any lane"
+        return (2, "No longer gating in any lane")
     if test.outcome.unclaimed:
-        return "2 No command that can be read runs these"
+        return (2, "No command that can be read runs these")
     if test.lost:
-        return "3 Moved between lanes" if test.gained else "3 Lost a lane"
+        return (3, "Moved between lanes") if test.gained else (3, "Lost a lane")
     if verdict == UNKNOWN or compared:
-        return "4 Unknown"
-    return "6 Gating" if test.outcome.gating else "5 Run only in optional or soft-fail steps"
+        return (4, "Unknown")
+    return (6, "Gating") if test.outcome.gating else (5, "Run only in optional or soft-fail steps")
 
 
 def _where(test: Audited, in_full: bool) -> tuple[str, ...]:
@@ -108,7 +112,7 @@ def _where(test: Audited, in_full: bool) -> tuple[str, ...]:
     return (*lines, *filter(None, [] if is_in_heading else [outcome.cause]))
 
 
-def _run(run: Run) -> str:
+def _run(run: RunningStep) -> str:
     return f"{run.lane}: {run.step}{f' on {run.hardware}' if run.hardware else ''} ({run.status})"
 
 

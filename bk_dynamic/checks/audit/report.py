@@ -63,7 +63,9 @@ def audit(
         raise UserError(
             f"there is no test at {', '.join(paths)}{suggest(paths[0], now or head.suite.files, 'check the path')}"
         )
-    return AuditReport(tests, sorted(set(head.findings) - known), base is not None, unreadable_among(coverage.takers))
+    return AuditReport(
+        tests, sorted(set(head.findings) - known), base is not None, unreadable_among(coverage.test_commands)
+    )
 
 
 def _is_orphan(results: Results, name: str) -> bool:

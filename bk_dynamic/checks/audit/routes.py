@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from bk_dynamic.checks.audit.model import BLOCKING, Outcome, Run
+from bk_dynamic.checks.audit.model import BLOCKING, Outcome, RunningStep
 from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model.checks_config import Route, Where
 from bk_dynamic.model.findings import Findings, Place, suggest
@@ -41,7 +41,7 @@ def check_routes(routes: Sequence[Route], results: Results, survey: Survey) -> N
 
 
 def _names_exist(where: Where, place: Place, survey: Survey) -> bool:
-    """A misspelt name would make `must_not_run` hold for ever."""
+    """Check the names of lanes and hardware, since a misspelt one would make `must_not_run` hold for ever."""
     lanes = survey.project.config.lanes
     machines = {*survey.project.presets, *(step.machine.name for step in survey.steps if step.machine)}
     unknown = [(name, lanes) for name in where.lane if name not in lanes]
@@ -66,7 +66,8 @@ def _check(
     demand = " ".join(
         ["must run" if wanted else "must not run", *(f"{word} {' or '.join(names)}" for word, names in parts if names)]
     )
-    demand += " as a gate" * where.gating
+    if where.gating:
+        demand += " as a gate"
     if broken:
         message = f"{count(len(broken), 'test')} {demand}, and {'do not' if wanted else 'do'}: {some(list(broken), 10)}"
         findings.error(place, "route", f"{message}; change the marks or the steps")
@@ -78,7 +79,7 @@ def _check(
         )
 
 
-def _any_there(runs: Sequence[Run], where: Where) -> bool:
+def _any_there(runs: Sequence[RunningStep], where: Where) -> bool:
     return any(
         (not where.lane or run.lane in where.lane)
         and (not where.hardware or any_name_matches(where.hardware, run.hardware or ""))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bk_dynamic.checks.audit.model import BLOCKING, Run, Unreadable
+from bk_dynamic.checks.audit.model import BLOCKING, RunningStep, Status, Unreadable
 from bk_dynamic.checks.descriptions import Description, describe
 from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model.documents import texts
@@ -20,8 +20,8 @@ from bk_dynamic.syntax.shell.expansion import Argument
 How = Selection | Hidden | Description
 
 
-class Taker(NamedTuple):
-    runs: list[Run]  # One for each lane of its step.
+class TestCommand(NamedTuple):
+    runs: list[RunningStep]  # One for each lane of its step.
     command: Command
     how: How
     devices: int | None  # None if the step does not say.
@@ -33,7 +33,7 @@ class Taker(NamedTuple):
         return isinstance(self.how, Hidden) and "" in self.how.paths
 
 
-def find_takers(survey: Survey) -> Iterator[Taker]:
+def find_test_commands(survey: Survey) -> Iterator[TestCommand]:
     lanes_of: dict[Step, dict[str, None]] = {}
     for lane, graph in survey.graphs:
         own = [step for step in graph.own if _can_run(step, lane, survey)]
@@ -43,20 +43,28 @@ def find_takers(survey: Survey) -> Iterator[Taker]:
         hardware = step.machine and step.machine.name
         devices = step.machine.devices if step.machine else step.written.fields.num_devices
         for command, how in _ways_to_tests(step, survey):
-            status = "optional" if step.optional else "soft-fail" if step.soft_fail or command.tolerated else BLOCKING
-            yield Taker([Run(lane, step.key, hardware, status) for lane in lanes], command, how, devices)
+            status = _status(step, command)
+            yield TestCommand([RunningStep(lane, step.key, hardware, status) for lane in lanes], command, how, devices)
 
 
-def unreadable_among(takers: list[Taker]) -> list[Unreadable]:
+def _status(step: Step, command: Command) -> Status:
+    if step.optional:
+        return "optional"
+    return "soft-fail" if step.soft_fail or command.tolerated else BLOCKING
+
+
+def unreadable_among(test_commands: list[TestCommand]) -> list[Unreadable]:
     steps: dict[tuple[str, str], dict[str, None]] = {}
-    for taker in takers:
-        if taker.is_unreadable:
-            steps.setdefault((taker.command.pattern, taker.command.script), {})[taker.runs[0].step] = None
+    for test_command in test_commands:
+        if test_command.is_unreadable:
+            steps.setdefault((test_command.command.pattern, test_command.command.script), {})[
+                test_command.runs[0].step
+            ] = None
     return [Unreadable(pattern, script, list(keys)) for (pattern, script), keys in steps.items()]
 
 
 def _ways_to_tests(step: Step, survey: Survey) -> Iterator[tuple[Command, How]]:
-    """What the config says of a command replaces any guess, but never a pytest command that can be read."""
+    """Find how each command runs tests. The config's description beats a guess, but not a readable pytest command."""
     commands, selections = survey.commands(step), survey.selections(step)
     ways: list[tuple[Command, How | None]] = [(selection.command, selection) for selection in selections]
     ways += [(each, hidden_tests(each, survey.suite, ())) for each in commands if pytest_arguments(each) is None]
@@ -75,7 +83,7 @@ def _ways_to_tests(step: Step, survey: Survey) -> Iterator[tuple[Command, How]]:
 
 
 def _can_run(step: Step, lane: str, survey: Survey) -> bool:
-    """In some build. An `if` or a branch filter only narrows the builds, unless it can never hold."""
+    """Whether some build runs it. An `if` or a branch filter only narrows the builds, unless it can never hold."""
     bodies = (step.body, step.group.body if step.group else {})
     if any(is_skipped(body) or never_holds(body.get("if") or "true") for body in bodies):
         return False

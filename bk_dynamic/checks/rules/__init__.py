@@ -1,1 +1,1 @@
-"""The lint rules that planning does not already apply, one module each."""
+"""The lint rules that planning does not already apply."""

@@ -23,7 +23,7 @@ class _Misfit(NamedTuple):
 
 
 def check(survey: Survey, outline: Outline) -> None:
-    """Steps are checked with all that they inherit; groups, waits, sweeps and the tops of files as written."""
+    """Check steps with all that they inherit; groups, waits, sweeps and the tops of files as written."""
     bodies: list[tuple[Map, dict[str, Any]]] = [(step.written.raw, step.body) for step in survey.steps]
     bodies += [(item.raw, item.raw) for item in outline.items if item.raw.keys() & {"steps", "wait"}]
     templates = (dig(survey.project.written["lanes"][lane], "sweep.step") for lane in survey.project.sweeps)

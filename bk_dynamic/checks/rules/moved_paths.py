@@ -13,7 +13,7 @@ class MovedPaths:
         self._files = files
 
     def surely_meant(self, path: str) -> str | None:
-        """The one file or folder that differs from it only in its ending, or else that has its name somewhere else."""
+        """Find the one file or folder that differs only in its ending, or else that has its name somewhere else."""
         folder, name = posixpath.split(path)
         beside = self._by_folder.get(folder, ())
         as_package = f"{path.removesuffix('.py')}/"

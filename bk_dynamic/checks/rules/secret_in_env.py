@@ -29,7 +29,7 @@ def check(survey: Survey) -> None:
 
 
 def _cause(name: str, value: str) -> str | None:
-    """It never repeats the value."""
+    """Say why the agent would take the variable for a secret, without repeating its value."""
     try:
         filled_in = [piece.name for piece in pieces(value) if isinstance(piece, Reference)]
     except InterpolationError:

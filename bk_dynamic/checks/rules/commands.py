@@ -1,11 +1,27 @@
-"""A pytest command that selects no test, or names a path that is not there."""
+"""Commands that do something other than they seem to."""
 
 from bk_dynamic.checks.survey import Survey
 from bk_dynamic.model.folders import folders_up
 from bk_dynamic.suite.selection import Selection
 
 
-def check(survey: Survey) -> None:
+def check_quoting(survey: Survey) -> None:
+    """Warn of a quote that is never closed, or that ends early."""
+    for step in survey.steps:
+        faults = [command.fault for command in survey.commands(step) if command.fault and not command.script]
+        for selection in survey.selections(step):
+            if loose := [target.text for target in selection.options.targets if target.text in ("and", "or", "not")]:
+                faults.append(
+                    f"pytest takes `{loose[0]}` for a path, since the expression is not in one pair of quotes"
+                )
+            faults += filter(None, [selection.fault])
+        for fault in faults:
+            message = f'in "{step.label}", {fault}; check the quotes, and nest one kind within the other'
+            survey.findings.warn(step.commands_place, "broken-quoting", message)
+
+
+def check_selections(survey: Survey) -> None:
+    """Warn of a pytest command that selects no test, or names a path that is not there."""
     for step in survey.steps:
         for selection in survey.selections(step):
             elsewhere = selection.start is None or (selection.start and not survey.project.tree.has(selection.start))
@@ -34,8 +50,15 @@ def check(survey: Survey) -> None:
 
 
 def _enters_a_link(selection: Selection, survey: Survey) -> bool:
-    """The tests in a submodule, or behind a link to a folder, are not read."""
+    """Whether it reaches into a submodule or through a link to a folder, whose tests are not read."""
     tree, written = survey.project.tree, [argument.text for argument in selection.options.targets] or ["."]
     paths = (survey.suite.locate(selection.command.folder, text.partition("::")[0]) or "" for text in written)
     above = (place for path in paths for place in folders_up(path))
     return any(place in tree.submodules or (place in tree.links and not place.endswith(".py")) for place in above)
+
+
+def check_splitting(survey: Survey) -> None:
+    """Warn of an `automatic_shard` that will always leave one job, or a `files` or `junit` that cannot be used."""
+    for step in survey.steps:
+        if step.runner or step.sharding or step.written.fields.junit:
+            survey.prospects.check(step, survey.direct_commands(step), survey.findings)
