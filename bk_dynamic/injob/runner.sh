@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Runs in a sharded job's own shell, before commands that have placeholders. plan/shard/runners/body.py sets
+# Runs in a sharded job's own shell, before commands that have placeholders. shards/runners/body.py sets
 # bk_dynamic_count and defines bk_dynamic_choose, which sets a shard's lists as text in which each name is quoted.
 # The lists are never exported, so Linux's bound on a variable does not apply to them.
 # shellcheck disable=SC2154,SC2034
@@ -13,7 +13,7 @@ if [ "$bk_dynamic_count" -gt 1 ]; then
     exit 1
   fi
 fi
-bk_dynamic_shard=$((bk_dynamic_index + 1)) bk_dynamic_files='' bk_dynamic_folders=''
+bk_dynamic_shard=$((bk_dynamic_index + 1)) bk_dynamic_files='' bk_dynamic_folders='' bk_dynamic_patterns=''
 bk_dynamic_choose "$bk_dynamic_index"
 bk_dynamic_list=${bk_dynamic_files:-$bk_dynamic_folders}
 if [ "${#bk_dynamic_list}" -gt 2000 ]; then echo "--- The list of shard $bk_dynamic_shard"; fi
@@ -30,6 +30,7 @@ bk_dynamic_fill() {
     case $bk_dynamic_rest in
     files@*) bk_dynamic_script=$bk_dynamic_script$bk_dynamic_files bk_dynamic_rest=${bk_dynamic_rest#*@} ;;
     folders@*) bk_dynamic_script=$bk_dynamic_script$bk_dynamic_folders bk_dynamic_rest=${bk_dynamic_rest#*@} ;;
+    patterns@*) bk_dynamic_script=$bk_dynamic_script$bk_dynamic_patterns bk_dynamic_rest=${bk_dynamic_rest#*@} ;;
     *) bk_dynamic_script=$bk_dynamic_script@bk-dynamic: ;;
     esac
   done

@@ -35,7 +35,7 @@ def bundles(plan: Mapping[str, Any], found: Sequence[Collected], source_ties: Ca
     needs = [set(_needed_files(each, files, named)) for each in found]
     whole = _tied_files(plan, found, source_ties).union(*needs)
     counted = _counted_functions(found)
-    links = _Links()
+    links = Links()
     for each, needed in zip(found, needs):
         test = each.test
         for key in (*({test.file} & whole), *({(test.file, test.function)} & counted), *needed, *_groups(each)):
@@ -46,7 +46,7 @@ def bundles(plan: Mapping[str, Any], found: Sequence[Collected], source_ties: Ca
     return [Bundle(owner(plan, min(tests), min(tests).file in whole), tests) for tests in grouped.values()]
 
 
-class _Links:
+class Links:
     """Disjoint sets."""
 
     def __init__(self) -> None:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from bk_dynamic.model.paths import Entries
 
-FILES, FOLDERS, SHARD, SHARDS = "files", "folders", "shard", "shards"
-SHARD_PLACEHOLDER = r"\{\{ *(files|folders|shards?) *\}\}"
+FILES, FOLDERS, PACKAGES, SHARD, SHARDS = "files", "folders", "packages", "shard", "shards"
+LISTS = (FILES, FOLDERS, PACKAGES)
+SHARD_PLACEHOLDER = r"\{\{ *(files|folders|packages|shards?) *\}\}"
 
 
 class Runner(NamedTuple):
@@ -17,8 +18,8 @@ class Runner(NamedTuple):
 
     @property
     def lists(self) -> list[str]:
-        """Those that its commands are given. With none, the runner splits by itself."""
-        return [name for name in (FILES, FOLDERS) if name in self.placeholders]
+        """The lists that its commands are given. With none, the runner splits by itself."""
+        return [name for name in LISTS if name in self.placeholders]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from bk_dynamic.model.config import ShardSettings
 from bk_dynamic.model.documents import place_of
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Project
-from bk_dynamic.model.runners import FOLDERS, Runner
+from bk_dynamic.model.runners import FOLDERS, PACKAGES, Runner
 from bk_dynamic.model.steps import Step
 from bk_dynamic.shards.pytest.safety import obstacle, own_split, runs_tests
 from bk_dynamic.shards.runners.body import written_out
@@ -21,7 +21,7 @@ from bk_dynamic.suite.selection import selections_of
 from bk_dynamic.suite.suite import Suite
 from bk_dynamic.syntax.shell.commands import Command
 
-_NO_PYTEST = "none of its commands is pytest or has a placeholder; use {{files}}, {{folders}} or {{shard}}/{{shards}}"
+_NO_PYTEST = "none of its commands is pytest or has a placeholder; use {{files}}, {{packages}} or {{shard}}/{{shards}}"
 
 
 class Prospects:
@@ -72,7 +72,7 @@ class Prospects:
         if why := why_one_job(step):
             return f"{why}; change that, or say `max_shards: 1`"
         by_folder = FOLDERS in runner.lists
-        if len(parts_of(self._lister.of(step, runner).files, by_folder)) == 1:
+        if PACKAGES not in runner.lists and len(parts_of(self._lister.of(step, runner).files, by_folder)) == 1:
             return f"`files` matches one {'folder' if by_folder else 'file'}; widen it, or say `max_shards: 1`"
         has_timings = runner.reports or self._project.config.sharding.timings
         if settings.initial == 1 and "parallelism" not in step.body and not has_timings:

@@ -1,8 +1,6 @@
 """Builds of steps that other runners split: what they learn, and what they reuse."""
 
-import json
 import os
-import shutil
 
 import pytest
 
@@ -141,21 +139,3 @@ def test_a_pass_holds_for_any_count_of_shards_but_not_for_other_files(pipeline):
     assert pipeline.project(steps(3)).build().plan.why("t") == "reused"
     assert pipeline.build({"spec/e.rb": "1"}).plan.running == {"t"}
     assert pipeline.build({"README.md": "a"}).plan.why("t") == "reused"
-
-
-@pytest.mark.skipif(not shutil.which("go"), reason="go is not on PATH")
-def test_real_go_runs_each_package_once(repo, buildkite):
-    test = 'package p\nimport "testing"\nfunc TestIt(t *testing.T) {{ {} }}\n'
-    bodies = {".": "", "api": "", "api/v2": "t.Fail()"}
-    repo.write({f"{folder}/p_test.go": test.format(body) for folder, body in bodies.items()})
-    settings = {"files": "**/*_test.go", "initial": 2}
-    command = "go test -vet=off -json {{folders}} >$$LOG"
-    repo.project([step("t", command=command, automatic_shard=settings)]).write({"go.mod": "module shop\n"})
-    build, ended = ShardedBuild(repo, buildkite), []
-    build.step["artifact_paths"] = ["none"]
-    for index in range(2):
-        build.shard(index, LOG=str(log := repo.path.parent / "log"))
-        events = map(json.loads, log.read_text().splitlines())
-        ended += [(e["Package"], e["Action"]) for e in events if "Test" in e and e["Action"] in ("pass", "fail")]
-    assert sorted(ended) == [("shop", "pass"), ("shop/api", "pass"), ("shop/api/v2", "fail")]
-    assert sorted(build.statuses.values()) == [0, 1]

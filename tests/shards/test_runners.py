@@ -293,6 +293,25 @@ def test_go_packages_find_their_folders(repo):
     assert lists(repo, planned) == [["."], ["./api", "./db"]]
 
 
+def learnt(repo, files, xml, /, **settings):
+    """The minutes of each shard, by times that the step itself has recorded."""
+    config = {"sharding": {"timings": "t.json", "target_minutes": 10}}
+    repo.project([step("t", commands=LIST, automatic_shard=settings)], **config).write({"r.xml": xml})
+    assert repo.run("timings", "import", "r.xml", "--step", "t").status == 0
+    repo.commit(dict.fromkeys(files, ""))
+    return sorted(repo.plan(["x"]).step("t")["sharding"]["minutes"])
+
+
+def test_a_name_that_is_the_end_of_another_keeps_its_time(repo):
+    seconds = {"cart.js": 540, "admin/cart.js": 60, "help.js": 120}
+    assert learnt(repo, [f"e2e/{name}" for name in seconds], report(seconds), files="e2e/") == [3, 9]
+
+
+def test_the_time_of_a_shared_example_counts_and_that_of_a_deleted_file_does_not(repo):
+    seconds = {"spec/support/shared.rb": 240, "spec/a_spec.rb": 60, "spec/b_spec.rb": 420, "spec/gone_spec.rb": 600}
+    assert learnt(repo, list(seconds)[:3], report(seconds), files="spec/*_spec.rb") == [3, 9]
+
+
 @pytest.mark.parametrize(("seconds", "minutes"), [([500] * 3, [8.33] * 3), ([3000, 600], [30, 30]), ([1, 1], [0.03])])
 def test_timings_decide_the_count_of_a_runners_own_split(repo, seconds, minutes):
     planned = timed(repo, OWN, {}, report(dict(zip(NAMES, seconds, strict=False)) | {"tests/test_other.py": 9e3}))
@@ -320,7 +339,7 @@ def test_lint_says_what_will_never_be_split(repo, command, fields, why):
     assert [why in message for message in found] == [True] if why else found == []
 
 
-def test_lint_finds_test_files_that_do_not_select_the_step_and_settings_without_effect(repo):
+def test_lint_finds_settings_without_effect(repo):
     settings = {"files": "spec/", "initial": 2}
     repo.project(
         [
@@ -329,7 +348,7 @@ def test_lint_finds_test_files_that_do_not_select_the_step_and_settings_without_
         ]
     )
     repo.commit(dict.fromkeys([*NAMES, "app/x"], "") | {"test_a.py": "def test_it(): pass"})
-    assert [each["rule"] for each in repo.lint()] == ["uncovered-file", "shard-files"]
+    assert [each["rule"] for each in repo.lint()] == ["shard-files"]
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

@@ -2,10 +2,11 @@
 
 import math
 import posixpath
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
 
+from bk_dynamic.injob.ties import Links
 from bk_dynamic.model.text import count
 from bk_dynamic.shards.packing import Packer, load
 from bk_dynamic.shards.pytest.split import Budget, shortfall
@@ -19,17 +20,21 @@ class Division(NamedTuple):
     notes: Sequence[str] = ()
 
 
-def parts_of(files: Sequence[str], by_folder: bool) -> dict[str, list[str]]:
-    """What is never parted, each with its files."""
+def parts_of(files: Sequence[str], by_folder: bool, together: Iterable[tuple[str, str]] = ()) -> dict[str, list[str]]:
+    """Return what is never parted, each with its files: a folder, or a file with those that it is paired with."""
+    links = Links()
+    for one, other in together:
+        links.join(one, other)
     parts: dict[str, list[str]] = {}
     for file in files:
-        parts.setdefault(posixpath.dirname(file) or "." if by_folder else file, []).append(file)
+        name = (posixpath.dirname(file) or ".") if by_folder else str(links.leader(file))
+        parts.setdefault(name, []).append(file)
     return parts
 
 
 def in_turn(parts: Mapping[str, list[str]], budget: Budget, noun: str) -> Division:
-    """Neighbours tend to be alike, so dealing them out one by one evens the shards."""
-    jobs, groups = min(budget.without_timings, len(parts)), list(parts.values())
+    """Deal the parts out one by one, which evens the shards since neighbours tend to be alike."""
+    jobs, groups = min(budget.without_timings, len(parts)) or 1, list(parts.values())
     shards = [[file for group in groups[index::jobs] for file in group] for index in range(jobs)]
     return Division(shards, (), _too_few(jobs, budget.without_timings, noun))
 
@@ -56,7 +61,7 @@ def by_time(parts: Mapping[str, list[str]], seconds: Mapping[str, float], budget
 
 
 def for_own_split(seconds: Mapping[str, float], files: int | None, budget: Budget) -> Division:
-    """Most runners split by file and fail on an empty shard, so there are never more shards than known files."""
+    """Count the shards of a runner that splits by itself. Most fail on an empty one, so each gets a known file."""
     if not seconds:
         jobs = min(budget.without_timings, files or budget.without_timings)
         return Division([()] * jobs, (), _too_few(jobs, budget.without_timings, "file"))

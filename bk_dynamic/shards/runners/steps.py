@@ -9,7 +9,7 @@ from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.limits import VARIABLE_CHARACTERS
 from bk_dynamic.model.plan import RUN, PlannedStep, Shards
-from bk_dynamic.model.runners import FOLDERS, JunitReports, Runner, RunnerShards
+from bk_dynamic.model.runners import FILES, JunitReports, Runner, RunnerShards
 from bk_dynamic.model.steps import Step
 from bk_dynamic.model.text import count, some
 from bk_dynamic.model.timings import Timings, timings_key
@@ -45,7 +45,7 @@ def warn_of_unseen(step: Step, listing: Listing, findings: Findings) -> None:
 
 
 def _length_note(shards: Sequence[Lists]) -> str:
-    """As separate arguments a list may be far longer, but some launchers join them into one."""
+    """Warn of a list that is too long for the launchers that join all arguments into one."""
     sizes = (sum(len(name.encode()) + 1 for name in names) for lists in shards for names in lists.values())
     if (longest := max(sizes, default=0)) < VARIABLE_CHARACTERS:
         return ""
@@ -58,7 +58,7 @@ class RunnerSharder:
         self._timings, self._lister = inputs.timings or Timings(), Lister(suite, inputs.build)
 
     def split(self, step: Step, runner: Runner, planned: PlannedStep, budget: Budget) -> PlannedStep:
-        """For any step that is uploaded, since an offered one may be started too."""
+        """Split any step that is uploaded, since an offered one may be started too."""
         listing = self._lister.of(step, runner)
         warn_of_unseen(step, listing, self._findings)
         if listing.fault:
@@ -71,7 +71,7 @@ class RunnerSharder:
         division, how = self._divide(runner, listing, times.seconds, budget)
         try:
             lists = [{kind: listing.names(kind, files) for kind in runner.lists} for files in division.files]
-            body = body_of(step, planned, runner, lists)
+            body = body_of(step, planned, listing, lists)
         except TooLongError as error:
             return self._without_list(step, planned, str(error))
         if runner.reports:
@@ -94,14 +94,16 @@ class RunnerSharder:
     def _divide(
         self, runner: Runner, listing: Listing, seconds: Mapping[str, float], budget: Budget
     ) -> tuple[Division, str]:
-        """With a phrase that says what is divided."""
+        """Return the division, and a phrase that says what is divided."""
         if not runner.lists:
             return for_own_split(seconds, len(listing.files) or None, budget), "the runner splits the tests by itself"
-        noun = "folder" if FOLDERS in runner.lists else "file"
-        parts = parts_of(listing.files, noun == "folder")
-        if seconds:
-            return by_time(parts, seconds, budget, noun), f"{count(len(parts), noun)} split by time"
-        return in_turn(parts, budget, noun), f"{count(len(parts), noun)} split by count"
+        noun = runner.lists[-1].removesuffix("s")
+        parts = parts_of(listing.files, runner.lists != [FILES], listing.look_alikes)
+        divided = count(len(listing.files if noun == "file" else parts), noun)
+        alike = f"; look-alikes stay together: {' and '.join(listing.look_alikes[0])}" if listing.look_alikes else ""
+        if seconds and parts:
+            return by_time(parts, seconds, budget, noun), f"{divided} split by time{alike}"
+        return in_turn(parts, budget, noun), f"{divided} split by count{alike}"
 
     def _times(self, step: Step, known_as: str, listing: Listing) -> _Times:
         own = self._timings.steps.get(known_as)
@@ -109,7 +111,7 @@ class RunnerSharder:
         # A mirror runs on other hardware, so times that belong to no step say nothing about it.
         sources = by_source(own.tests if own and is_own else {} if step.mirror else self._timings.tests)
         if listing.files:
-            seconds = by_file(sources, listing, self._inputs.project.tree)
+            seconds = by_file(sources, listing, self._inputs.project.tree, is_own)
             if seconds or not is_own:
                 return _Times(seconds)
             # Its own total still holds, as when the reports name no files.
@@ -122,7 +124,7 @@ class RunnerSharder:
         return _Times(others, "all imported times count as its own, since it has no `files`" if others else "")
 
     def _without_list(self, step: Step, planned: PlannedStep, why: str) -> PlannedStep:
-        """Only a step that is to run stops the build. Any other fails if it is ever started."""
+        """Stop the build if the step is to run. Make any other fail if it is ever started."""
         report = self._findings.error if planned.verdict == RUN else self._findings.warn
         report(place_of(step.written.raw, "automatic_shard"), "shard-files", f'in "{step.label}", {why}')
         jobs = planned.jobs if step.body.get("matrix") else 1

@@ -1,20 +1,19 @@
 """How long each of a step's files takes, from timings that are kept under its runner's own names."""
 
 import posixpath
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Mapping
 
-from bk_dynamic.model.folders import folders_up
 from bk_dynamic.model.inputs import Tree
 from bk_dynamic.model.timings import Samples, typical
+from bk_dynamic.shards.junit.names import files_by_name
+from bk_dynamic.shards.runners.go import has_tests, import_paths
 from bk_dynamic.shards.runners.listing import Listing
 
-_GO_MODULE = re.compile(r'^\s*module\s+"?([^\s"]+)', re.MULTILINE)
+_BUILD_SECONDS = 1.0  # For a Go package without tests, which no report times.
 
 
 def by_source(tests: Mapping[str, Samples]) -> dict[str, float]:
-    """Summed for each file, package or class."""
+    """Sum the times for each file, package or class."""
     seconds: dict[str, float] = {}
     for test, samples in tests.items():
         source = test.partition("::")[0]
@@ -22,67 +21,35 @@ def by_source(tests: Mapping[str, Samples]) -> dict[str, float]:
     return seconds
 
 
-def by_file(sources: Mapping[str, float], listing: Listing, tree: Tree) -> dict[str, float]:
-    """Only the listed files that have a time. Those of a Go package share the package's."""
-    finder = _Finder(listing, tree)
+def by_file(sources: Mapping[str, float], listing: Listing, tree: Tree, are_own: bool) -> dict[str, float]:
+    """Return the time of each listed file that has one. The files of a Go package share the package's.
+
+    If the times `are_own`, the step spent them all. So those under the name of a file that is not listed, such as
+    one of shared examples, are spread over the others, unless that file is gone.
+    """
+    packages: dict[str, list[str]] = {}
+    for file, package in (listing.packages or import_paths(listing.files, tree)).items():
+        packages.setdefault(package, []).append(file)
+    unlisted = set(tree.committed).difference(listing.files)
+    others = {source for source in sources if {source, posixpath.join(listing.start, source)} <= unlisted}
+    named = files_by_name(sources.keys() - others, listing.files, listing.start)
     seconds: dict[str, float] = {}
+    unclaimed = []
     for source, each in sources.items():
-        files = finder.files_of(source)
+        found = named.get(source, [])
+        files = packages.get(source) or (found if len(found) == 1 else [])
         for file in files:
             seconds[file] = seconds.get(file, 0.0) + each / len(files)
-    return seconds
+        if not files:
+            unclaimed.append(source)
+    if are_own and seconds:
+        existing = files_by_name(unclaimed, tree.committed, listing.start) if unclaimed else {}
+        rest = sum(sources[source] for source in unclaimed if existing[source] or not _is_file_name(source, listing))
+        seconds = {file: each + rest / len(seconds) for file, each in seconds.items()}
+    untested = (file for file in listing.packages if seconds and not has_tests(file))
+    return dict.fromkeys(untested, _BUILD_SECONDS) | seconds
 
 
-class _Finder:
-    def __init__(self, listing: Listing, tree: Tree) -> None:
-        self._listing, self._tree, self._files = listing, tree, set(listing.files)
-
-    def files_of(self, source: str) -> Sequence[str]:
-        paths = [posixpath.normpath(posixpath.join(self._listing.start, source)), source]
-        # An absolute path starts with the folder of a checkout that is long gone.
-        paths += _endings(source) if re.match(r"/|[A-Za-z]:/", source) else ()
-        if found := next((path for path in paths if path in self._files), None):
-            return [found]
-        if source in self._packages:
-            return self._packages[source]
-        if not source or source in self._committed:  # The latter is another step's file.
-            return ()
-        alike = self._by_ending.get(source) or self._by_ending.get(source.partition("$")[0].replace(".", "/"), [])
-        return alike if len(alike) == 1 else ()
-
-    @cached_property
-    def _committed(self) -> set[str]:
-        return set(self._tree.committed)
-
-    @cached_property
-    def _packages(self) -> dict[str, list[str]]:
-        """Go's import paths, with the files of each."""
-        files = [file for file in self._listing.files if file.endswith(".go")]
-        above = {folder for file in files for folder in folders_up(posixpath.dirname(file))}
-        modules = {folder: name for folder in above if (name := self._module_in(folder))}
-        packages: dict[str, list[str]] = {}
-        for file in files:
-            folder = posixpath.dirname(file)
-            if (root := next((each for each in folders_up(folder) if each in modules), None)) is not None:
-                path = posixpath.join(modules[root], folder[len(root) :].lstrip("/"))
-                packages.setdefault(path.rstrip("/"), []).append(file)
-        return packages
-
-    def _module_in(self, folder: str) -> str | None:
-        text = (self._tree.read(posixpath.join(folder, "go.mod")) or b"").decode("utf-8-sig", "replace")
-        return match[1] if (match := _GO_MODULE.search(text)) else None
-
-    @cached_property
-    def _by_ending(self) -> dict[str, list[str]]:
-        """For a name from the runner's own root, and for a class such as org.acme.CartTest."""
-        endings: dict[str, list[str]] = {}
-        for file in self._listing.files:
-            for ending in {*_endings(file), *_endings(posixpath.splitext(file)[0])}:
-                endings.setdefault(ending, []).append(file)
-        return endings
-
-
-def _endings(path: str) -> Iterator[str]:
-    """Longest first."""
-    parts = path.split("/")
-    return ("/".join(parts[index:]) for index in range(len(parts)))
+def _is_file_name(source: str, listing: Listing) -> bool:
+    """Whether a name is of the kind that the step's files go by: a path with their extension, or a Go package."""
+    return listing.files[0].endswith((".go", posixpath.splitext(source)[1] or "/"))

@@ -8,10 +8,10 @@ from bk_dynamic.model.config import ShardSettings
 from bk_dynamic.model.documents import dig, place_of, texts
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Project
-from bk_dynamic.model.runners import FILES, FOLDERS, SHARD, SHARD_PLACEHOLDER, SHARDS, Runner
+from bk_dynamic.model.runners import FOLDERS, LISTS, PACKAGES, SHARD, SHARD_PLACEHOLDER, SHARDS, Runner
 from bk_dynamic.model.step_files import Written
 from bk_dynamic.stages.resolve.paths import Registry
-from bk_dynamic.stages.resolve.runner_commands import COMMENT, Spot, spots_in
+from bk_dynamic.stages.resolve.runner_commands import COMMENT, Spot, go_program_starts, spots_in
 from bk_dynamic.syntax.globs import GlobError, parse_glob
 
 _MOST_PLACEHOLDERS = 100  # The script is read anew up to each.
@@ -63,6 +63,12 @@ def runner_of(
     )
     for message in _faults_of_commands(runner, spots, commands, bool(files)):
         findings.error(written.commands_place, "bad-placeholder", message)
+    if FOLDERS in runner.lists and re.search(r"\b(go test|gotestsum)\b", "\n".join(commands)):
+        message = (
+            "{{folders}} leaves out Go packages without tests, which may not compile, and fails on folders behind a "
+            "build tag or in another module; write {{packages}}, which needs no `files`"
+        )
+        findings.warn(written.commands_place, "shard-files", message, FOLDERS)
     for glob in (glob for glob in files if re.search(_VARYING, glob)):
         message = f'"{glob}" is read while planning, so it cannot hold a variable or a placeholder; use * in its place'
         findings.error(place, "bad-path", message)
@@ -90,7 +96,7 @@ def report_globs(paths: Sequence[str], written: Written, findings: Findings) -> 
 
 
 def _look_like_ours(spots: Sequence[Spot]) -> bool:
-    """A step that never names `automatic_shard` may hold another tool's template, as in `sed 's/{{shard}}/a/'`."""
+    """Tell our placeholders from another tool's template, as in `sed 's/{{shard}}/a/'`."""
     has_list = any(spot.is_list and spot.is_word and not spot.quote for spot in spots)
     return has_list or {SHARD, SHARDS} <= {spot.name for spot in spots if not spot.fault}
 
@@ -105,7 +111,12 @@ def _faults_of_commands(
     runner: Runner, spots: Sequence[Spot], commands: Sequence[str], has_files: bool
 ) -> Iterator[str]:
     yield from dict.fromkeys(f"{{{{{spot.name}}}}} {spot.fault}" for spot in spots if spot.fault)
-    if runner.lists and not has_files:
+    if PACKAGES in runner.lists:
+        if len(runner.lists) > 1:
+            yield f"{{{{packages}}}} and {{{{{runner.lists[0]}}}}} divide the tests in different ways; give each a step"
+        if any(None in go_program_starts(command) for command in commands):
+            yield "{{packages}} must be an argument of `go` or `gotestsum` on its line, whose flags decide the list"
+    elif runner.lists and not has_files:
         yield (
             f"{{{{{runner.lists[0]}}}}} has no files to list; name them, as in "
             '`automatic_shard: {files: "spec/**/*_spec.rb"}`, with `max_shards: 1` to keep one job'
@@ -113,6 +124,6 @@ def _faults_of_commands(
     if not runner.lists and len(runner.placeholders) == 1:
         yield "a runner needs both {{shard}} and {{shards}} to know its part of the tests; add the other"
     for line in "\n".join(commands).replace("\\\n", " ").split("\n"):
-        given = {FILES, FOLDERS}.intersection(re.findall(SHARD_PLACEHOLDER, line))
+        given = set(LISTS).intersection(re.findall(SHARD_PLACEHOLDER, line))
         if given and not line.lstrip().startswith("#") and (flag := _SPLITTING_FLAG.search(line)):
             yield f"{flag[0]} would split a shard's {min(given)} again, which would lose tests; use one or the other"
