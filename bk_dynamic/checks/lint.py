@@ -32,7 +32,7 @@ RULE_NAMES = frozenset(
     "no-hardware refused refused-condition repeated-field repeated-key secret-in-env shard-files shard-flags "
     "uncovered-conftest uncovered-file uncovered-import uncovered-key uncovered-package uncovered-target unknown-base "
     "unknown-device unknown-field unknown-key unknown-mirror unmatched-name unreadable-package unsupported "
-    "unsupported-glob unused-key".split()
+    "unsupported-glob unused-key shard-timeout".split()
 )
 _RULES = (
     together.check,

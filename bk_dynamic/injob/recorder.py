@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Generator
 from typing import Any
 
@@ -9,19 +10,21 @@ import pytest
 
 from .journal import Clock, Journal, first_lines
 from .masking import Mask
+from .shared_setup import SharedSetup
 
 _REASON_CHARACTERS = 300
 _RERUN_OUTCOMES = ("rerun", "retried")  # Of pytest-rerunfailures and pytest-retry.
 
 
 class Recorder:
-    """It is registered in the process that runs the tests: under xdist, in each worker."""
+    """A pytest plugin for the process that runs the tests: under xdist, for each worker."""
 
-    def __init__(self, journal: Journal, clock: Clock, mask: Mask, names: dict[Any, str]) -> None:
+    def __init__(self, journal: Journal, clock: Clock, mask: Mask, names: dict[Any, str], shared: SharedSetup) -> None:
+        self._shared = shared
         self._journal, self._clock, self._mask, self._names = journal, clock, mask, names
         self._by_nodeid = {item.nodeid: name for item, name in names.items()}
         self._result: dict[str, Any] | None = None  # Of the test that is running.
-        self._first_failure: Any = None  # Likewise.
+        self._first_failure: str | None = None  # Its message. A plugin may overwrite the report.
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
@@ -33,8 +36,10 @@ class Recorder:
         self._first_failure = None
         outcome = yield
         self._result = None
-        if self._first_failure and result["outcome"] == "passed":
-            result.update(reran=True, message=self._message(self._first_failure))
+        if self._first_failure is not None and result["outcome"] == "passed":
+            result.update(reran=True, message=self._first_failure)
+        if shared := self._shared.take():
+            result.update(shared=shared, process=os.getpid())
         if name and outcome.excinfo is None:  # Else pytest was interrupted, and the test never ended.
             self._journal.write(test=name, seconds=round(self._clock.now() - start, 4), **result)
 
@@ -42,8 +47,9 @@ class Recorder:
     def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
         """Note a failure before other plugins see it. Some run the test again and never report the failure."""
         outcome = yield
-        if self._result is not None and outcome.excinfo is None and outcome.get_result().failed:
-            self._first_failure = self._first_failure or outcome.get_result()
+        is_first = self._result is not None and self._first_failure is None
+        if is_first and outcome.excinfo is None and outcome.get_result().failed:
+            self._first_failure = self._message(outcome.get_result())
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if self._result is not None:

@@ -16,6 +16,7 @@ from .laptop import laptop_command
 from .masking import Mask
 from .recorder import Recorder
 from .retries import earlier_runs, left_out, passed_before
+from .shared_setup import SharedSetup
 from .ties import bundles
 
 _START = pytest.StashKey["Start"]()
@@ -117,7 +118,9 @@ class Shard:
         if others := [item for item in items if item not in kept]:
             self.config.hook.pytest_deselected(items=others)
         items[:] = [item for item in items if item in kept]
-        self.config.pluginmanager.register(Recorder(self.journal, self.start.clock, self.start.mask, kept))
+        shared = SharedSetup(self.start.clock, tests)
+        self.config.pluginmanager.register(shared)
+        self.config.pluginmanager.register(Recorder(self.journal, self.start.clock, self.start.mask, kept, shared))
         if self._is_first_to_collect():
             collected = {test.id: shards[test.id] for test in tests.values()}  # In the order in which they would run.
             self.journal.write(

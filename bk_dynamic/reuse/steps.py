@@ -6,7 +6,7 @@ from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.plan import RUN, SKIPPED, Reason, Reused
 from bk_dynamic.model.stages import Decision, Resolved, SelectedLane
 from bk_dynamic.model.steps import Step, count_jobs
-from bk_dynamic.model.timings import timings_key, typical
+from bk_dynamic.model.timings import timings_key
 from bk_dynamic.reuse.passes import Passes
 from bk_dynamic.syntax.globs import any_name_matches
 
@@ -87,7 +87,7 @@ class StepReuser:
             return Reused(build.number, build.url, passed.minutes, "measured")
         own = timings.steps.get(timings_key(step.key, step.machine and step.machine.name)) if timings else None
         if own and own.tests:
-            return Reused(build.number, build.url, round(sum(map(typical, own.tests.values())) / 60, 2), "timings")
+            return Reused(build.number, build.url, round(own.seconds / 60, 2), "timings")
         if isinstance(timeout := step.body.get("timeout_in_minutes"), int | float) and timeout > 0:
             return Reused(build.number, build.url, timeout * count_jobs(step.body), "timeout")
         return Reused(build.number, build.url, None, "none")

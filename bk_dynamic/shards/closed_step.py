@@ -40,7 +40,7 @@ class ClosedStep:
 
     @cached_property
     def seconds(self) -> Mapping[str, float]:
-        return {test: result.seconds for test, result in self.results.items()}
+        return {test: result.seconds - result.shared_seconds for test, result in self.results.items()}
 
     @cached_property
     def failures(self) -> Sequence[TestFailure]:

@@ -26,6 +26,7 @@ class Result(NamedTuple):
     why: str = ""  # The reason that a test gave for skipping itself.
     reran: bool = False  # It failed first, and a plugin ran it again.
     message: str = ""  # The first lines of its failure, with secrets masked.
+    shared_seconds: float = 0.0  # The part of its time that went on fixtures which other tests use too.
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class ShardJournal:
     reuse_as: str = ""  # Under `reuse: tests`, the command's name in every build.
     reused: Sequence[str] = ()  # Nothing that they touched has changed. Under `shadow` they ran all the same.
     broken: Sequence[str] = ()  # Files that could not be collected.
+    shared_setup: Mapping[str, float] = field(default_factory=dict)  # Seconds, by the group of tests that shares them.
 
     @property
     def kept(self) -> set[str]:

@@ -1,12 +1,13 @@
 """Reads the shards' journals, in each version of their format."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from pydantic import ConfigDict
 
 from bk_dynamic.injob.journal import lines_of
-from bk_dynamic.model.stored import Stored
+from bk_dynamic.model.stored import Stored, read_stored
 from bk_dynamic.shards.journal import (
     FAILED,
     UNFINISHED,
@@ -61,6 +62,8 @@ class _Line(Stored):
     why: str = ""
     reran: bool = False
     message: str = ""
+    shared: dict[str, float] = {}
+    process: int = 0
     collected: dict[str, int | None] | None = None
     left_out: list[str] = []
     reused: list[str] = []
@@ -70,9 +73,9 @@ class _Line(Stored):
 
 
 def read_record(data: bytes, name: str) -> ShardJournal:
-    """Raises ValueError if it is damaged, or of a newer version."""
+    """Read a journal. Raises ValueError if it is damaged, or of a newer version."""
     if not name.endswith(".jsonl"):
-        old = _Version1.model_validate_json(data)
+        old = read_stored(_Version1, data)
         ran = {test: Result(*result) for test, result in old.ran.items()}
         return ShardJournal(
             **_heading(old), ended=old.ended, status=old.status, collected=dict.fromkeys(old.collected), ran=ran
@@ -93,6 +96,7 @@ def read_record(data: bytes, name: str) -> ShardJournal:
         left_out=collection.left_out,
         reused=collection.reused,
         broken=collection.broken,
+        shared_setup=_shared_setup(lines),
     )
 
 
@@ -108,12 +112,22 @@ def _results(lines: Iterable[_Line], began: float) -> dict[str, Result]:
             outcome = FAILED if earlier.outcome == FAILED else line.outcome  # Under --keep-duplicates it runs twice.
             seconds, reran = earlier.seconds + line.seconds, earlier.reran or line.reran
             message = earlier.message or line.message
-            results[line.test] = Result(earlier.start, seconds, outcome, line.why, reran, message)
+            shared = earlier.shared_seconds + sum(line.shared.values())
+            results[line.test] = Result(earlier.start, seconds, outcome, line.why, reran, message, shared)
     return results
 
 
+def _shared_setup(lines: Iterable[_Line]) -> dict[str, float]:
+    """Sum each group's seconds. xdist's workers all pay them side by side, so the slowest counts."""
+    by_process: defaultdict[tuple[str, int], float] = defaultdict(float)
+    for line in lines:
+        for group, seconds in line.shared.items():
+            by_process[group, line.process] += seconds
+    return {group: seconds for (group, _), seconds in sorted(by_process.items(), key=lambda pair: pair[1])}
+
+
 def by_shard(records: Iterable[ShardJournal]) -> Shards:
-    """The records of one step."""
+    """Group one step's journals by shard and attempt."""
     jobs: dict[tuple[int, int, float], list[ShardJournal]] = {}
     for record in sorted(records, key=lambda record: record.began):
         jobs.setdefault((record.index, record.attempt, record.job_began), []).append(record)

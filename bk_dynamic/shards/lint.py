@@ -2,21 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.config import ShardSettings
 from bk_dynamic.model.documents import place_of
-from bk_dynamic.model.findings import Findings
-from bk_dynamic.model.inputs import Project
+from bk_dynamic.model.findings import Finding, Findings
+from bk_dynamic.model.inputs import Inputs, Project, Request
+from bk_dynamic.model.plan import RUN, PlannedStep, Reason
 from bk_dynamic.model.runners import FOLDERS, PACKAGES, Runner
 from bk_dynamic.model.steps import Step
 from bk_dynamic.shards.pytest.safety import obstacle, own_split, runs_tests
+from bk_dynamic.shards.pytest.steps import TIMEOUT_RULE, Sharder
 from bk_dynamic.shards.runners.body import written_out
 from bk_dynamic.shards.runners.division import parts_of
 from bk_dynamic.shards.runners.listing import Lister
 from bk_dynamic.shards.runners.steps import warn_of_unseen, why_one_job
+from bk_dynamic.shards.timings.sources import committed_timings
 from bk_dynamic.stages.commands import commands_of
 from bk_dynamic.stages.resolve.runners import report_globs
+from bk_dynamic.stages.resolve.script import assemble
 from bk_dynamic.suite.selection import selections_of
 from bk_dynamic.suite.suite import Suite
 from bk_dynamic.syntax.shell.commands import Command
@@ -42,6 +47,8 @@ class Prospects:
     def check(self, step: Step, commands: Sequence[Command], findings: Findings) -> None:
         place = place_of(step.written.raw, "automatic_shard")
         report_globs(step.written.fields.junit or (), step.written, findings)
+        if step.sharding and step.body.get("timeout_in_minutes") and self._project.config.sharding.timings:
+            findings.extend(self._past_timeout(step))
         if step.runner:
             listing = self._lister.of(step, step.runner)
             warn_of_unseen(step, listing, findings)
@@ -58,6 +65,20 @@ class Prospects:
         if why:
             name = (step.parent or step).label
             findings.warn(place, "never-split", f'`automatic_shard` will never split "{name}": {why}')
+
+    @cached_property
+    def _sharder(self) -> Sharder:
+        timings = committed_timings(self._project, Findings())
+        return Sharder(Inputs(self._project, self._build, {}, Request(), timings=timings))
+
+    def _past_timeout(self, step: Step) -> list[Finding]:
+        """Plan the step's shards by the committed timings, and return the warning if one would time out."""
+        planned = PlannedStep(
+            step.key, step.label, step.kind, step.place, [], RUN, Reason("all", ""), body=assemble(step)
+        )
+        self._sharder.findings = Findings()
+        self._sharder.split(step, planned)
+        return [finding for finding in self._sharder.findings if finding.rule == TIMEOUT_RULE]
 
     def _of_pytest(self, step: Step, commands: Sequence[Command]) -> str | None:
         tests = list(filter(runs_tests, commands))

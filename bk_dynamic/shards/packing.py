@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from bk_dynamic.model.timings import split_id
+from bk_dynamic.model.timings import groups_of, split_id
 
 _SLACKS = (1.004, 1.01, 1.02, 1.04)  # Over the ideal. Closer than the first, files are cut for no real gain.
 _TOLERANCE = 1e-9
@@ -19,16 +19,20 @@ MayCut = Callable[[tuple[str, ...]], bool]
 class Unit(NamedTuple):
     """Tests that stay together."""
 
-    seconds: float
+    seconds: float  # With all of `shared`.
     path: tuple[str, ...]  # A file; then a function in it; then a case of that.
     tests: list[str]
+    # Each group of tests whose set-up it needs, with the seconds. A shard pays each once, however many units need it.
+    shared: tuple[tuple[str, float], ...] = ()
 
 
 Shard = list[Unit]
 
 
 def load(shard: Shard) -> float:
-    return sum(unit.seconds for unit in shard)
+    needed = [setup for unit in shard for setup in unit.shared]
+    paid_twice = sum(seconds for _, seconds in needed) - sum(dict(needed).values())
+    return sum(unit.seconds for unit in shard) - paid_twice
 
 
 def slowest(shards: Iterable[Shard]) -> float:
@@ -36,25 +40,33 @@ def slowest(shards: Iterable[Shard]) -> float:
 
 
 class Packer:
-    def __init__(self, seconds: Mapping[str, float], cut_files: bool = True) -> None:
-        self._seconds, self._cut_files = seconds, cut_files
+    def __init__(
+        self, seconds: Mapping[str, float], cut_files: bool = True, shared: Mapping[str, float] | None = None
+    ) -> None:
+        """`shared` holds the seconds that a shard spends if it has any test of a file, class or function."""
+        self._seconds, self._cut_files, self._shared = seconds, cut_files, shared or {}
         self._files = self._group(sorted(seconds), 1)
         self._cuts: dict[tuple[str, ...], list[Unit]] = {}
-        self.total = sum(seconds.values())
-        pieces = seconds.items() if cut_files else ((unit.path[0], unit.seconds) for unit in self._files)
+        self.total = sum(unit.seconds for unit in self._files)
+        alone = ((test, each + sum(dict(self._setup_of([test])).values())) for test, each in seconds.items())
+        pieces = (
+            (alone if shared else seconds.items())
+            if cut_files
+            else ((unit.path[0], unit.seconds) for unit in self._files)
+        )
         self.longest_name, self.longest = max(pieces, key=lambda pair: pair[1], default=("", 0.0))
 
     def into(self, count: int) -> list[Shard]:
-        """As even as `count` shards get, less any shard that would save no time."""
+        """Return `count` shards, as even as they get, less any that would save no time."""
         best = self.over(count)
         return self._fewest(slowest(best), len(best) - 1) or best
 
     def over(self, count: int) -> list[Shard]:
-        """As even as `count` shards get, less any shard that would have no test."""
+        """Return `count` shards, as even as they get, less any that would have no test."""
         return self._even(min(count, len(self._seconds)) or 1, lambda _: self._cut_files)
 
     def within(self, budget: float, most: int) -> list[Shard]:
-        """The fewest shards that fit the budget, or the longest test if that is longer. Failing that, the best."""
+        """Return the fewest shards that fit the budget, or the longest test if that is longer; else the best."""
         return self._fewest(max(budget, self.longest), most) or self.into(most)
 
     def _fewest(self, capacity: float, most: int) -> list[Shard] | None:
@@ -87,25 +99,27 @@ class Packer:
         shards: list[Shard] = [[] for _ in range(count)]
         loads = [0.0] * count
         homes: dict[str, dict[int, None]] = {}
+        paid: list[set[str]] = [set() for _ in range(count)]
+
+        def load_with(unit: Unit, index: int) -> float:
+            return loads[index] + unit.seconds - sum(seconds for group, seconds in unit.shared if group in paid[index])
+
         waiting = [(-unit.seconds, unit.path, unit) for unit in self._files]
         heapq.heapify(waiting)
         while waiting:
             unit = heapq.heappop(waiting)[2]
             home = homes.setdefault(unit.path[0], {})
             index = min(home, key=loads.__getitem__, default=None)
-            if index is None or loads[index] + unit.seconds > capacity:
-                index = loads.index(min(loads))
-            if (
-                loads[index] + unit.seconds > capacity
-                and len(unit.tests) > 1
-                and len(unit.path) < 3
-                and may_cut(unit.path)
-            ):
+            if index is None or load_with(unit, index) > capacity:
+                lightest = loads.index(min(loads))
+                index = min([lightest, *home], key=partial(load_with, unit)) if unit.shared else lightest
+            if load_with(unit, index) > capacity and len(unit.tests) > 1 and len(unit.path) < 3 and may_cut(unit.path):
                 for part in self._cut(unit):
                     heapq.heappush(waiting, (-part.seconds, part.path, part))
                 continue
             shards[index].append(unit)
-            loads[index] += unit.seconds
+            loads[index] = load_with(unit, index)
+            paid[index].update(group for group, _ in unit.shared)
             home[index] = None
         for _ in range(8 * count):
             if max(loads) <= capacity or not _exchange(shards, loads):
@@ -121,7 +135,20 @@ class Packer:
         groups: dict[tuple[str, ...], list[str]] = {}
         for test in tests:
             groups.setdefault(split_id(test)[:depth], []).append(test)
-        return [Unit(sum(map(self._seconds.__getitem__, group)), path, group) for path, group in groups.items()]
+        return [self._unit(path, group) for path, group in groups.items()]
+
+    def _unit(self, path: tuple[str, ...], tests: list[str]) -> Unit:
+        shared = self._setup_of(tests) if self._shared else ()
+        return Unit(sum(map(self._seconds.__getitem__, tests)) + sum(dict(shared).values()), path, tests, shared)
+
+    def _setup_of(self, tests: list[str]) -> tuple[tuple[str, float], ...]:
+        groups = {group for test in tests for group in groups_of(test) if group in self._shared}
+        return tuple((group, self._shared[group]) for group in sorted(groups))
+
+
+def _can_move(unit: Unit) -> bool:
+    """Whether its seconds are the same in any shard. Those of a part of a file depend on what set-up is there."""
+    return len(unit.path) == 1 or not unit.shared
 
 
 def _is_above(depths: Mapping[str, int], default: int, path: tuple[str, ...]) -> bool:
@@ -133,11 +160,11 @@ def _exchange(shards: list[Shard], loads: list[float]) -> bool:
     heavy = loads.index(max(loads))
     for light in sorted(range(len(shards)), key=loads.__getitem__):
         gap = loads[heavy] - loads[light]
-        takers = [Unit(0.0, (), []), *sorted(shards[light])]
+        takers = [Unit(0.0, (), []), *sorted(filter(_can_move, shards[light]))]
         weights = [unit.seconds for unit in takers]
         swaps = [
             (abs(given.seconds - taken.seconds - gap / 2), given, taken)
-            for given in shards[heavy][:64]
+            for given in filter(_can_move, shards[heavy][:64])
             for near in [bisect_left(weights, given.seconds - gap / 2)]
             for taken in takers[max(near - 1, 0) : near + 1]
             if gap * 1e-6 < given.seconds - taken.seconds < gap * (1 - 1e-6)

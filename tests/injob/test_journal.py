@@ -1,12 +1,16 @@
 """What a shard records under real pytest, and what a retry makes of it."""
 
+import json
 import shutil
 import time
 
 import pytest
 
 from bk_dynamic.injob.journal import Journal, lines_of
-from bk_dynamic.shards.journal_reader import read_record
+from bk_dynamic.model.timings import StepTimings
+from bk_dynamic.shards.failures import journal_failures
+from bk_dynamic.shards.journal_reader import by_shard, read_record
+from bk_dynamic.shards.timings.learning import updated
 from tests.support.jobs import run_job
 from tests.support.repo import step
 
@@ -74,6 +78,58 @@ def test_a_retry_does_not_take_one_run_of_a_command_for_the_next(repo, job):
     assert next(lines_of(second.read_bytes()))["after"] == [True]
 
 
+FLAKY = """
+    import os
+    def test_flaky():
+        if not os.path.exists("tried"):
+            open("tried", "w")
+            assert False, "refused " + os.environ["HUB_TOKEN"]
+    def test_broken(): assert False, "always"
+"""
+# Each discards the first run's failure: one reports it as a rerun, and the other not at all.
+RERUNNER = """
+    from _pytest.runner import runtestprotocol
+    def pytest_runtest_protocol(item, nextitem):
+        for last in (False, True):
+            reports = runtestprotocol(item, nextitem=nextitem, log=False)
+            again = not last and any(report.failed for report in reports)
+            for report in [] if again and {silently} else reports:
+                report.outcome = "rerun" if again and report.failed else report.outcome
+                item.ihook.pytest_runtest_logreport(report=report)
+            if not again:
+                return True
+"""
+
+
+@pytest.mark.parametrize("silently", [False, True])
+def test_a_test_that_a_plugin_reran_is_flaky_and_its_message_is_masked(repo, job, monkeypatch, silently):
+    monkeypatch.setenv("HUB_TOKEN", "made-up-value")
+    repo.write({"test_a.py": FLAKY, "conftest.py": RERUNNER.format(silently=silently)})
+    failures = journal_failures(by_shard(job("pytest")[2]))
+    assert [(each.test, each.is_flaky, each.message.splitlines()[0]) for each in failures] == [
+        ("test_a.py::test_broken", False, "AssertionError: always"),
+        ("test_a.py::test_flaky", True, "AssertionError: refused {redacted:HUB_TOKEN}"),
+    ]
+
+
+def test_a_secret_in_an_id_or_a_skips_reason_is_masked_and_its_test_keeps_its_shard(repo):
+    source = """
+        import os, pytest
+        @pytest.mark.parametrize("url", ["db://" + os.environ["DB_PASSWORD"]])
+        def test_a(url): pytest.skip("cannot reach " + url)
+    """
+    times = {"test_a.py::test_a[db://{redacted:DB_PASSWORD}]": 900, "test_a.py::test_a[other]": 900}
+    repo.write({"test_a.py": source, "t.json": json.dumps(times)})
+    steps = [step("t", command="pytest", automatic_shard=True)]
+    planned = repo.project(steps, sharding={"timings": "t.json"}).plan(["x"]).uploaded["t"]
+    for index in range(2):  # A token may differ from job to job.
+        run_job(planned, repo.path, index, {"DB_PASSWORD": f"made-up-{index}", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
+    paths = list(repo.path.glob(".bk-dynamic-shards/*"))
+    assert [path.name for path in paths if b"made-up" in path.read_bytes()] == []
+    results = [each for path in paths for each in read_record(path.read_bytes(), path.name).ran.values()]
+    assert [result.why for result in results] == ["cannot reach db://{redacted:DB_PASSWORD}"]
+
+
 def test_a_plugin_with_a_loop_of_its_own(repo, job):
     loop = """
         from _pytest.runner import runtestprotocol
@@ -138,3 +194,33 @@ def test_a_record_is_written_though_a_command_cleaned_the_checkout(tmp_path):
     journal.write(status=0)
     journal.close()
     assert list(lines_of((tmp_path / "cleaned" / "shard.jsonl").read_bytes())) == [{"status": 0}]
+
+
+def test_the_time_of_a_shared_fixture_is_kept_apart_from_its_first_tests(repo, job):
+    source = """
+        import time, pytest
+        @pytest.fixture(scope="session")
+        def server(): time.sleep(0.1)
+        @pytest.fixture(scope="module")
+        def lonely(): time.sleep(0.1)
+        @pytest.fixture(scope="module")
+        def model(): time.sleep(0.1)
+        class TestA:
+            def setup_class(cls): time.sleep(0.1)
+            def teardown_class(cls): time.sleep(0.1)
+            def test_1(self): pass
+            def test_2(self): pass
+        def test_alone(lonely, server): pass
+        @pytest.mark.parametrize("size", "ab")
+        def test_cases(model, size, server): pass
+    """
+    repo.write({"test_a.py": source})
+    (journal,) = job("pytest")[2]
+    assert journal.shared_setup.keys() == {"test_a.py", "test_a.py::TestA", "test_a.py::test_cases"}
+    assert journal.shared_setup["test_a.py::TestA"] >= 0.199
+    assert journal.ran["test_a.py::TestA::test_2"].shared_seconds >= 0.099
+    learnt = updated(StepTimings(), by_shard([journal]), True)
+    assert learnt.shared.keys() == journal.shared_setup.keys()
+    first = journal.ran["test_a.py::TestA::test_1"]
+    assert learnt.tests["test_a.py::TestA::test_1"][0] <= first.seconds - 0.098
+    assert learnt.tests["test_a.py::test_alone"][0] >= 0.099

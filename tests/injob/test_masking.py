@@ -1,8 +1,12 @@
 import json
+import os
+import subprocess
+from xml.sax.saxutils import escape, quoteattr
 
 import pytest
 
-from bk_dynamic.injob.masking import Mask
+from bk_dynamic.injob.masking import DEFAULT_PATTERNS, Mask
+from tests.support.repo import ROOT
 
 VALUE = "made/up'välue\\0123456789"
 MASK = Mask({"HUB_TOKEN": VALUE})
@@ -40,3 +44,38 @@ def test_a_value_within_a_longer_one_leaves_nothing_of_it():
 def test_masking_twice_changes_nothing():
     mask = Mask({"A_TOKEN": "redacted"})
     assert mask(mask("redacted")) == "{redacted:A_TOKEN}"
+
+
+SECRETS = {"BUILDKITE_SECRETS_CONFIG": '[{"key":"hub","environment_variable":"HUB"}]', "HUB": "dddddd"}
+
+
+def test_a_variable_from_the_steps_secrets_is_masked_whatever_its_name():
+    assert Mask(SECRETS)("dddddd") == "{redacted:HUB}"
+
+
+def masked_report(text, env):
+    words = ["awk", "-f", ROOT / "hooks/mask-report.awk"]
+    env = {"PATH": os.environ["PATH"], "LC_ALL": "C", **env}
+    return subprocess.run(words, input=text.encode(), env=env, capture_output=True).stdout.decode().rstrip("\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "env"),
+    [
+        *(("a aaaaaa b", {pattern.replace("*", "A"): "aaaaaa"}) for pattern in DEFAULT_PATTERNS.split(",")),
+        ("aaaaaa bbbbbb cccccc", {"BUILDKITE_REDACTED_VARS": "LICEN[CS]E, ?", "LICENCE": "aaaaaa", "B": "bbbbbb"}),
+        ("dddddd", SECRETS),
+        ("none", {"A_TOKEN": "none"}),
+        ("abcdef-more abcdef", {"A_TOKEN": "abcdef", "B_TOKEN": "abcdef-more"}),
+        ("E  second-line", {"A_SSH_KEY": "first-line\nsecond-line\n"}),
+        (f"{VALUE} made%2Fup%27v%C3%A4lue%5C0123456789", {"HUB_TOKEN": VALUE}),
+    ],
+)
+def test_a_junit_report_is_masked_as_a_journal_is(text, env):
+    assert masked_report(text, env) == Mask(env)(text)
+
+
+def test_a_value_is_masked_however_xml_escapes_it():
+    value = "a<b>&\"c'd"
+    written = f"{escape(value)} {quoteattr(value)}"
+    assert masked_report(written, {"A_TOKEN": value}) == '{redacted:A_TOKEN} "{redacted:A_TOKEN}"'

@@ -72,7 +72,7 @@ def test_only_the_placeholder_that_the_runner_takes_is_escaped(repo, program):
 
 MODULES = os.environ.get("BK_DYNAMIC_TEST_NODE_MODULES")
 REAL = {
-    "jest": ("jest --reporters jest-junit", ""),
+    "jest": ("jest --reporters jest-junit --ci", ""),
     "vitest": ("vitest run --reporter junit --outputFile junit.xml", "import {test} from 'vitest'"),
     "playwright": ("playwright test --reporter junit", "import {test} from '@playwright/test'"),
 }

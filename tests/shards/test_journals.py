@@ -165,5 +165,5 @@ def test_the_times_that_are_kept():
 )
 @pytest.mark.parametrize("name", ["r.json", "r.jsonl"])
 def test_a_record_that_cannot_be_read(data, name):
-    with pytest.raises(ValueError, match=r"validation error|not enough values"):
+    with pytest.raises(ValueError, match=r"validation error|is damaged|from a newer|not enough values"):
         read_record(data, name)

@@ -4,6 +4,7 @@ import random
 import pytest
 
 from bk_dynamic.injob import ownership
+from bk_dynamic.model.timings import groups_of
 from bk_dynamic.shards.packing import Packer, load, slowest
 from bk_dynamic.shards.pytest.prelude import MOST_CHARACTERS
 from tests.support.jobs import plan_of
@@ -342,3 +343,68 @@ def test_an_absurd_time_is_left_out_with_a_warning(repo):
 
 def test_the_code_leaves_most_of_the_prelude_to_the_plan(repo):
     assert len(plan(repo, FILES).uploaded["t"]["env"]["BK_DYNAMIC_SHARD"]) < MOST_CHARACTERS / 2
+
+
+def with_shared_setup(repo, seconds, **settings):
+    """A class of four tests of 4 min, and a test of 1 min beside it."""
+    tests = {f"tests/test_a.py::TestA::test_{n}": [240] for n in range(4)} | {"tests/test_a.py::test_b": [60]}
+    own = {"tests": tests, "shared": {"tests/test_a.py::TestA": [seconds], "tests/test_gone.py": [999]}}
+    times = {"format": "bk-dynamic-timings", "version": 1, "steps": {"t": own}}
+    return sorted(plan(repo, times, automatic_shard=settings).step("t")["sharding"]["minutes"])
+
+
+@pytest.mark.parametrize(
+    ("seconds", "settings", "minutes"),
+    [
+        (600, {"target_minutes": 30}, [27]),
+        (600, {"target_minutes": 20}, [18, 19]),
+        (600, {"target_minutes": 15}, [14, 14, 14, 15]),
+        (600, {"target_minutes": 20, "cut_files": False}, [27]),
+    ],
+)
+def test_each_shard_is_planned_with_the_shared_setup_that_it_pays(repo, seconds, settings, minutes):
+    assert with_shared_setup(repo, seconds, **settings) == minutes
+
+
+def test_a_shards_load_is_its_tests_and_each_setup_once():
+    generator = random.Random(7)
+    for _ in range(100):
+        tests = {
+            f"f{generator.randrange(4)}.py::C{generator.randrange(2)}::t{n}": generator.random() for n in range(20)
+        }
+        shared = {group: generator.random() * 3 for test in tests for group in groups_of(test)[:2]}
+        shards = Packer(tests, shared=shared).over(generator.randrange(1, 7))
+        held = [[test for unit in shard for test in unit.tests] for shard in shards]
+        assert sorted(test for own in held for test in own) == sorted(tests)
+        for shard, own in zip(shards, held, strict=True):
+            setup = sum(shared[group] for group in {group for test in own for group in groups_of(test)[:2]})
+            assert load(shard) == pytest.approx(sum(map(tests.get, own)) + setup)
+
+
+@pytest.mark.parametrize(
+    ("times", "fields", "fix"),
+    [
+        (FILES, {"automatic_shard": {"max_shards": 2}}, "raise `max_shards`"),
+        (FILES, {"parallelism": 2}, "raise `parallelism`"),
+        ({"tests/test_0.py::test_a": 1200}, {}, "more shards would not help"),
+        (FILES, {"command": "run {{files}}", "automatic_shard": {"max_shards": 2, "files": "tests/"}}, "`max_shards`"),
+    ],
+)
+def test_the_plan_and_lint_warn_of_shards_past_the_timeout(repo, times, fields, fix):
+    repo.commit({name.split("::")[0]: "def test_a(): pass" for name in times})
+    (warning,) = plan(repo, times, timeout_in_minutes=15, **fields).warnings
+    assert "20.0 min, past its timeout of 15" in warning["message"]
+    assert fix in warning["message"]
+    assert warning["message"] in [finding["message"] for finding in repo.lint()]
+
+
+def test_shards_within_the_timeout_get_no_warning(repo):
+    assert plan(repo, FILES, timeout_in_minutes=20, parallelism=2).warnings == []
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_uploads_are_divided_by_their_size_too(repo, grouped):
+    steps = [step(f"s{n}", command="true", env={"BULK": "x" * 60_000}) for n in range(40)]
+    made = repo.project([{"group": "All", "steps": steps}] if grouped else steps).plan(["x"])
+    assert [len(json.dumps(upload)) < 2**20 for upload in made.uploads] == [True] * 3
+    assert len(made.uploaded) == 40

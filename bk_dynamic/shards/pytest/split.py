@@ -79,13 +79,15 @@ def by_hash(listing: Listing, wanted: int) -> Split:
 
 def by_time(weights: Weights, budget: Budget, is_tied: IsTied, fits: Callable[[Split], bool]) -> Split:
     """`fits` says whether a plan is small enough to travel in the step. If not, coarser ones are tried."""
-    notes = []
+    notes, shared = [], weights.needed_setup
     if weights.unknown_files:
         notes.append(
             f"{count(weights.unknown_files, 'file')} without timings counted as {weights.unknown_seconds:.0f} s each"
         )
     for seconds, cut, coarser in _grains(weights.seconds, budget.settings.cut_files):
-        split = _packed(seconds, cut, budget, is_tied)
+        split = _packed(
+            seconds, shared if cut else _summed(shared, lambda group: split_id(group)[0]), cut, budget, is_tied
+        )
         split = split._replace(notes=[*notes, *filter(None, [coarser]), *split.notes])
         if fits(split):
             return split
@@ -97,7 +99,7 @@ def by_time(weights: Weights, budget: Budget, is_tied: IsTied, fits: Callable[[S
     return split
 
 
-def _packed(seconds: dict[str, float], cut: bool, budget: Budget, is_tied: IsTied) -> Split:
+def _packed(seconds: dict[str, float], shared: dict[str, float], cut: bool, budget: Budget, is_tied: IsTied) -> Split:
     """Reading a file costs time, so only those that the packer would cut are looked at."""
     tied: set[str] = set()
 
@@ -106,7 +108,7 @@ def _packed(seconds: dict[str, float], cut: bool, budget: Budget, is_tied: IsTie
         return file if file in tied else test
 
     while True:
-        packer = Packer(_summed(seconds, part_of), cut)
+        packer = Packer(_summed(seconds, part_of), cut, _summed(shared, part_of))
         if budget.fixed:
             shards = packer.over(budget.fixed)
         else:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from bk_dynamic.model.runners import Runner
     from bk_dynamic.shards.runners.steps import RunnerSharder
 
+TIMEOUT_RULE = "shard-timeout"
 _NO_HOOK = "a retry runs all of a shard's tests, since `retry: failed` needs bk-dynamic to run as a plugin"
 
 
@@ -80,7 +81,27 @@ class Sharder:
 
     def split(self, step: Step, planned: PlannedStep) -> PlannedStep:
         """Return the step as it is uploaded: split into jobs, which send the closing step what it needs."""
-        return with_uploads(step, self._split(step, planned), self._inputs.planner, self.findings)
+        split = self._split(step, planned)
+        self._warn_of_timeout(step, split)
+        return with_uploads(step, split, self._inputs.planner, self.findings)
+
+    def _warn_of_timeout(self, step: Step, planned: PlannedStep) -> None:
+        if not (planned.shards and planned.shards.minutes and step.sharding):
+            return
+        slowest, timeout = max(planned.shards.minutes), self._timeout(step, planned)
+        if not timeout or slowest <= timeout:
+            return
+        if "parallelism" in step.body:
+            fix = "raise `parallelism` or the timeout"
+        elif planned.shards.jobs >= step.sharding.max_shards:
+            fix = "raise `max_shards` or the timeout"
+        else:
+            fix = "raise the timeout, since more shards would not help"
+        message = f'a shard of "{step.label}" is planned at {slowest:.1f} min, past its timeout of {timeout:g}; {fix}'
+        self.findings.warn(place_of(step.written.raw, "automatic_shard"), TIMEOUT_RULE, message)
+
+    def _timeout(self, step: Step, planned: PlannedStep) -> float | None:
+        return planned.timeout_minutes or self._number(step, "timeout_in_minutes")
 
     def _split(self, step: Step, planned: PlannedStep) -> PlannedStep:
         if step.runner:
@@ -125,8 +146,7 @@ class Sharder:
         weights = weigh(step, without_retries(selections), self._timings, self.suite, settings.unknown_file_seconds)
         if weights.mismatch:
             self.findings.warn(self._inputs.project.place("sharding", "timings"), "no-timings", weights.mismatch)
-        timeout = planned.timeout_minutes or self._number(step, "timeout_in_minutes")
-        budget = Budget(settings, timeout, weights.setup, self._fixed_count(step))
+        budget = Budget(settings, self._timeout(step, planned), weights.setup, self._fixed_count(step))
         skip_list = self._skip_list(step, planned)
         script = job_script(step, self._inputs.build)
         body = ShardedBody(step, planned, tests, script, self._inputs, skip_list.orders if skip_list else None)
@@ -148,8 +168,8 @@ class Sharder:
         return replace(planned, shards=shards, jobs=split.jobs, body=body.of(split))
 
     def _by_placeholders(self, step: Step, runner: "Runner", planned: PlannedStep) -> PlannedStep:
-        timeout = planned.timeout_minutes or self._number(step, "timeout_in_minutes")
-        budget = Budget(step.sharding or self._inputs.project.config.sharding, timeout, 0.0, self._fixed_count(step))
+        settings = step.sharding or self._inputs.project.config.sharding
+        budget = Budget(settings, self._timeout(step, planned), 0.0, self._fixed_count(step))
         # Its jobs carry no pytest plugin, so under `reuse: tests` they neither record tests nor leave any out.
         whole = replace(planned, reason=planned.reason._replace(tests=None))
         return self._runners.split(step, runner, whole, budget)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bk_dynamic.injob.ownership import may_cut
 from bk_dynamic.model.steps import Step
-from bk_dynamic.model.timings import Samples, Timings, split_id, timings_key, typical
+from bk_dynamic.model.timings import Samples, Timings, groups_of, split_id, timings_key, typical
 from bk_dynamic.suite.cases import Case, Marks, Test, unsure
 from bk_dynamic.suite.selection import Selection
 from bk_dynamic.suite.suite import Suite
@@ -18,7 +18,19 @@ class Weights(NamedTuple):
     unknown_files: int
     unknown_seconds: float
     setup: float = 0.0  # Measured, for each job.
+    shared: Mapping[str, float] = {}  # Measured, for each job that has a test of a file, class or function.
     mismatch: str = ""  # Why the timings, though there are some, say nothing of this step.
+
+    @property
+    def needed_setup(self) -> dict[str, float]:
+        """The part of `shared` whose groups have a test to run."""
+        groups = {group for test in self.seconds for group in groups_of(test)} if self.shared else set()
+        return {group: seconds for group, seconds in self.shared.items() if group in groups}
+
+    @property
+    def total(self) -> float:
+        """The seconds that the tests and their shared fixtures take in one job."""
+        return sum(self.seconds.values()) + sum(self.needed_setup.values())
 
 
 class Listing(NamedTuple):
@@ -56,7 +68,8 @@ def weigh(
 ) -> Weights:
     own = timings.steps.get(timings_key(step.key, step.machine and step.machine.name))
     if own and own.tests:
-        return _weigh(own.tests, True, selections, suite, default)._replace(setup=typical(own.setup))
+        shared = {group: typical(samples) for group, samples in own.shared.items()}
+        return _weigh(own.tests, True, selections, suite, default)._replace(setup=typical(own.setup), shared=shared)
     # A mirror runs on other hardware, so times that belong to no step say nothing about it.
     imported = {} if step.mirror else timings.tests
     if mismatch := _mismatch(imported, selections, suite):

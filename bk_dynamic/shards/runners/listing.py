@@ -27,7 +27,7 @@ class Listing:
     files: list[str]  # From the root. For {{packages}}, one file stands for each package.
     start: str  # The folder that the runner is started in, from the root.
     fault: str | None = None  # Why the runner cannot be given a list.
-    unseen: Sequence[str] = ()  # Submodules that may hold more, but are not checked out.
+    unseen: list[str] = field(default_factory=list)  # Submodules that may hold more, but are not checked out.
     packages: Mapping[str, str] = field(default_factory=dict)  # For {{packages}}, each file's import path.
     # The placeholders, by their number in the commands, that need more than plain names:
     by_path: frozenset[int] = frozenset()  # jest stands right in front, and can be told that they are paths.

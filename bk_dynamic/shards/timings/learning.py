@@ -1,10 +1,10 @@
 """What a build adds to the timings: the times in its shards' journals and in its runners' JUnit reports."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from statistics import median_high
 
 from bk_dynamic.model.text import some
-from bk_dynamic.model.timings import StepTimings, Timings
+from bk_dynamic.model.timings import WHOLE_STEP, Samples, StepTimings, Timings, groups_of
 from bk_dynamic.shards.closed_step import ClosedStep
 from bk_dynamic.shards.journal import PASSED, SKIPPED, Attempt, Shards
 from bk_dynamic.shards.journal_reader import is_sound, sound_results
@@ -52,7 +52,23 @@ def updated(old: StepTimings, shards: Shards, complete: bool) -> StepTimings:
     tests = {test: samples for test, samples in old.tests.items() if not complete or test in collected}
     tests |= {test: extended(tests.get(test, []), [round(seconds, 3)]) for test, seconds in measured.items()}
     overheads = list(filter(is_plausible, (_overhead(attempts[-1]) for attempts in shards.values() if complete)))
-    return StepTimings(tests, extended(old.setup, [round(median_high(overheads), 1)] if overheads else []))
+    setup = extended(old.setup, [round(median_high(overheads), 1)] if overheads else [])
+    return StepTimings(tests, setup, _with_shared_setup(old.shared, shards, tests))
+
+
+def _with_shared_setup(old: dict[str, Samples], shards: Shards, tests: Collection[str]) -> dict[str, Samples]:
+    """Add what each group's fixtures took in the slowest shard, and drop the groups that have no test left."""
+    measured: dict[str, float] = {}
+    for attempts in shards.values():
+        runs = attempts[-1].deciding
+        # A group whose tests ran without such fixtures counts 0, so that a fixture that was removed fades out.
+        ran = {group for run in runs for test in run.ran for group in groups_of(test) if group in old}
+        for group in ran.union(*(run.shared_setup for run in runs)) - {WHOLE_STEP}:
+            seconds = sum(run.shared_setup.get(group, 0.0) for run in runs)
+            measured[group] = max(measured.get(group, 0.0), seconds if is_plausible(seconds) else 0.0)
+    groups = {group for test in tests for group in groups_of(test)}
+    shared = old | {group: extended(old.get(group, []), [round(seconds, 3)]) for group, seconds in measured.items()}
+    return {group: samples for group, samples in shared.items() if group in groups and any(samples)}
 
 
 def _seconds(attempt: Attempt) -> dict[str, float]:
@@ -63,7 +79,7 @@ def _seconds(attempt: Attempt) -> dict[str, float]:
         # Their time under this command would be missing from the sum.
         unsound.update(run.left_out, set(run.reused) - run.ran.keys())
         for test, result in run.ran.items():
-            seconds[test] = seconds.get(test, 0.0) + result.seconds
+            seconds[test] = seconds.get(test, 0.0) + max(result.seconds - result.shared_seconds, 0.0)
             if result.outcome not in (PASSED, SKIPPED) or not is_sound(result, run):
                 unsound.add(test)
     return {test: total for test, total in seconds.items() if test not in unsound and is_plausible(total)}
@@ -75,4 +91,5 @@ def _overhead(attempt: Attempt) -> float:
     for run in attempt.runs:
         spans = [(result.start, result.start + result.seconds) for _, result in sound_results(run)]
         testing += max(end for _, end in spans) - min(spans)[0] if spans else 0.0
+        testing -= run.shared_setup.get(WHOLE_STEP, 0.0)
     return max(0.0, attempt.ended - attempt.first.job_began - testing)

@@ -1,0 +1,73 @@
+"""Records and reports leave a job under the real agent, and for any user of a container."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from tests.support.jobs import PLUGIN, ShardedBuild, script_of
+from tests.support.repo import ROOT, Repo, step
+
+REPORT = "echo \"<testsuite><testcase name='$$HUB_TOKEN'/></testsuite>\" >r.xml"
+
+
+@pytest.fixture
+def bootstrap(repo, server, real_agent, tmp_path):
+    plugin = Repo(tmp_path / "bk-dynamic")
+    shutil.copytree(ROOT / "hooks", plugin.path / "hooks")
+    plugin.write({name: (ROOT / name).read_text() for name in ("bk_dynamic/injob/upload.sh", "plugin.yml")})
+    plugins = {"BUILDKITE_PLUGINS": json.dumps([{f"file://{plugin.path}#{plugin.commit()}": None}])}
+
+    def run(refused=False, **fields):
+        """The job's status, and its build."""
+        repo.project([step("t", **fields)]).write({"test_a.py": "def test_a(): pass"})
+        planned = ShardedBuild(repo, server, plugins)
+        server.fail("/artifacts", 403, times=9 * refused)
+        paths = {name: tmp_path / name.lower() for name in ("BUILD_PATH", "PLUGINS_PATH", "HOOKS_PATH")}
+        job = server.job(
+            planned.build, "t", STEP_KEY="t", REPO=repo.path, AGENT_NAME="test", PIPELINE_PROVIDER="custom", **paths,
+            PLUGINS=json.dumps(planned.step.get("plugins", [])), COMMAND=script_of(planned.step, interpolated=True),
+            ARTIFACT_PATHS=";".join(planned.step.get("artifact_paths", [])),
+        )  # fmt: skip
+        env = job | planned.step["env"] | {"HUB_TOKEN": "made-up-value", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        return repo.spawn("bootstrap", "--no-job-api", command=[real_agent], env=env).status, planned.build
+
+    return run
+
+
+def test_a_refused_upload_does_not_fail_a_job_whose_tests_passed(bootstrap):
+    status, build = bootstrap(refused=True, commands=[REPORT, "pytest"], automatic_shard=True, junit="r.xml")
+    assert status == 0
+    assert "bk-dynamic:unsent:t" in build.meta_data
+
+
+def test_a_failed_command_keeps_its_status_and_its_report_arrives_masked(bootstrap):
+    status, build = bootstrap(commands=[REPORT, "exit 7"], junit="*.xml")
+    assert status == 7
+    assert build.artifact("r.xml") == b"<testsuite><testcase name='{redacted:HUB_TOKEN}'/></testsuite>\n"
+
+
+@pytest.mark.parametrize(
+    ("fields", "task"),
+    [
+        ({"plugins": [{"docker#v5": {"image": "a"}}]}, "folder"),
+        ({"plugins": [{"podman#v1": {"image": "a"}}]}, "folder"),
+        ({"device": "box"}, "folder"),
+        ({"junit": "r.xml"}, "reports"),
+        ({"plugins": [{"kubernetes": {"podSpec": {}}}]}, None),
+        ({}, None),
+    ],
+)
+def test_a_step_gets_the_plugin_only_where_the_host_has_work(repo, buildkite, fields, task):
+    presets = {"box": {"commands": ["run-in-box {{commands}}"]}}
+    repo.project([step("t", command="pytest", automatic_shard=True, **fields)], hardware={"presets": presets})
+    plugins = ShardedBuild(repo, buildkite, PLUGIN).step.get("plugins", [])
+    assert [each["acme/bk-dynamic#v1"]["shard"] for each in plugins if "acme/bk-dynamic#v1" in each] == [task] * bool(
+        task
+    )
+
+
+def test_the_records_folder_is_open_to_a_containers_user(repo):
+    repo.spawn("-c", f"umask 077; sh {ROOT}/hooks/prepare-shard folder", command=["sh"])
+    assert os.stat(repo.path / ".bk-dynamic-shards").st_mode & 0o777 == 0o777
