@@ -11,6 +11,7 @@ from bk_dynamic.checks.rules import (
     field_types,
     held_wait,
     idle_names,
+    no_store,
     refused,
     refused_condition,
     secret_in_env,
@@ -32,7 +33,7 @@ RULE_NAMES = frozenset(
     "no-hardware refused refused-condition repeated-field repeated-key secret-in-env shard-files shard-flags "
     "uncovered-conftest uncovered-file uncovered-import uncovered-key uncovered-package uncovered-target unknown-base "
     "unknown-device unknown-field unknown-key unknown-mirror unmatched-name unreadable-package unsupported "
-    "unsupported-glob unused-key shard-timeout".split()
+    "unsupported-glob unused-key shard-timeout store".split()
 )
 _RULES = (
     together.check,
@@ -43,6 +44,7 @@ _RULES = (
     idle_names.check_unmatched,
     commands.check_selections,
     commands.check_splitting,
+    no_store.check,
 )
 _OF_ONE_BUILD = ("unjudged-condition", "exclusive-rules")
 

@@ -36,6 +36,9 @@ from bk_dynamic.render.pipeline import uploads
 @click.option(
     "--then", multiple=True, metavar="PATHS", help="Show a second push that edits these, after the first passed."
 )
+@click.option(
+    "--budget", type=click.FloatRange(0), metavar="MINUTES", help="Try this `defer.budget`, in device-minutes."
+)
 @click.option("--store", metavar="URL_OR_FOLDER", help="Read passes and timings from this store.")
 @click.option("--pipeline", metavar="ORG/SLUG", help="Whose part of the store to read.")
 @click.option(
@@ -54,6 +57,7 @@ def simulate(
     only: Sequence[str],
     against: str | None,
     then: Sequence[str],
+    budget: float | None,
     store: str | None,
     pipeline: str | None,
     explain: str | None,
@@ -70,6 +74,10 @@ def simulate(
     if not given and (named := build.get("CHANGED_FILES_PATH") or build.get("GIT_DIFF_BASE")):
         given = [named]
     project, changes, commit = local_changes(workspace, given, scenario.target or build.default_branch)
+    if budget is not None:
+        from bk_dynamic.defer.switches import with_budget
+
+        project = with_budget(project, budget)
     if not given and build.why_no_base and project.config.tag_and_schedule_base == "none":
         changes = Changes(None, build.why_no_base)
     timings, warnings = None, Findings()
@@ -81,6 +89,10 @@ def simulate(
     build = with_message(build, workspace.git, commit)
     of_lanes = dict.fromkeys(project.config.lanes, changes)
     inputs = Inputs(project, build, of_lanes, Request(lanes, asked), timings, warnings=tuple(warnings))
+    if project.defer:
+        from bk_dynamic.defer.in_git import GitEvidence
+
+        inputs = inputs._replace(evidence=GitEvidence(workspace.git))
     if store:
         from bk_dynamic.cli.pipeline_options import with_pipeline
         from bk_dynamic.jobs.read_only_sources import ReadOnlySources

@@ -1,10 +1,13 @@
 """What a build's variables and labels say about deferring, and whether the config has the store that it needs."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from bk_dynamic.model.build import CATCH_UP, Build
+from bk_dynamic.model.defer_config import Defer
 from bk_dynamic.model.findings import Finding
 from bk_dynamic.model.inputs import Project
+from bk_dynamic.model.reuse_config import Reuse
 
 _LABEL = "no-defer"
 _ON = ("", "on", "true", "1", "yes")
@@ -28,9 +31,16 @@ def missing_store(project: Project, env: Mapping[str, str]) -> Iterator[Finding]
     if project.config.store or env.get("BK_DYNAMIC_STORE"):
         return
     fix = "add `store: s3://BUCKET/PREFIX` or a shared folder, or set BK_DYNAMIC_STORE"
-    if project.defer:
+    if project.config.defer:
         message = f"`defer` needs a store, and without one a build defers nothing; {fix}"
         yield Finding(project.place("defer"), "store", message)
-    elif project.bisects:
+    elif project.config.bisect:
         message = f"`bisect` needs a store, and without one no failure is searched; {fix}"
         yield Finding(project.place("bisect"), "store", message)
+
+
+def with_budget(project: Project, minutes: float) -> Project:
+    """Return the project as it would be with this budget, out of shadow."""
+    batch = project.defer.batch if project.defer else None
+    settings = Defer.model_construct(budget=minutes, batch=batch)
+    return replace(project, defer=settings, reuse=project.reuse or Reuse())

@@ -5,7 +5,7 @@ from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.processes import ProcessError
 
 PLAN, CHECKS, SHARDS, TESTS = "bk-dynamic", "bk-dynamic-checks", "bk-dynamic-shards", "bk-dynamic-tests"
-SHADOW = "bk-dynamic-shadow"
+SHADOW, DEFER_SHADOW = "bk-dynamic-shadow", "bk-dynamic-defer-shadow"
 
 
 def annotate(agent: Agent, context: str, style: str, body: str) -> None:

@@ -54,9 +54,9 @@ class Git:
         """The number of commits along first parents."""
         return int(self._run("rev-list", "--count", "--first-parent", "--end-of-options", name, "--").output)
 
-    def first_parents(self, commit: str) -> list[str]:
+    def first_parents(self, commit: str, most: int = -1) -> list[str]:
         """The commits of a branch itself, newest first, without those that it merged."""
-        return _text(self._run("rev-list", "--first-parent", commit, "--").output).split()
+        return _text(self._run("rev-list", "--first-parent", f"--max-count={most}", commit, "--").output).split()
 
     def ancestors(self, commit: str, most: int) -> list[str]:
         """Itself first, and no parent before its children."""
@@ -130,15 +130,15 @@ class Git:
             *(["--diff-merges=first-parent"] if every else ["--first-parent", "-m"]),
             "--root",
             "--no-show-signature",
-            "--format=%x01%H %cs %s",
+            "--format=%x01%H %ct %cs %s",
             "--name-only",
             *_EXACT,
         ]
         options += [f"--max-count={most}"] if most else []
         commits: list[Commit] = []
         for item in _names(self._run("log", *options, "--end-of-options", revisions, "--").output):
-            if header := re.fullmatch("\n?\x01([0-9a-f]{40,}) (\\S+) ?(.*)", item, re.DOTALL):
-                commits.append(Commit(header[1], header[2], header[3], []))
+            if header := re.fullmatch("\n?\x01([0-9a-f]{40,}) (\\d*) (\\S+) ?(.*)", item, re.DOTALL):
+                commits.append(Commit(header[1], header[3], header[4], [], int(header[2] or 0)))
             else:
                 commits[-1].files.append(item if commits[-1].files else item.removeprefix("\n"))
         return commits[::-1]

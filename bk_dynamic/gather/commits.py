@@ -1,7 +1,7 @@
 """Where a build's commit stands in its branch, and what has been committed since an earlier one."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 
@@ -20,6 +20,13 @@ class LocalCommits(Commits):
 
     def touched_since(self, commit: str) -> Collection[str] | None:
         return self._since(commit)
+
+    def last(self, most: int) -> Sequence[str]:
+        try:
+            commits = self._git.first_parents(self._head, most)
+        except ProcessError:
+            return ()
+        return ["", *commits][:most] if self._edited else commits  # The edits stand for one more commit.
 
     def _find_touched(self, commit: str) -> Collection[str] | None:
         try:
@@ -48,6 +55,11 @@ class FetchedCommits(LocalCommits):
 
     def is_in_branch(self) -> bool | None:
         return self._place[0]
+
+    def last(self, most: int) -> Sequence[str]:
+        with suppress(ProcessError):
+            self._fetcher.deepen_until(lambda: len(self._git.first_parents(self._head, most)) == most, self._branch)
+        return super().last(most)
 
     def touched_later(self) -> Collection[str]:
         return self._place[1]

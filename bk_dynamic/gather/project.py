@@ -82,7 +82,9 @@ class _Loader:
             reuse=reuse if reuse and reuse.by != "off" else None,
             reuse_settings=reuse,
             pipeline=self.pipeline(),
-            shards=config.sharding.automatic_shard or _asks_for_shards(holders),
+            shards=config.sharding.automatic_shard
+            or _asks_for_shards(holders)
+            or bool(defer and config.sharding.timings),
             sources=self.sources,
         )
 

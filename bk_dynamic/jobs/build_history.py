@@ -10,10 +10,11 @@ from bk_dynamic.external.git import Git
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.external.rest import Rest, RestError
 from bk_dynamic.model.build import Build
+from bk_dynamic.model.evidence import Evidence
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.history import Commits, History, Ledger, PlannedSweep
 from bk_dynamic.model.inputs import Inputs, Project, TreeEntry
-from bk_dynamic.model.plan import Plan
+from bk_dynamic.model.plan import RUN, Plan
 from bk_dynamic.model.stages import Resolved, Selected
 from bk_dynamic.model.stored_plan import StoredMemory
 from bk_dynamic.model.text import count
@@ -80,6 +81,14 @@ class BuildHistory:
     def with_timings(self, timings: Timings) -> Timings:
         return with_stored_timings(timings, self.store, self._build, self._warnings) if self.store else timings
 
+    def evidence(self) -> Evidence | None:
+        """Return what a budget ranks by, or None if the build can defer nothing."""
+        if not (self._project.defer and self.store):
+            return None
+        from bk_dynamic.defer.in_git import GitEvidence
+
+        return GitEvidence(self._checkout.git)
+
     def load(self, inputs: Inputs, resolved: Resolved, selected: Selected) -> History | None:
         """Return what earlier builds found, or None if nothing in this one depends on that."""
         reuse = self._project.reuse if self.store else None
@@ -132,6 +141,8 @@ class BuildHistory:
             fields |= {"recording": recording, "records": history.tests.name}
         if history and settings and settings.shadow:
             fields["shadow"] = {step.key: step.reason.shadow.minutes for step in plan.steps if step.reason.shadow}
+        in_shadow = ((step.key, step.reason.deferral) for step in plan.having(RUN))
+        fields["would_defer"] = {key: deferral.device_minutes for key, deferral in in_shadow if deferral}
         ledger = as_data(replace(self._own_ledger(plan, inputs), variables={}))
         return StoredMemory(store=self._ledgers.store.location, part=self._ledgers.part, ledger=ledger, **fields)
 

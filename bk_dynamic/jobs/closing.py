@@ -61,6 +61,10 @@ def _for_reuse(
         from bk_dynamic.reuse.shadow.closing import report_shadow
 
         warnings += report_shadow(stored.memory, stored.closes, steps, workspace.root, build, agent)
+    if stored.memory and stored.memory.would_defer:
+        from bk_dynamic.defer.shadow import report_late_failures
+
+        report_late_failures(stored.memory.would_defer, agent)
     return warnings
 
 

@@ -29,7 +29,7 @@ class LiveSources(Sources):
         self.warnings = Findings()  # Of what could not be gathered.
         location = build.env.get("BK_DYNAMIC_STORE") or project.config.store
         self.past = self._open_history(location) if location else None
-        if project.reuse and not location:
+        if project.reuse and not (location or project.defer):  # `defer` has a warning of its own.
             message = "nothing is reused, since there is no store; set `store` or BK_DYNAMIC_STORE"
             self.warnings.warn(project.place("reuse"), "store", message)
 
@@ -58,6 +58,7 @@ class LiveSources(Sources):
             self.past = self._open_history(None)
         if self.past:
             with self._trace.span("reuse"):
+                inputs = inputs._replace(evidence=self.past.evidence())
                 inputs = inputs._replace(history=self.past.load(inputs, resolved, selected))
         return inputs._replace(warnings=tuple(self.warnings))
 

@@ -109,6 +109,10 @@ class Commits:
         """List the files that any commit after that one touched. None if the build's does not descend from it."""
         return ()
 
+    def last(self, most: int) -> Sequence[str]:
+        """List the build's commit and the first parents before it, newest first. There are fewer if git lacks some."""
+        return ()
+
     def touched_later(self) -> Collection[str]:
         """List the files that the branch's commits after the build's touched."""
         return ()

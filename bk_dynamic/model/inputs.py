@@ -12,6 +12,7 @@ from bk_dynamic.model.findings import Finding, Place
 
 if TYPE_CHECKING:
     from bk_dynamic.model.defer_config import Defer
+    from bk_dynamic.model.evidence import Evidence
     from bk_dynamic.model.history import History
     from bk_dynamic.model.priority_config import Priority
     from bk_dynamic.model.reuse_config import Reuse
@@ -79,7 +80,7 @@ class Project:
     defer: "Defer | None"  # None if it is off.
     reuse_settings: "Reuse | None"  # Also if it is off, since deploys ignore the same variables.
     pipeline: Any  # .buildkite/pipeline.yml, whose keys are present in every build.
-    shards: bool  # Whether any step may ask for timings.
+    shards: bool  # Whether any step, or a budget, may ask for timings.
     sources: Mapping[str, str]  # Each file read, and each link's target -> that file.
 
     def place(self, *path: str | int) -> Place:
@@ -98,6 +99,7 @@ class Commit(NamedTuple):
     date: str
     subject: str
     files: list[str]
+    time: int = 0  # When it was committed, in seconds since the epoch.
 
 
 class Push(NamedTuple):
@@ -117,6 +119,7 @@ class Changes(NamedTuple):
     former_links: Collection[str] = ()  # Changed paths that were a symbolic link or a submodule at the base.
     unproven: Collection[str] = ()  # Keys of steps that Buildkite may have skipped in the base's green build.
     given: bool = False  # A variable named them or their base, so they may leave out what no build has tested.
+    commit: str | None = None  # In a replay, the commit that made them.
 
 
 NOT_GATHERED = Changes(None, "they were not looked for")
@@ -152,6 +155,7 @@ class Inputs(NamedTuple):
     planner: Planner = Planner()
     warnings: Sequence[Finding] = ()  # What could not be gathered.
     history: "History | None" = None  # None if nothing in the build depends on earlier ones.
+    evidence: "Evidence | None" = None  # Under `defer`. None if nothing may be deferred, for want of a store.
 
     def changes_of(self, lane: str) -> Changes:
         return self.changes.get(lane, NOT_GATHERED)

@@ -36,6 +36,15 @@ class Reused(NamedTuple):
     basis: str  # measured, timings, timeout (an upper bound), or none.
 
 
+class Deferral(NamedTuple):
+    """Why a step is put off."""
+
+    by: Literal["budget", "batch"]
+    device_minutes: float  # What it would take now, or 0 if that is not known.
+    text: str  # Why, and when it will run.
+    shadow: bool = False  # It runs all the same.
+
+
 class Reason(NamedTuple):
     code: str
     text: str
@@ -45,6 +54,7 @@ class Reason(NamedTuple):
     tests: "TestsLeft | None" = None  # Under `reuse: tests`.
     shadow: Reused | None = None  # The pass that it would be left out for, but for `shadow`.
     up_to_date: bool = False  # This deploy is known not to be due.
+    deferral: Deferral | None = None
 
 
 class Group(NamedTuple):
@@ -171,6 +181,14 @@ class Plan(NamedTuple):
         return [step for step in self.steps if step.reason.reused]
 
     @property
+    def deferred(self) -> list[PlannedStep]:
+        return [step for step in self.steps if step.is_deferred]
+
+    @property
+    def device_minutes_deferred(self) -> float:
+        return sum(step.reason.deferral.device_minutes for step in self.deferred if step.reason.deferral)
+
+    @property
     def minutes_saved(self) -> float:
         """As far as they are known. A step with a timeout and no timings counts as its timeout."""
         return sum(step.reason.reused.minutes or 0.0 for step in self.steps if step.reason.reused)
@@ -197,7 +215,7 @@ class Plan(NamedTuple):
     def why_nothing_runs(self) -> str:
         if not self.triggered:
             return "no lane is triggered"
-        if any(step.is_deferred for step in self.steps):
+        if self.deferred:
             return "every selected step is deferred" + (" or has passed on the same inputs" if self.reused else "")
         if self.reused:
             return "every selected step has passed on the same inputs"

@@ -47,6 +47,7 @@ class StoredMemory(Stored):
     recording: list[str] = []  # The steps whose jobs record what their tests touch.
     records: str | None = None  # The object whose records the planner went by.
     shadow: dict[str, float | None] | None = None  # Under `shadow`, the minutes of each step that would be reused.
+    would_defer: dict[str, float] = {}  # Under `defer.shadow`, the device-minutes of each step that would wait.
 
 
 class StoredPlan(Stored):

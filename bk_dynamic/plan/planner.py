@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from bk_dynamic.model.findings import Finding, MistakesError
 from bk_dynamic.model.inputs import Inputs
@@ -19,6 +20,9 @@ from bk_dynamic.stages.link.stage import link
 from bk_dynamic.stages.resolve import stage as resolve_stage
 from bk_dynamic.stages.select.stage import Selector, select
 from bk_dynamic.stages.trigger.stage import trigger
+
+if TYPE_CHECKING:
+    from bk_dynamic.defer.rules import DeferRules
 
 __all__ = ["Decided", "Prepared", "Sources", "decide", "plan", "prepare", "raise_mistakes", "resolve", "trigger"]
 
@@ -56,6 +60,7 @@ class Prepared:
     triggered: Triggered
     resolved: Resolved
     selector: Selector
+    defer: "DeferRules | None"  # None if the config has no `defer`.
 
 
 @dataclass(frozen=True)
@@ -99,13 +104,18 @@ def decide(inputs: Inputs, sources: Sources = GIVEN, prepared: Prepared | None =
     with sources.phase("select"):
         selected = select(inputs, prepared.resolved, prepared.selector, sources.redefined)
     inputs = sources.before_reusing(inputs, prepared.resolved, selected)
-    return Decided(inputs, prepared, selected, _reuse(inputs, prepared.resolved, selected))
+    return Decided(inputs, prepared, selected, _reuse(inputs, prepared, selected))
 
 
 def prepare(inputs: Inputs, triggered: Triggered) -> Prepared:
     resolved = resolve(inputs, triggered)
     raise_mistakes([*inputs.project.findings, *triggered.findings, *resolved.findings], resolved)
-    return Prepared(triggered, resolved, Selector(inputs, resolved))
+    selector = Selector(inputs, resolved)
+    if inputs.project.defer is None:
+        return Prepared(triggered, resolved, selector, None)
+    from bk_dynamic.defer.rules import DeferRules
+
+    return Prepared(triggered, resolved, selector, DeferRules(inputs, resolved, selector))
 
 
 def resolve(inputs: Inputs, triggered: Triggered) -> Resolved:
@@ -116,12 +126,12 @@ def resolve(inputs: Inputs, triggered: Triggered) -> Resolved:
     return resolve_stage.resolve(inputs, triggered, Sweeps)
 
 
-def _reuse(inputs: Inputs, resolved: Resolved, selected: Selected) -> Remaining:
-    if inputs.history is None and not resolved.has_deploys:
+def _reuse(inputs: Inputs, prepared: Prepared, selected: Selected) -> Remaining:
+    if inputs.history is None and prepared.defer is None and not prepared.resolved.has_deploys:
         return Remaining(selected.lanes)
     from bk_dynamic.plan.reuse_stage import reuse
 
-    return reuse(inputs, resolved, selected)
+    return reuse(inputs, prepared.resolved, selected, prepared.defer)
 
 
 def raise_mistakes(findings: Iterable[Finding], resolved: Resolved) -> None:

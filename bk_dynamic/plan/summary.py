@@ -22,9 +22,10 @@ def summarise(
 ) -> Plan:
     # If every step runs, a file that none watches can have hidden nothing.
     leaves_out = any(step.is_saved or step.is_deferred for step in sharded.steps)
+    deferring = {lane for step in sharded.steps if step.is_deferred for lane in step.lanes}
     return Plan(
         inputs.build,
-        [_lane(name, trigger, inputs, resolved) for name, trigger in triggered.lanes.items()],
+        [_lane(name, trigger, inputs, resolved, name in deferring) for name, trigger in triggered.lanes.items()],
         sharded.steps,
         selected.unwatched if leaves_out else [],
         _warnings(findings, resolved),
@@ -47,11 +48,11 @@ def _review(inputs: Inputs) -> Review | None:
     return None
 
 
-def _lane(name: str, trigger: Trigger, inputs: Inputs, resolved: Resolved) -> PlannedLane:
+def _lane(name: str, trigger: Trigger, inputs: Inputs, resolved: Resolved, defers: bool) -> PlannedLane:
     lane = resolved.lanes.get(name)
     if lane is None:
         return PlannedLane(name, False, trigger.why)
-    whole = lane.rule.groups is None and not inputs.request.only and not inputs.changes_of(name).given
+    whole = lane.rule.groups is None and not (inputs.request.only or inputs.changes_of(name).given or defers)
     proof = proof_of({} if name in inputs.project.sweeps else reach_of(lane)) if whole else None
     return PlannedLane(name, True, lane.why, inputs.changes.get(name), proof)
 

@@ -117,6 +117,7 @@ class Replay:
     unwatched: list[Unwatched] = field(default_factory=list)
     savings: list[Saving] = field(default_factory=list)
     pull_requests: int = 0  # If the commits are taken as pushes to them.
+    without_defer: Cost | None = None  # All that the changes selected, if the config has `defer`.
 
     @cached_property
     def has_minutes(self) -> bool:

@@ -42,6 +42,8 @@ def replay_data(replay: Replay, other: Replay | None) -> dict[str, Any]:
             for each in replay.savings
         ],
     }
+    if replay.without_defer:
+        data["without_defer"] = _cost(replay.without_defer)
     if other:
         differences = [
             {"sha": c.sha, "only_here": here, "only_there": there} for c, here, there in replay.differences(other)
@@ -84,6 +86,8 @@ class _Report(Page):
             (each.name, each.total(), wording.saved_of(replay, each.total(), everything))
             for each in filter(None, (replay, other))
         ]
+        if selected := replay.without_defer:
+            rows.append(("without defer", selected, wording.saved_of(replay, selected, everything)))
         self._costs("", "saves", [*rows, ("running everything", everything, "")])
         for note in wording.notes(replay):
             self.line(f"  {note}", "dim")

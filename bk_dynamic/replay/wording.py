@@ -41,6 +41,10 @@ def _change_phrase(replay: Replay, other: Replay) -> str:
 def notes(replay: Replay) -> list[str]:
     """Say what was replayed, and how far its figures can be trusted."""
     said = [f"Lanes: {', '.join(replay.lanes)}", *_minutes_notes(replay)]
+    if replay.without_defer:
+        share = share_of(replay, replay.total(), replay.without_defer)
+        said.append(f"With `defer` these builds take {share} of the {replay.unit} that their changes select")
+        said.append("Not counted: what other builds run later, catch-ups, failures and probes")
     if replay.pull_requests == len(replay.commits):
         said.append("Each commit is a pull request of one push, which can reuse nothing; replay a branch: main..topic")
     elif replay.pull_requests:

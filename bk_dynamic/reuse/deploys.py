@@ -77,7 +77,9 @@ class DeployRule:
         for step in in_doubt:
             message = f'"{step.label}" may be due, and waits for its button: {decided[step].reason.text}'
             self.findings.warn(step.place, DOUBT, message)
-        return SelectedLane({**selected.decisions, **decided}, selected.only_ignorable and not in_doubt)
+        return selected._replace(
+            decisions={**selected.decisions, **decided}, only_ignorable=selected.only_ignorable and not in_doubt
+        )
 
     def worth_asking(self, lane: str, selected: SelectedLane) -> list[StepRun]:
         """List the runs that may have started, ended or been retried since they were noted."""

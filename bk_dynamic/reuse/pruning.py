@@ -62,7 +62,9 @@ def _of_a_test(runs: list[StepRun], now: float) -> tuple[list[StepRun], int]:
     for run in runs:
         if run.identity not in old_offers:
             groups.setdefault(run.fingerprint, []).append(run)
-    wanted = {*islice(groups, _FINGERPRINTS), *_last_results(runs), *(run.fingerprint for run in put_off)}
+    batch_began = islice((run for run in runs if not (run.deferred or run.offered or run.outcome == CUT_SHORT)), 1)
+    wanted = {*islice(groups, _FINGERPRINTS), *_last_results(runs)}
+    wanted |= {run.fingerprint for run in (*put_off, *batch_began)}
     kept: list[StepRun] = []
     forgotten_through, failed = -1, 0
     for fingerprint, alike in groups.items():

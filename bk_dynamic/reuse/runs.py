@@ -33,7 +33,7 @@ def runs_of(plan: Plan, build: PastBuild, history: History) -> list[StepRun]:
             unverified=history.on_default_branch and history.commits.is_in_branch() is None,
             deploys=noted.deploys,
             up_to_date=step.reason.up_to_date,
-            deferred=step.reason.code == "deferred",
+            deferred=step.reason.deferral is not None,
         )
         for step in plan.steps
         if (noted := step.noted) and (step.verdict in (RUN, BLOCKED) or step.reason.up_to_date)

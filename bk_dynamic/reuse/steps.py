@@ -1,10 +1,11 @@
 """Which selected steps need not run again."""
 
 from bk_dynamic.model.build import Build
+from bk_dynamic.model.graph import LaneGraph
 from bk_dynamic.model.history import Fingerprint, History, StepRun
-from bk_dynamic.model.inputs import Inputs
+from bk_dynamic.model.inputs import Inputs, Project
 from bk_dynamic.model.plan import RUN, SKIPPED, Reason, Reused
-from bk_dynamic.model.stages import Decision, Resolved, SelectedLane
+from bk_dynamic.model.stages import Decision, Resolved, SelectedLane, StepReader
 from bk_dynamic.model.steps import Step, count_jobs
 from bk_dynamic.model.timings import timings_key
 from bk_dynamic.reuse.passes import Passes
@@ -22,6 +23,21 @@ def why_off(build: Build) -> str:
     if build.is_triggered:
         return "another build triggered this one, and may have handed it something new"
     return {"schedule": "a scheduled build reuses nothing", "tag": "a tag reuses nothing"}.get(build.event, "")
+
+
+def why_never_reused(project: Project, graph: LaneGraph, step: Step, reader: StepReader) -> str:
+    """Say why no pass ever serves a step. Empty if one can."""
+    if not step.reusable:
+        return "it says reuse: false"
+    if any_name_matches(project.config.always, step.key):
+        return "its key is in always"
+    if step.body.get("async") not in (None, False, "false"):
+        return "it passes without waiting for the build that it triggers"
+    if any(gate.is_gate and gate.body.get("fields") for gate in graph.links[step].requires):
+        return "it stands behind a form, whose answers may differ"
+    if reader.uploads_steps(step):
+        return "it uploads steps, whose results its own does not tell"
+    return ""
 
 
 class StepReuser:
@@ -49,17 +65,7 @@ class StepReuser:
         return self._history.off or self._why_never_reused(lane, step)
 
     def _why_never_reused(self, lane: str, step: Step) -> str:
-        if not step.reusable:
-            return "it says reuse: false"
-        if any_name_matches(self._inputs.project.config.always, step.key):
-            return "its key is in always"
-        if step.body.get("async") not in (None, False, "false"):
-            return "it passes without waiting for the build that it triggers"
-        if any(gate.is_gate and gate.body.get("fields") for gate in self._lanes[lane].graph.links[step].requires):
-            return "it stands behind a form, whose answers may differ"
-        if self._own_files.uploads_steps(step):
-            return "it uploads steps, whose results its own does not tell"
-        return ""
+        return why_never_reused(self._inputs.project, self._lanes[lane].graph, step, self._own_files)
 
     def _candidates(self, lane: str, selected: SelectedLane) -> dict[Step, Fingerprint]:
         if self._settings is None or self._lanes[lane].rule.run == "all" or self._inputs.request.only:

@@ -79,6 +79,7 @@ def verdict_spans(select: Span, steps: Sequence[PlannedStep]) -> Iterator[Span]:
     """Spans rather than events, of which the SDK keeps only 128."""
     for step in steps:
         reused = step.reason.reused._asdict() if step.reason.reused else {}
+        deferral = step.reason.deferral._asdict() if step.reason.deferral else {}
         attributes = {
             "cicd.pipeline.task.name": step.label,
             "bk_dynamic.step.key": step.key,
@@ -90,9 +91,15 @@ def verdict_spans(select: Span, steps: Sequence[PlannedStep]) -> Iterator[Span]:
             "bk_dynamic.step.shards": step.jobs,
             "bk_dynamic.step.not_reused": step.reason.not_reused,
             **{f"bk_dynamic.step.reused.{name}": value for name, value in reused.items()},
+            **{f"bk_dynamic.step.deferred.{name}": value for name, value in deferral.items()},
         }
         yield child(select, f"step {step.key}", step.key, select.end, select.end, attributes)
 
 
 def reuse_attributes(plan: Plan) -> dict[str, float]:
-    return {"bk_dynamic.reuse.steps": len(plan.reused), "bk_dynamic.reuse.minutes_saved": plan.minutes_saved}
+    return {
+        "bk_dynamic.reuse.steps": len(plan.reused),
+        "bk_dynamic.reuse.minutes_saved": plan.minutes_saved,
+        "bk_dynamic.defer.steps": len(plan.deferred),
+        "bk_dynamic.defer.device_minutes": plan.device_minutes_deferred,
+    }
