@@ -2,6 +2,7 @@
 
 import sys
 
+from tests.benchmark import defer
 from tests.benchmark.measuring import Row, Run
 from tests.benchmark.projects import changed
 from tests.support.repo import COMMAND, ROOT
@@ -34,6 +35,17 @@ def simulate(project, files):
 def what_reuse_adds(builds):
     about = f"what a folder store with {builds:,} builds adds to the planning job, with 5,339 files"
     return Row(about, lambda bench: bench.planning(builds), the_floor, 1, 20, beyond=lambda bench: bench.planning())
+
+
+def what_ranking_adds(commits):
+    return Row(
+        f"what a budget adds to `simulate`, with {commits:,} commits and {defer.FILES:,} files",
+        lambda bench: defer.simulate(bench, commits, budget=True),
+        the_floor,
+        1.5,
+        30,
+        beyond=lambda bench: defer.simulate(bench, commits, budget=False),
+    )
 
 
 ROWS = {
@@ -80,6 +92,8 @@ ROWS = {
     "reuse-tests-large": Row(
         "ten times the tests", lambda bench: bench.choosing_tests(500_000), the_floor, 100, rounds=1
     ),
+    "ranking-small": what_ranking_adds(20_000),
+    "ranking-large": what_ranking_adds(200_000),
     "hook-warm": Row("with its calls to git and the agent", lambda bench: bench.warm_hook(bench.one), the_floor),
     "hook-cold": Row(
         "the same with an empty cache and pip alone",
