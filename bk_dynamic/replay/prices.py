@@ -44,7 +44,7 @@ class Prices:
         if not timings or not (timings.tests or timings.steps):
             return 0.0
         selections = selections_of(commands_of(step, self._inputs.build, suite), suite)
-        minutes = sum(weigh(step, selections, timings, suite, None).seconds.values()) / 60
+        minutes = weigh(step, selections, timings, suite, None).total / 60
         script = "\n".join(step.commands)
         jobs_share_the_tests = own_split(script) or "{{matrix" in script
         return minutes if jobs_share_the_tests else minutes * jobs
