@@ -4,6 +4,7 @@ import sys
 
 from tests.benchmark import defer
 from tests.benchmark.measuring import Row, Run
+from tests.benchmark.packages import what_entries_add
 from tests.benchmark.projects import changed
 from tests.support.repo import COMMAND, ROOT
 
@@ -53,6 +54,10 @@ ROWS = {
     "simulate-files": Row("1 x steps, 100,000 changed files", lambda bench: simulate(bench.one, 100_000), the_floor),
     "simulate-steps": Row("10 x steps, 5,000 changed files", lambda bench: simulate(bench.ten, 5000), the_floor, 5, 90),
     "simulate-both": Row("10 x steps, 100,000 changed files", lambda bench: simulate(bench.ten, 100_000), the_floor),
+    "packages-go": what_entries_add("go", 2000, the_floor, 2),
+    "packages-go-large": what_entries_add("go", 8000, the_floor, 8),
+    "packages-workspace": what_entries_add("workspace", 2000, the_floor, 2),
+    "packages-workspace-large": what_entries_add("workspace", 8000, the_floor, 8),
     "replay-small": Row("1,000 commits, 1 x steps", lambda bench: Run(bench.one.repo, REPLAY), the_floor, 40),
     "replay-steps": Row(
         "1,000 commits, 10 x steps",
