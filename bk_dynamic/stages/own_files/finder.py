@@ -99,21 +99,19 @@ class Owners:
 
     def of(self, changed: FileIndex, wanted: Callable[[Step], bool]) -> dict[Step, Hit]:
         """Each wanted step that owns a changed file, with that file."""
-        hits = ((step, self._own_files.first(step, changed)) for step in filter(wanted, self._candidates(changed)))
+        candidates = filter(wanted, self._candidates(changed, wanted))
+        hits = ((step, self._own_files.first(step, changed)) for step in candidates)
         return {step: hit for step, hit in hits if hit}
 
     def owned(self, files: FileIndex) -> set[str]:
         """The files that some step owns, under their real names."""
-        return files.real(files.union(entry for step in self._candidates(files) for entry in self._own_files.of(step)))
+        candidates = self._candidates(files, lambda step: True)
+        return files.real(files.union(entry for step in candidates for entry in self._own_files.of(step)))
 
-    def _candidates(self, changed: FileIndex) -> set[Step]:
+    def _candidates(self, changed: FileIndex, wanted: Callable[[Step], bool]) -> set[Step]:
         if not (changed.files and self._steps):
             return set()
-        if changed.closed:
-            unread = self._unread.take_all()
-        else:
-            unread = self._unread.take(self._own_files.mentions.names_of(changed.files))
-        for step in unread:
+        for step in self._unread.take(None if changed.closed else changed.files, wanted):
             self._watchers.add(step, self._own_files.used_by(step))
         return self._watchers.of(changed)
 

@@ -4,16 +4,16 @@ It goes by file names alone. It may give too many steps, and must never give too
 """
 
 import re
-from collections.abc import Collection, Iterable, Mapping
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Collection, Iterable, Mapping
+from fnmatch import fnmatchcase, translate
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
-from bk_dynamic.model.folders import folders_up
 from bk_dynamic.model.inputs import Tree
 from bk_dynamic.model.steps import Step
 from bk_dynamic.stages.own_files.scripts import NOT_SHELL, job_texts, script_text
-from bk_dynamic.suite.ini import IniFiles
+from bk_dynamic.suite.ini import Ini, IniFiles
 
 _NAME = re.compile(r"[\w.+-]+")
 _NO_QUOTES = str.maketrans("", "", "\"'\\")
@@ -23,7 +23,12 @@ _WORD = re.compile(r"[\w.+*?\0/-]+")
 _MODULE = re.compile(r"-\w*m\s*([\w.]+)")
 _OWN_TEST_NAMES = re.compile(r"python_files|--doctest|--config-file|pytest\b.*\s-c")
 _PYTEST = frozenset(["pytest", "py.test", "pytest-3", "-mpytest"])
-_TEST_FILE = "/"  # Stands for the name of any file that pytest may load. No real name has a slash.
+# Marks among the names. No real name has a slash.
+_ANY_PYTEST = "/"  # It runs pytest.
+_ANY_TEST = "//"  # It runs pytest on paths that cannot be told at a glance.
+_TARGET = "/{}"  # It runs pytest on a file or folder of this name.
+_PLAIN_PYTEST = re.compile(r"""(?:[^"'`]*\s)?pytest((?: +(?:[\w./:=,+-]+|'[\w ()-]*'|"[\w ()-]*"|-[\w-]+=\S+))+) *""")
+_SWITCH = re.compile(r"-[vsxq]+|-[\w-]+=.*|[^-].*")  # What follows one of these is no option's value.
 
 
 class Mentioned(NamedTuple):
@@ -39,13 +44,16 @@ class Mentions:
         self._in_line = cache(self._read_line)
         self._in_scripts = cache(self._in_scripts_called)
         self._may_be_script = cache(lambda pattern: bool(_matching([pattern], self._scripts)))
-        self._test_patterns = cache(self._test_patterns_in)
+        self._inis_in, self._test_names = cache(self._inis_above), cache(self._test_names_in)
 
     def names_of(self, files: Collection[str]) -> set[str]:
         """What a step must mention to own one of the files."""
         names = set(map(_name_of, files))
-        if any(map(self._may_be_loaded_by_pytest, files)):
-            names.add(_TEST_FILE)
+        for file in filter(self._may_be_loaded_by_pytest, files):
+            parts = file.split("/")
+            names |= {_ANY_TEST, *map(_TARGET.format, parts)}
+            if parts[-1] == "conftest.py" or self._settings_name_paths(file.rpartition("/")[0]):
+                names.add(_ANY_PYTEST)
         return names
 
     def _of_step(self, step: Step) -> Mentioned:
@@ -63,10 +71,8 @@ class Mentions:
             waiting += [name for name in inner.names - names if name in self._scripts]
             names |= inner.names
             patterns |= inner.patterns
-        if "find" in names or any(map(self._may_be_script, patterns)):
+        if any(map(self._may_be_script, patterns)):
             patterns = {"*"}
-        if not _PYTEST.isdisjoint(names):
-            names.add(_TEST_FILE)
         return Mentioned(frozenset(names), frozenset(patterns))
 
     def _in_scripts_called(self, name: str) -> Mentioned:
@@ -80,13 +86,17 @@ class Mentions:
         )
 
     def _read_line(self, line: str) -> Mentioned:
-        line = line.translate(_NO_QUOTES)
+        as_written, line = line, line.translate(_NO_QUOTES)
         if "$" in line:  # The agent fills in the build's variables.
             line = " ".join([line, *(self._build_env.get(name, "") for name in re.findall(r"\$\{?(\w+)", line))])
             line += " " + " ".join(re.findall(r"\$\{\w+:?-([^}]*)", line))
         names, patterns = _NAME.findall(line), []
+        if not _PYTEST.isdisjoint(names):
+            names += [_ANY_PYTEST, *_marks_of_targets(as_written)]
         for module in _MODULE.findall(line):
             names += [f"{module.rpartition('.')[2]}.py", "__main__.py"]
+        if "find" in names and not _finds_by_name(line):
+            patterns.append("*")
         if _OWN_TEST_NAMES.search(line):
             patterns.append("*.py")
         if _HAS_WILDCARD.search(outline := _COMPUTED.sub("\0", line)):
@@ -106,37 +116,78 @@ class Mentions:
 
     def _may_be_loaded_by_pytest(self, file: str) -> bool:
         folder, _, name = file.rpartition("/")
-        return name.endswith(".py") and any(fnmatchcase(name, pattern) for pattern in self._test_patterns(folder))
+        return name.endswith(".py") and bool(self._test_names(folder).match(name))
 
-    def _test_patterns_in(self, folder: str) -> set[str]:
+    def _inis_above(self, folder: str) -> frozenset[Ini]:
         """Any settings file above the folder may be the one that a command uses."""
-        inis = {self._inis.nearest(above) for above in folders_up(folder)}
-        return {"conftest.py", *(pattern.rpartition("/")[2] for ini in inis for pattern in ini.test_file_patterns)}
+        above = self._inis_in(folder.rpartition("/")[0]) if folder else frozenset()
+        return above | {self._inis.nearest(folder)}
+
+    def _test_names_in(self, folder: str) -> re.Pattern[str]:
+        patterns = {pattern.rpartition("/")[2] for ini in self._inis_in(folder) for pattern in ini.test_file_patterns}
+        return _any_of(frozenset({"conftest.py", *patterns}))
+
+    def _settings_name_paths(self, folder: str) -> bool:
+        """Whether `addopts` may add a path to every command."""
+        return any(not word.startswith("-") for ini in self._inis_in(folder) for word in ini.addopts)
 
 
 class StepsByMention:
-    """Hands out each step once: the first time that it could own one of the names that are asked about."""
+    """Hands out each step once: the first time that it is wanted, and could own a file that was asked about."""
 
     def __init__(self, steps: Iterable[Step], mentions: Mentions) -> None:
+        self._mentions, self._unseen = mentions, list(steps)
         self._waiting: dict[Mentioned, list[Step]] = {}
         self._asked: set[str] = set()
-        for step in steps:
-            self._waiting.setdefault(mentions.of(step), []).append(step)
 
-    def take(self, names: set[str]) -> list[Step]:
-        new = names - self._asked
-        if not new:
+    def take(self, files: Collection[str] | None, wanted: Callable[[Step], bool]) -> list[Step]:
+        """With None for `files`, any file may have changed."""
+        unseen, self._unseen, has_grown = self._unseen, [], False
+        for step in unseen:
+            if wanted(step):
+                self._waiting.setdefault(self._mentions.of(step), []).append(step)
+                has_grown = True
+            else:
+                self._unseen.append(step)
+        if files is None or not self._waiting:
+            return [step for each in list(self._waiting) for step in self._waiting.pop(each)]
+        names = self._mentions.names_of(files)
+        if has_grown:
+            self._asked.clear()
+        names -= self._asked  # Every waiting step has been compared with those.
+        self._asked |= names
+        if not names:
             return []
-        self._asked |= new
-        patterns = _matching({pattern for each in self._waiting for pattern in each.patterns}, new)
+        patterns = _matching({pattern for each in self._waiting for pattern in each.patterns}, names)
         due = [
-            each for each in self._waiting if not (new.isdisjoint(each.names) and patterns.isdisjoint(each.patterns))
+            each for each in self._waiting if not (names.isdisjoint(each.names) and patterns.isdisjoint(each.patterns))
         ]
         return [step for each in due for step in self._waiting.pop(each)]
 
-    def take_all(self) -> list[Step]:
-        steps, self._waiting = [step for each in self._waiting.values() for step in each], {}
-        return steps
+
+def _finds_by_name(line: str) -> bool:
+    """Whether the line's `find` gives only files of a name that the line mentions."""
+    by_name = re.search(r"\bfind [^|;&]*(?<!-not)(?<!!) -name ", line)
+    return bool(by_name) and line.count("find ") == 1 and not re.search(r" (-o|-or|,) |(-not|!) \(", line)
+
+
+def _marks_of_targets(line: str) -> list[str]:
+    """Marks for the paths that a line gives to pytest, if it is plain enough to be sure that it has some."""
+    command = _PLAIN_PYTEST.fullmatch(line)
+    if not command or line.count("pytest ") > 1 or re.search(r"xargs|--pyargs|[;&|]", command[0]):
+        return [_ANY_TEST]
+    words = re.findall(r"""'[^']*'|"[^"]*"|\S+""", command[1])
+    paths = [word.strip("'\"").partition("::")[0].rstrip("/") for word in words if word[0] != "-"]
+    names = [path.rpartition("/")[2] for path in paths]
+    has_target = any(_SWITCH.fullmatch(before) and word[0] != "-" for before, word in pairwise(["-v", *words]))
+    if not has_target or {"", ".", ".."}.intersection(names) or any(path.startswith("/") for path in paths):
+        return [_ANY_TEST]
+    return list(map(_TARGET.format, names))
+
+
+@cache
+def _any_of(patterns: frozenset[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)))
 
 
 def _name_of(file: str) -> str:

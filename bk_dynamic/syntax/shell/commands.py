@@ -1,6 +1,5 @@
 """One command of a script, seen through the programs that merely pass it on."""
 
-import posixpath
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -40,7 +39,7 @@ class Command(NamedTuple):
 
     @property
     def program(self) -> str:
-        return posixpath.basename(self.arguments[0].text) if self.arguments else ""
+        return self.arguments[0].text.rpartition("/")[2] if self.arguments else ""
 
     @property
     def texts(self) -> list[str]:
