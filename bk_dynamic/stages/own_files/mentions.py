@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from bk_dynamic.model.inputs import Tree
 from bk_dynamic.model.steps import Step
-from bk_dynamic.stages.own_files.scripts import NOT_SHELL, job_texts, script_text
+from bk_dynamic.stages.own_files.scripts import job_texts, may_be_shell, script_text
 from bk_dynamic.suite.ini import Ini, IniFiles
 
 _NAME = re.compile(r"[\w.+-]+")
@@ -110,7 +110,7 @@ class Mentions:
         """The files that may be shell scripts, by name."""
         scripts: dict[str, list[str]] = {}
         for file in self._tree.committed:
-            if not file.endswith(NOT_SHELL):
+            if may_be_shell(file):
                 scripts.setdefault(_name_of(file), []).append(file)
         return scripts
 

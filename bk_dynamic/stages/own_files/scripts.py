@@ -11,8 +11,7 @@ from bk_dynamic.model.scalars import as_text
 from bk_dynamic.model.steps import Step, matrix_dimensions
 from bk_dynamic.stages.resolve.script import SLOT, script_of
 
-# A file with one of these endings is never read as a shell script.
-NOT_SHELL = tuple(
+_NOT_SHELL = tuple(
     f".{ending}"
     for ending in "py pyi md rst txt json jsonl yml yaml toml lock csv xml html css svg png jpg go mod sum rs java rb "
     "js jsx mjs cjs ts tsx c cc cpp cu cuh h hpp".split()
@@ -41,9 +40,14 @@ def job_texts(step: Step) -> list[JobText]:
     return [_filled(text, values) for values in _matrix_jobs(step.body["matrix"]) for text in texts]
 
 
+def may_be_shell(path: str) -> bool:
+    """Whether a file's name allows that it is a shell script."""
+    return not path.endswith(_NOT_SHELL) and (path.endswith("sh") or "Dockerfile" not in path)
+
+
 def script_text(tree: Tree, path: str) -> str | None:
     """None if the file is missing or cannot be a shell script."""
-    data = None if path.endswith(NOT_SHELL) else tree.read(path)
+    data = tree.read(path) if may_be_shell(path) else None
     return None if data is None or b"\0" in data else data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
