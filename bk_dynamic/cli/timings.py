@@ -87,7 +87,7 @@ def _warn(timings: Timings) -> None:
 
 
 def seconds_by_test(known: Timings, step: str | None) -> dict[str, float]:
-    """A test that several steps ran counts with its longest time."""
+    """Return each test's typical time. One that several steps ran counts with its longest."""
     chosen = [each.tests for key, each in known.steps.items() if step in (None, key, key.partition("@")[0])]
     if step and not chosen:
         raise UserError(f'the timings have no step "{step}"{suggest(step, known.steps)}')

@@ -27,7 +27,7 @@ class Job:
         self.start = os.path.realpath(settings["start"])
 
     def in_repository(self, path: Path) -> str | None:
-        """The repository's name for a path, which does not hold the checkout's folder: that varies by agent."""
+        """Return the repository's name for a path, without the checkout's folder, which varies by agent."""
         for inside, outside in sorted(self.plan["container_paths"].items(), key=lambda pair: -len(pair[0])):
             if f"{path}/".startswith(inside.rstrip("/") + "/"):
                 return os.path.normpath(os.path.join(outside, os.path.relpath(path, inside)))
@@ -38,7 +38,7 @@ class Job:
         return os.path.relpath(real, self.start) if f"{real}/".startswith(self.start + "/") else None
 
     def command_id(self, folder: Path, arguments: Sequence[str]) -> str:
-        """Equal for the same pytest command in any shard or attempt. Values are hashed, since they may be secret."""
+        """Return an id that is equal for the same command in any shard or attempt. A hash leaks no secret."""
         values = [f"{name}={os.environ.get(name)}" for name in self.plan["variables"]]
         text = "\0".join([sys.executable, str(folder), *arguments, *values])
         for varying in filter(None, (self.start, self.id)):
@@ -49,7 +49,7 @@ class Job:
         return self.home / f"session-{number}"
 
     def open_session(self, command: str) -> int:
-        """Numbers the job's pytest runs from 1. The step's last command counts these folders."""
+        """Number this pytest run, from 1, and make its folder. The step's last command counts those."""
         number = next(number for number in itertools.count(1) if not self.session_folder(number).exists())
         (self.session_folder(number) / command).mkdir(parents=True)
         return number
@@ -60,12 +60,12 @@ class Job:
         return [(folder / "passed").exists() for folder in folders if (folder / command).exists()]
 
     def record_path(self, number: int, suffix: str) -> Path:
-        """With the job's start time, in case a container is not told which attempt it is."""
+        """Return a path for a record. It holds the job's start, in case a container is not told its attempt."""
         return self.records / f"{self.plan['name']}-{self.index}-{self.attempt}-{self.began:.0f}-{number}{suffix}"
 
 
 def take_turn() -> bool:
-    """False if one of the step's pytest commands is running already, so that a test must have started this one."""
+    """Take the job's lock. False if one of the step's pytest commands has it, so that a test must have started this."""
     if _held:
         return False
     descriptor = os.open(HOME / "lock", os.O_CREAT | os.O_WRONLY, 0o666)
@@ -84,7 +84,7 @@ def end_turn() -> None:
 
 
 def hide_from_children(plugin: str) -> dict[str, str]:
-    """Takes the plugin out of the environment, and returns the variables as they were."""
+    """Take the plugin out of the environment, and return the variables as they were."""
     ours = [
         ("PYTEST_PLUGINS", ",", plugin),
         ("PYTEST_ADDOPTS", " ", f"-p{plugin}"),

@@ -21,7 +21,7 @@ _LONGEST_LIST = 1500  # Characters. More goes to an artifact.
 def laptop_command(
     job: Job, config: Any, parser: Any, mine: Sequence[Test], others: Sequence[Test], listing: Path
 ) -> str:
-    """The step's own options, with this shard's tests in place of its paths."""
+    """Return the step's own command, with this shard's tests in place of its paths."""
     worker = getattr(config, "workerinput", {})
     given = [str(word) for word in worker.get("bk_dynamic_arguments", config.invocation_params.args)]
     folder = job.in_repository(config.invocation_params.dir) or "."
@@ -45,7 +45,7 @@ def laptop_command(
 
 
 def shortest_ids(mine: Sequence[Test], others: Sequence[Test], named: set[str]) -> list[tuple[str, str]]:
-    """Each file, function or case that is this shard's alone. Of a `named` file, the step takes only some tests."""
+    """List each file, function or case that is this shard's alone. Of a `named` file, the step takes only some."""
     shared_files, shared_functions = {test.file for test in others}, {(test.file, test.function) for test in others}
     ids = []
     for test in mine:
@@ -59,7 +59,7 @@ def shortest_ids(mine: Sequence[Test], others: Sequence[Test], named: set[str]) 
 
 
 def _without_paths(words: list[str], parser: Any) -> list[str]:
-    """Only pytest's parser can tell a path from an option's value, as in `--cov tests tests`."""
+    """Drop the paths. Only pytest's parser can tell one from an option's value, as in `--cov tests tests`."""
     paths = list(parser.parse_known_args(words).file_or_dir)
 
     def is_path(index: int) -> bool:

@@ -23,7 +23,7 @@ class Test(NamedTuple):
 
 
 def owner(plan: Mapping[str, Any], test: Test, whole_file: bool = False) -> int:
-    """It depends on the test's own name, and on nothing else that was collected."""
+    """Return a test's shard. That depends on the test's own name, and on nothing else that was collected."""
     parts = test.path.split("/")
     names = [test.file, *("/".join(parts[start:]) for start in range(len(parts)))]
     entry = next((plan["files"][name] for name in names if name in plan["files"]), None)
@@ -38,17 +38,17 @@ def owner(plan: Mapping[str, Any], test: Test, whole_file: bool = False) -> int:
 
 
 def may_cut(file: str) -> bool:
-    """The items of any other file, such as a notebook's cells, are often steps of one run."""
+    """Whether a file's tests may be parted. Those of a notebook, say, are often steps of one run."""
     return file.endswith(".py")
 
 
 def positional_names(cases: Iterable[str]) -> set[str]:
-    """`dtype`, if a case is called `[dtype0]`: pytest numbers the values that it cannot name."""
+    """Return `dtype` if a case is called `[dtype0]`: pytest numbers the values that it cannot name."""
     return {name for case in cases for name, number in _NUMBERED.findall(case) if number == "0"}
 
 
 def without_positions(case: str, names: Collection[str]) -> str:
-    """`[dtype#-8]` for `[dtype3-8]`. A position may mean another value in each process, so it must not decide."""
+    """Return `[dtype#-8]` for `[dtype3-8]`. A position may mean another value in each process."""
 
     def blanked(match: re.Match[str]) -> str:  # The name itself may end in digits, as x1 does in x10.
         return f"{match[1]}#" if any(match[1] + match[2][:n] in names for n in range(len(match[2]))) else match[0]

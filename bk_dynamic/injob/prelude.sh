@@ -76,5 +76,5 @@ bk_dynamic_finish() {
   if [ -n "${BUILDKITE_AGENT_ACCESS_TOKEN:-}" ] && [ -n "${BUILDKITE_STEP_KEY:-}" ] && command -v buildkite-agent >/dev/null; then
     bk_dynamic_upload_records "${bk_dynamic_records%/*}"
   fi
-  rm -rf "$bk_dynamic_home"
+  rm -rf "$bk_dynamic_home" || true
 }

@@ -11,7 +11,7 @@ from .ownership import Test, without_positions
 from .ties import Bundle
 
 
-class Run(NamedTuple):
+class EarlierRun(NamedTuple):
     """One pytest run of an earlier attempt."""
 
     attempt: int
@@ -21,8 +21,8 @@ class Run(NamedTuple):
     status: int | None
 
 
-def earlier_runs(job: Job) -> list[Run]:
-    """The plugin's hook has downloaded them. If one cannot be read, none counts."""
+def earlier_runs(job: Job) -> list[EarlierRun]:
+    """Read the journals that the plugin's hook has downloaded. If one cannot be read, none counts."""
     runs = []
     try:
         for path in (job.records / "earlier").rglob("*.jsonl") if job.plan["retry"] == "failed" else ():
@@ -33,14 +33,14 @@ def earlier_runs(job: Job) -> list[Run]:
                 outcomes = {line["test"]: line.get("outcome", "unfinished") for line in tests}
                 outcomes.update({line["test"]: "failed" for line in tests if line.get("outcome") == "failed"})
                 status = next((line["status"] for line in rest if "status" in line), None)
-                runs.append(Run(first["attempt"], first["command"], first["after"], outcomes, status))
+                runs.append(EarlierRun(first["attempt"], first["command"], first["after"], outcomes, status))
     except (OSError, ValueError, KeyError, TypeError):
         return []
     return runs
 
 
-def passed_before(runs: Sequence[Run], attempt: int, command: str, after: list[bool]) -> set[str]:
-    """The tests that this command need not run again. Doubt runs everything."""
+def passed_before(runs: Sequence[EarlierRun], attempt: int, command: str, after: list[bool]) -> set[str]:
+    """Return the tests that this command need not run again. Doubt runs everything."""
     last = [run for run in runs if run.attempt == attempt - 1]
     if not any("failed" in run.outcomes.values() for run in last):
         return set()
@@ -57,7 +57,7 @@ def passed_before(runs: Sequence[Run], attempt: int, command: str, after: list[b
 def left_out(
     mine: Sequence[Bundle], passed: set[str], positional: Sequence[str], source_ties: Callable[[str], bool]
 ) -> set[str]:
-    """A test that has to run takes with it all that it belongs with."""
+    """Return the passed tests that may be left out. One that has to run takes with it all that it belongs with."""
     if not passed:
         return set()
 

@@ -39,7 +39,7 @@ class Start:
 
 
 def _is_worker() -> bool:
-    """xdist has not told the config yet. A pytest that a test starts inherits its variable, but not its command."""
+    """Whether this is xdist's worker. A pytest that a test starts inherits xdist's variable, but not its command."""
     return "PYTEST_XDIST_WORKER" in os.environ and "sys.stdin.readline()" in getattr(sys, "orig_argv", [""])[-1]
 
 
@@ -138,7 +138,7 @@ class Shard:
         return True
 
     def _describe(self, mine: list[Any], others: list[Any], done: set[str], resting: set[str]) -> str:
-        """Empty if the command selects no test at all."""
+        """Return the line for the job's log, or empty text if the command selects no test at all."""
         job, total = self.job, len(mine) + len(others)
         line = f"bk-dynamic: shard {job.index + 1} of {job.plan['count']} runs {len(mine)} of {total} tests"
         line += f"; {len(done)} passed in an earlier attempt" if done else ""

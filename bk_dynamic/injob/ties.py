@@ -25,7 +25,7 @@ class Bundle(NamedTuple):
 
 
 def bundles(plan: Mapping[str, Any], found: Sequence[Collected], source_ties: Callable[[str], bool]) -> list[Bundle]:
-    """`source_ties` reads a file, so it is asked only about those that would be parted."""
+    """Group the tests that belong together. `source_ties` reads a file, so only files to be parted are asked about."""
     files = {each.test.file for each in found}
     named: dict[str, set[str]] = {}
     for each in found:
@@ -74,7 +74,7 @@ def _tied_files(plan: Mapping[str, Any], found: Sequence[Collected], source_ties
 
 
 def _counted_functions(found: Sequence[Collected]) -> set[tuple[str, str]]:
-    """Those whose ids count 0, 1, 2 and are not their values, as with `ids=range(3)`. These too are positions."""
+    """Return the functions whose ids count 0, 1, 2, as with `ids=range(3)`. Those too are positions."""
     numbers: dict[tuple[str, str], set[str]] = {}
     for each in found:
         plain = {str(value) for value in each.values if type(value) in (int, str)}
@@ -84,7 +84,7 @@ def _counted_functions(found: Sequence[Collected]) -> set[tuple[str, str]]:
 
 
 def _groups(each: Collected) -> Iterator[Hashable]:
-    """Tuples, so that no file or test has the same name."""
+    """Yield the groups that a test is in: as tuples, so that no file or test has the same name."""
     for mark in each.marks:
         if mark.name == "xdist_group":
             yield "xdist", str(mark.args[0] if mark.args else mark.kwargs.get("name", "default"))
@@ -96,7 +96,7 @@ def _groups(each: Collected) -> Iterator[Hashable]:
 
 
 def _needed_files(each: Collected, files: set[str], named: Mapping[str, set[str]]) -> Iterator[str]:
-    """A mark names a test of another file by its id, from whatever folder, or by a name that its own mark gave it."""
+    """Yield the files whose tests a mark names: by an id, from whatever folder, or by another mark's `name`."""
     for mark in each.marks:
         for keyword in ("depends", "on", "after", "before") if mark.name in TYING_MARKS else ():
             given = mark.kwargs.get(keyword, ())

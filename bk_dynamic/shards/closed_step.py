@@ -28,6 +28,7 @@ class ClosedStep:
     faults: Faults
     reports: StepReports | None = None  # Set instead if its tests are known from JUnit reports.
     upload_failed: bool = False
+    other_failures: Sequence[TestFailure] = ()  # Of another runner, in a step whose pytest tests have journals.
 
     @cached_property
     def results(self) -> Mapping[str, Result]:
@@ -45,11 +46,9 @@ class ClosedStep:
     @cached_property
     def failures(self) -> Sequence[TestFailure]:
         """The failed and the flaky tests."""
-        return self.reports.failures(self.passed) if self.reports else journal_failures(self.shards)
-
-    @property
-    def mishaps(self) -> Sequence[TestFailure]:
-        return self.failures
+        if self.reports:
+            return self.reports.failures(self.passed)
+        return [*journal_failures(self.shards), *self.other_failures]
 
     @cached_property
     def skips(self) -> Sequence[Skip]:

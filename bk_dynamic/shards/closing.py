@@ -19,6 +19,7 @@ from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.history import StepRun
 from bk_dynamic.model.stored_plan import StoredPlan, StoredReports, StoredStep
+from bk_dynamic.model.timings import split_id
 from bk_dynamic.shards.closed_step import ClosedStep, Faults
 from bk_dynamic.shards.exactly_once import check_exactly_once
 from bk_dynamic.shards.journal import FAILED, RECORDS, ShardJournal
@@ -40,6 +41,10 @@ def sharded_steps(agent: Agent, build: Build, stored: StoredPlan) -> list[Closed
         outcome, sharding = agent.step_attribute(step.key, "outcome"), step.sharding
         if sharding and sharding.timings_key:
             closed = _by_journals(step.key, sharding.timings_key, step.shards, journals, outcome)
+            if step.key in stored.junit:
+                reported = download_reports(agent, step.key, stored.junit[step.key].globs, mask).failures(closed.passed)
+                others = [failure for failure in reported if not split_id(failure.test)[0].endswith(".py")]
+                closed = replace(closed, other_failures=others)
         else:
             junit = stored.junit[step.key]
             learns_as = sharding.runner.timings_key if sharding and sharding.runner and sharding.runner.reports else ""

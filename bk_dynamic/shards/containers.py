@@ -15,7 +15,7 @@ _KNOWN = ("docker", "docker-compose", "kubernetes")
 
 
 def through_containers(plugins: Any, variables: Sequence[str], records: bool = True) -> list[Any]:
-    """The Kubernetes stack needs nothing: its command containers get the job's variables and the checkout."""
+    """Tell Docker's plugins to forward the variables. Kubernetes gives its containers the job's by itself."""
     return [_opened(each, variables, records) if _runs_in_docker(each) else each for each in plugin_list(plugins)]
 
 
@@ -42,7 +42,16 @@ def passes_variables(step: Step) -> bool:
     )
 
 
-def has_own_command(step: Step) -> bool:
+def why_one_job(step: Step) -> str | None:
+    """Return why a step cannot be split, whatever its runner, if it cannot."""
+    if step.body.get("matrix"):
+        return "it has a matrix, which Buildkite does not combine with parallelism"
+    if _has_own_command(step):
+        return "a container has a `command` of its own, so the step's commands are not all that the job runs"
+    return None
+
+
+def _has_own_command(step: Step) -> bool:
     """Whether a container runs a command of its own, in place of the step's and so of our prelude."""
     if any(SLOT in text for text in texts(step.body.get("env"))):
         return False  # The container's command is a wrapper, which is handed the step's commands in a variable.

@@ -60,9 +60,6 @@ class ShardJournal:
         return {test for test, shard in (self.collected or {}).items() if shard == self.index} | self.ran.keys()
 
 
-Record = ShardJournal
-
-
 class Attempt(NamedTuple):
     """One job of a shard."""
 

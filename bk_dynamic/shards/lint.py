@@ -12,12 +12,13 @@ from bk_dynamic.model.inputs import Inputs, Project, Request
 from bk_dynamic.model.plan import RUN, PlannedStep, Reason
 from bk_dynamic.model.runners import FOLDERS, PACKAGES, Runner
 from bk_dynamic.model.steps import Step
+from bk_dynamic.shards.containers import why_one_job
 from bk_dynamic.shards.pytest.safety import obstacle, own_split, runs_tests
 from bk_dynamic.shards.pytest.steps import TIMEOUT_RULE, Sharder
 from bk_dynamic.shards.runners.body import written_out
 from bk_dynamic.shards.runners.division import parts_of
 from bk_dynamic.shards.runners.listing import Lister
-from bk_dynamic.shards.runners.steps import warn_of_unseen, why_one_job
+from bk_dynamic.shards.runners.steps import warn_of_unseen
 from bk_dynamic.shards.timings.sources import committed_timings
 from bk_dynamic.stages.commands import commands_of
 from bk_dynamic.stages.resolve.runners import report_globs
@@ -35,13 +36,13 @@ class Prospects:
         self._lister = Lister(suite, build)
 
     def whole_commands(self, step: Step, runner: Runner) -> list[Command]:
-        """As one job would run them, with every file in its list."""
+        """Return the commands as one job would run them, with every file in its list."""
         listing = self._lister.of(step, runner)
         lists = {kind: listing.names(kind, listing.files) for kind in runner.lists}
         return commands_of(replace(step, commands=written_out(step.commands, lists)), self._build, self._suite)
 
     def files_of(self, step: Step) -> list[str]:
-        """The test files that its `files` names, which no command may spell out."""
+        """Return the test files that a step's `files` names, which no command may spell out."""
         return self._lister.of(step, step.runner).files if step.runner else []
 
     def check(self, step: Step, commands: Sequence[Command], findings: Findings) -> None:

@@ -118,6 +118,12 @@ class TestJunitOnAnyStep:
         build.shard(0, 1)
         assert self.failures(build) == [TestFailure("a.rb::logs in", "passed", 2, "refused {redacted:HUB_TOKEN}", jobs)]
 
+    def test_a_sharded_pytest_step_may_have_another_runners_report(self, repo, buildkite):
+        repo.project([step("t", commands=["sh run.sh", "pytest"], junit="out/*/*.xml", automatic_shard=True)])
+        build = ShardedBuild(repo.write({"run.sh": self.COMMAND}), buildkite, PLUGIN).run(BAD_LUCK="1")
+        assert "BK_DYNAMIC_SHARD" in build.step["env"]
+        assert [failure.test for failure in self.failures(build)] == ["a.rb::logs in"]
+
     def test_without_the_plugin_the_agent_uploads_it(self, repo, buildkite):
         build = self.build(repo, buildkite, {}, "out/*/*.xml").run(BAD_LUCK="1")
         assert [failure.test for failure in self.failures(build)] == ["a.rb::logs in"]

@@ -8,11 +8,11 @@ import pytest
 
 from bk_dynamic.injob.job import Job
 from bk_dynamic.injob.recorder import result_of
-from bk_dynamic.injob.retries import Run, earlier_runs, left_out, passed_before
+from bk_dynamic.injob.retries import EarlierRun, earlier_runs, left_out, passed_before
 from bk_dynamic.injob.ties import Bundle
 from tests.injob.test_ownership import named
 
-FAILED = Run(0, "c", [], {"a": "passed", "b": "failed", "s": "skipped", "u": "unfinished"}, 1)
+FAILED = EarlierRun(0, "c", [], {"a": "passed", "b": "failed", "s": "skipped", "u": "unfinished"}, 1)
 
 
 @pytest.mark.parametrize(
@@ -21,16 +21,16 @@ FAILED = Run(0, "c", [], {"a": "passed", "b": "failed", "s": "skipped", "u": "un
         ([FAILED], 1, {"a"}),
         ([], 1, set()),
         ([FAILED], 2, set()),  # The last attempt left no record.
-        ([Run(0, "c", [], {"a": "passed", "u": "unfinished"}, None)], 1, set()),
-        ([Run(0, "c", [], {"a": "passed"}, 0)], 1, set()),
+        ([EarlierRun(0, "c", [], {"a": "passed", "u": "unfinished"}, None)], 1, set()),
+        ([EarlierRun(0, "c", [], {"a": "passed"}, 0)], 1, set()),
         ([FAILED._replace(command="other")], 1, set()),
         ([FAILED._replace(after=[True])], 1, set()),
-        ([FAILED._replace(command="other"), Run(0, "c", [], {"x": "passed"}, 0)], 1, {"x"}),
-        ([FAILED._replace(command="other"), Run(0, "c", [], {"x": "passed"}, 3)], 1, set()),
-        ([Run(1, "c", [], {"a": "failed", "b": "passed"}, 1), FAILED], 2, {"b"}),
-        ([Run(1, "c", [], {"b": "failed"}, 1), FAILED], 2, {"a"}),
+        ([FAILED._replace(command="other"), EarlierRun(0, "c", [], {"x": "passed"}, 0)], 1, {"x"}),
+        ([FAILED._replace(command="other"), EarlierRun(0, "c", [], {"x": "passed"}, 3)], 1, set()),
+        ([EarlierRun(1, "c", [], {"a": "failed", "b": "passed"}, 1), FAILED], 2, {"b"}),
+        ([EarlierRun(1, "c", [], {"b": "failed"}, 1), FAILED], 2, {"a"}),
         ([FAILED._replace(attempt=1, command="other"), FAILED], 2, set()),
-        ([Run(1, "c", [], {"b": "passed"}, 0), FAILED], 2, set()),  # Something other than a test failed last.
+        ([EarlierRun(1, "c", [], {"b": "passed"}, 0), FAILED], 2, set()),  # Something other than a test failed last.
     ],
 )
 def test_a_pass_counts_for_the_same_command_after_a_failed_test(runs, attempt, passed):
@@ -86,7 +86,7 @@ def write_record(job, lines, **changes):
 def test_earlier_records_are_read_as_far_as_they_go(job):
     lines = [{"test": "a", "outcome": "passed"}, {"test": "b", "outcome": "failed"}, {"test": "b", "outcome": "passed"}]
     write_record(job(), [*lines, {"test": "c", "start": 1}, 7, {"status": 1}])
-    assert earlier_runs(job()) == [Run(1, "c", [False], {"a": "passed", "b": "failed", "c": "unfinished"}, 1)]
+    assert earlier_runs(job()) == [EarlierRun(1, "c", [False], {"a": "passed", "b": "failed", "c": "unfinished"}, 1)]
     assert earlier_runs(job(retry="all")) == []
     (job().records / "earlier/empty.jsonl").touch()
     assert earlier_runs(job()) == []

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from bk_dynamic.model.config import ShardSettings
 from bk_dynamic.model.documents import map_text
-from bk_dynamic.shards.pytest.split import Budget
+from bk_dynamic.shards.budget import Budget
 from bk_dynamic.shards.runners.division import by_time, in_turn, parts_of
 from bk_dynamic.syntax.interpolation import interpolate
 from tests.support.jobs import run_job

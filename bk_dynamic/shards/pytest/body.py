@@ -69,7 +69,7 @@ class ShardedBody:
         return prelude.packed(plan, self._programs(), sum(not command.conditional for command in self.tests))
 
     def _literals(self) -> dict[str, set[str]]:
-        """Each variable that the commands set for pytest, with those values that are written out, so no secret."""
+        """Return each variable that the commands set for pytest, with its written-out values, which are no secrets."""
         written = "\n".join(script_of(self.step))
         literals: dict[str, set[str]] = {}
         for command in self.tests:
@@ -81,10 +81,10 @@ class ShardedBody:
         return literals
 
     def _programs(self) -> list[str]:
-        """Those that start pytest. A `:` marks one that the script looks for, whose stand-in must not answer for it."""
+        """List the programs that start pytest. A `:` marks one that the script looks for, and that may be absent."""
         names = sorted({command.words[0] for command in self.tests if re.fullmatch(r"[\w.-]+", command.words[0])})
         sought = (re.search(rf"(which|type|command -v) +{re.escape(name)}\b", self.script) for name in names)
-        return [name + ":" * bool(found) for name, found in zip(names, sought, strict=True)]
+        return [f"{name}:" if found else name for name, found in zip(names, sought, strict=True)]
 
 
 def counted(body: dict[str, Any], jobs: int, key: str) -> dict[str, Any]:

@@ -21,7 +21,7 @@ FROM_VARIABLE = f'eval "$(printf %s "$${{{VARIABLE}:?forward it to the container
 
 
 def owners(shards: Sequence[Shard]) -> dict[str, Any]:
-    """File -> shard; or file -> function -> shard; or file -> function -> case -> shard, with * for other cases."""
+    """Return the shard of each file, or of each of its functions, or of each of their cases, with * for the rest."""
     tree: dict[str, Any] = {}
     for index, shard in enumerate(shards):
         for unit in shard:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from bk_dynamic.model.steps import Step
 from bk_dynamic.model.text import some
-from bk_dynamic.shards.containers import has_own_command
+from bk_dynamic.shards.containers import why_one_job
 from bk_dynamic.stages.commands import INHERITED
 from bk_dynamic.suite.hidden_tests import hidden_tests
 from bk_dynamic.suite.pytest_calls import pytest_arguments, read_options
@@ -26,16 +26,15 @@ _COVERAGE_FILES = (".coveragerc", ".coveragerc.toml", "pyproject.toml", "setup.c
 
 
 def own_split(script: str) -> str | None:
-    """The flag or variable by which the commands already split their tests."""
+    """Return the flag or variable by which the commands already split their tests, if any."""
     match = _OWN_SPLIT.search(re.sub(r"(?m)^\s*#.*", "", script))
     return match[0] if match else None
 
 
 def obstacle(step: Step, commands: Sequence[Command], tests: Sequence[Selection], suite: Suite) -> str | None:
-    if step.body.get("matrix"):
-        return "it has a matrix, which Buildkite does not combine with parallelism"
-    if has_own_command(step):
-        return "a container has a `command` of its own, so the step's commands are not all that the job runs"
+    """Return why a pytest step cannot be split, if it cannot."""
+    if why := why_one_job(step):
+        return why
     if broken := next((command for command in commands if command.fault), None):
         return f"its commands cannot be read: {broken.fault}"
     places = [index for index, command in enumerate(commands) if runs_tests(command)]
@@ -56,7 +55,7 @@ def obstacle(step: Step, commands: Sequence[Command], tests: Sequence[Selection]
 
 
 def repeated_work(commands: Sequence[Command]) -> list[str]:
-    """A note on the commands that every shard runs whole, and that may be more than set-up."""
+    """Return a note on the commands that every shard runs whole, and that may be more than set-up."""
     others = [command for command in commands if not (_is_harmless(command, True) or _PREPARES.match(str(command)))]
     names = list(dict.fromkeys(f"`{command}`" for command in others))
     return [f"each shard repeats {some(names)}"] if names else []
@@ -68,7 +67,7 @@ def runs_tests(command: Command) -> bool:
 
 
 def _depends_on_a_failure(tests: Sequence[Selection], script: str) -> Command | None:
-    """As in `pytest a || pytest b`. Running the same tests again is no such case, since each shard repeats its own."""
+    """Find a command like the second of `pytest a || pytest b`. One that repeats the same tests is harmless."""
     if not _ON_THE_RESULT.search(script):
         return None
     others = (later for first, later in pairwise(tests) if _selecting(later) != _selecting(first))
@@ -76,7 +75,7 @@ def _depends_on_a_failure(tests: Sequence[Selection], script: str) -> Command | 
 
 
 def without_retries(tests: Sequence[Selection]) -> list[Selection]:
-    """Less each command that repeats the one before it only if need be, as in a retry loop."""
+    """Drop each command that repeats the one before it only if need be, as in a retry loop."""
     again = {id(later) for first, later in pairwise(tests) if _selecting(later) == _selecting(first)}
     return [each for each in tests if not (each.command.conditional and id(each) in again)]
 

@@ -5,34 +5,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from bk_dynamic.injob.ownership import Test, may_cut, owner, positional_names, without_positions
-from bk_dynamic.model.config import ShardSettings
 from bk_dynamic.model.text import count, some
 from bk_dynamic.model.timings import split_id
-from bk_dynamic.shards.packing import Packer, Shard, load, slowest
+from bk_dynamic.shards.budget import Budget, shortfall
+from bk_dynamic.shards.packing import Packer, load
 from bk_dynamic.shards.pytest.prelude import owners
-from bk_dynamic.shards.pytest.weights import Listing, Weights
+from bk_dynamic.shards.pytest.weights import SourceParts, Weights
 
-_OF_TIMEOUT = 0.9  # Times drift, and a shard that reaches its timeout is killed.
 IsTied = Callable[[str], bool]  # Whether the tests of a file need each other.
-
-
-class Budget(NamedTuple):
-    settings: ShardSettings
-    timeout_minutes: float | None
-    measured_setup: float
-    fixed: int | None  # An explicit `parallelism`.
-
-    @property
-    def setup(self) -> float:
-        return self.settings.setup_minutes * 60 + self.measured_setup
-
-    @property
-    def limit(self) -> float:
-        return 60 * min(self.settings.target_minutes, (self.timeout_minutes or float("inf")) * _OF_TIMEOUT)
-
-    @property
-    def without_timings(self) -> int:
-        return self.fixed or min(self.settings.initial, self.settings.max_shards)
 
 
 class Split(NamedTuple):
@@ -43,7 +23,7 @@ class Split(NamedTuple):
     hash_functions: bool = False  # Whether a file that is not in `files` is cut.
 
     def ownership(self) -> dict[str, Any]:
-        """The part of a job's plan that injob/ownership.py reads."""
+        """Return the part of a job's plan that injob/ownership.py reads."""
         positional = sorted(set(re.findall(r"([^-\[]+)#[\]-]", " ".join(_cases(self.files)))))
         return {
             "count": self.jobs,
@@ -59,8 +39,8 @@ def _cases(files: Mapping[str, Any]) -> Iterator[str]:
             yield from cases if isinstance(cases, dict) else ()
 
 
-def by_hash(listing: Listing, wanted: int) -> Split:
-    """A hash can leave a shard idle, so each such shard is given one file or function of the fullest."""
+def by_hash(listing: SourceParts, wanted: int) -> Split:
+    """Split tests that have no timings. A shard that the hash leaves idle gets a file or function of the fullest."""
     jobs = min(wanted, len(listing.parts)) if listing.complete else wanted
     notes = [f"it has too few tests for {wanted} shards"] if jobs < wanted else []
     hashed = Split(jobs, {}, (), notes, listing.by_function)
@@ -78,7 +58,7 @@ def by_hash(listing: Listing, wanted: int) -> Split:
 
 
 def by_time(weights: Weights, budget: Budget, is_tied: IsTied, fits: Callable[[Split], bool]) -> Split:
-    """`fits` says whether a plan is small enough to travel in the step. If not, coarser ones are tried."""
+    """Split tests by their timings, ever more coarsely until the plan `fits` in the step."""
     notes, shared = [], weights.needed_setup
     if weights.unknown_files:
         notes.append(
@@ -100,7 +80,7 @@ def by_time(weights: Weights, budget: Budget, is_tied: IsTied, fits: Callable[[S
 
 
 def _packed(seconds: dict[str, float], shared: dict[str, float], cut: bool, budget: Budget, is_tied: IsTied) -> Split:
-    """Reading a file costs time, so only those that the packer would cut are looked at."""
+    """Pack the tests, and keep tied files whole. Only the files that the packer would cut are read."""
     tied: set[str] = set()
 
     def part_of(test: str) -> str:
@@ -125,7 +105,7 @@ def _packed(seconds: dict[str, float], shared: dict[str, float], cut: bool, budg
 
 
 def _grains(seconds: dict[str, float], cut_files: bool) -> Iterator[tuple[dict[str, float], bool, str]]:
-    """From fine to coarse: the times of what may be parted, whether files are cut, and a note for the plan."""
+    """Yield, from fine to coarse: the times of what may be parted, whether files are cut, and a note for the plan."""
     positional = positional_names(split_id(test)[2] for test in seconds if "0" in test)
 
     def case_of(test: str) -> str:
@@ -147,14 +127,3 @@ def _summed(seconds: dict[str, float], part_of: Callable[[str], str]) -> dict[st
         part = part_of(test)
         totals[part] = totals.get(part, 0.0) + each
     return totals
-
-
-def shortfall(packer: Packer, shards: list[Shard], budget: Budget) -> str:
-    target = f"the target of {budget.limit / 60:g} min"
-    if slowest(shards) + budget.setup <= budget.limit * (1 + 1e-9):
-        return ""
-    if budget.setup >= budget.limit:
-        return f"setup alone takes {budget.setup / 60:.1f} min, over {target}"
-    if packer.longest + budget.setup > budget.limit:
-        return f"{packer.longest_name} alone takes {(packer.longest + budget.setup) / 60:.1f} min, over {target}"
-    return f"{'its parallelism' if budget.fixed else 'max_shards'} does not allow {target}"

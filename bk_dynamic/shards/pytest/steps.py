@@ -14,10 +14,11 @@ from bk_dynamic.model.plan import PlannedStep, Shards
 from bk_dynamic.model.scalars import as_text
 from bk_dynamic.model.steps import Step
 from bk_dynamic.model.timings import Timings, timings_key
+from bk_dynamic.shards.budget import Budget
 from bk_dynamic.shards.pytest.body import ShardedBody
 from bk_dynamic.shards.pytest.safety import obstacle, own_split, repeated_work, runs_tests, without_retries
-from bk_dynamic.shards.pytest.split import Budget, Split, by_hash, by_time
-from bk_dynamic.shards.pytest.weights import listing_of, weigh
+from bk_dynamic.shards.pytest.split import Split, by_hash, by_time
+from bk_dynamic.shards.pytest.weights import source_parts, weigh
 from bk_dynamic.shards.uploads import with_uploads
 from bk_dynamic.stages.commands import commands_of, job_script, suite_of
 from bk_dynamic.suite.selection import selections_of
@@ -33,7 +34,7 @@ _NO_HOOK = "a retry runs all of a shard's tests, since `retry: failed` needs bk-
 
 
 def splits_itself(step: Step, commands: Sequence[Command], findings: Findings) -> bool:
-    """`commands` are the step's as they run, so that flags in a script count too."""
+    """Whether a step has shard flags of its own, also in a script. If so, report the clash with `automatic_shard`."""
     flag = own_split(
         "\n".join([*step.commands, *(" ".join(command.words) for command in commands if runs_tests(command))])
     )
@@ -50,7 +51,7 @@ def splits_itself(step: Step, commands: Sequence[Command], findings: Findings) -
 
 
 def _whole(planned: PlannedStep, why: str) -> PlannedStep:
-    """Its jobs will be told of no tests to leave out."""
+    """Make a step run all of its tests under `reuse: tests`, and say why."""
     tests = planned.reason.tests
     return replace(planned, reason=planned.reason._replace(tests=tests.overruled(why))) if tests else planned
 
@@ -120,7 +121,7 @@ class Sharder:
         return self._skip_list_of(planned) if self._skip_list_of and has_use else None
 
     def _as_one_job(self, step: Step, planned: PlannedStep, skip_list: SkipList) -> PlannedStep:
-        """What forbids sharding forbids leaving tests out."""
+        """Give an unsharded step our plugin, to record and leave out tests. What forbids sharding forbids that too."""
         commands = commands_of(step, self._inputs.build, self.suite) if step.kind == "command" else []
         tests = list(filter(runs_tests, commands))
         if not tests or step.passed_over:
@@ -158,7 +159,7 @@ class Sharder:
         elif skip_list and skip_list.gone:
             split = Split(1, {})
         else:
-            listing = listing_of(selections, self.suite, budget.without_timings, settings.cut_files, self._is_tied)
+            listing = source_parts(selections, self.suite, budget.without_timings, settings.cut_files, self._is_tied)
             split, source = by_hash(listing, budget.without_timings), "no timings yet, so split by hash"
         notes = [*split.notes, *(repeated_work(commands) if split.jobs > 1 else ())]
         notes += [skip_list.note] if skip_list and skip_list.note else []
@@ -181,7 +182,7 @@ class Sharder:
         return RunnerSharder(self._inputs, self.suite, self.findings)
 
     def _fixed_count(self, step: Step) -> int | None:
-        """The job's plan holds the count, so a variable in `parallelism` has to be known now."""
+        """Return the step's own `parallelism`. The jobs' plan holds it, so a variable in it must be known now."""
         number = self._number(step, "parallelism")
         if number is None and step.body.get("parallelism") is not None:
             message = (
@@ -192,7 +193,7 @@ class Sharder:
         return None if number is None else max(number, 1)
 
     def _number(self, step: Step, field: str) -> int | None:
-        """As it will be once the agent has filled in its variables."""
+        """Return a field's number as it will be once the agent has filled in its variables."""
         if step.body.get(field) is None:
             return None
         try:

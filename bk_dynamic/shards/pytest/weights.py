@@ -33,7 +33,7 @@ class Weights(NamedTuple):
         return sum(self.seconds.values()) + sum(self.needed_setup.values())
 
 
-class Listing(NamedTuple):
+class SourceParts(NamedTuple):
     """What a step without timings can be split into, going by the source."""
 
     parts: list[tuple[str, str]]  # A file, and a function in it or empty text for all of it.
@@ -41,10 +41,10 @@ class Listing(NamedTuple):
     complete: bool  # Whether there is surely nothing else.
 
 
-def listing_of(
+def source_parts(
     selections: Sequence[Selection], suite: Suite, shards: int, cut_files: bool, is_tied: Callable[[str], bool]
-) -> Listing:
-    """With few files for so many shards, a hash of the file is too uneven, so functions are hashed."""
+) -> SourceParts:
+    """List what a step can be split into. With few files for so many shards, that is their functions."""
     files = sorted({file for each in selections for file in each.files}) if shards > 1 else []
     by_function = cut_files and 0 < len(files) < 4 * shards
     complete = bool(files) and not any(
@@ -52,15 +52,15 @@ def listing_of(
     )
     parts: list[tuple[str, str]] = []
     for file in files:
-        takers = [each for each in selections if file in each.files]
+        reaching = [each for each in selections if file in each.files]
         if not (by_function and may_cut(file)) or is_tied(file):
-            parts += [(file, "")] if any(_has_tests(each, file, suite) for each in takers) else []
+            parts += [(file, "")] if any(_has_tests(each, file, suite) for each in reaching) else []
             continue
         tests = suite.tests(file)
         complete = complete and bool(tests) and not any(test.doubt for test in tests)
-        taken = (t for t in tests if any(each.takes(t, case) is not False for each in takers for case in t.cases))
+        taken = (t for t in tests if any(each.takes(t, case) is not False for each in reaching for case in t.cases))
         parts += dict.fromkeys((file, "::".join(test.names)) for test in taken if test.names)
-    return Listing(parts, by_function, complete and bool(parts))
+    return SourceParts(parts, by_function, complete and bool(parts))
 
 
 def weigh(
@@ -78,7 +78,7 @@ def weigh(
 
 
 def _mismatch(times: Mapping[str, Samples], selections: Sequence[Selection], suite: Suite) -> str:
-    """Timings that were recorded from another folder name none of the step's files."""
+    """Return a warning if the timings name none of the step's files, as when they were recorded in another folder."""
     files = sorted({file for each in selections for file in each.files})
     located = _located({test.partition("::")[0] for test in times}, selections, suite) if files else {}
     if not located or not set(files).isdisjoint(located.values()):
@@ -93,7 +93,7 @@ def _mismatch(times: Mapping[str, Samples], selections: Sequence[Selection], sui
 
 
 def _located(files: Iterable[str], selections: Sequence[Selection], suite: Suite) -> dict[str, str | None]:
-    """The repository's name for each: other tools write ids from pytest's rootdir."""
+    """Return the repository's name for each file. Other tools write ids from pytest's rootdir."""
     roots = list(
         dict.fromkeys(["", *(f"{folder}/" for each in selections for folder in (each.root, each.start) if folder)])
     )
@@ -103,13 +103,13 @@ def _located(files: Iterable[str], selections: Sequence[Selection], suite: Suite
 def _weigh(
     times: Mapping[str, Samples], own: bool, selections: Sequence[Selection], suite: Suite, default: float | None
 ) -> Weights:
-    """With `own`, the times were recorded by this step, and each is already the sum over its commands."""
+    """Weigh the selected tests. Times that are the step's `own` are already summed over its commands."""
     by_file = _by_file(times, selections, suite)
     seconds: dict[str, float] = {}
     for file, tests in by_file.items():
-        takers = [selection for selection in selections if selection.reaches(file)]
+        reaching = [selection for selection in selections if selection.reaches(file)]
         for rest, samples in tests.items():
-            shares = [1 / each.workers for each in takers if _takes(each, file, rest, suite)]
+            shares = [1 / each.workers for each in reaching if _takes(each, file, rest, suite)]
             if shares or (own and not (may_cut(file) and suite.tree.has(file))):  # Only Python files can be read.
                 seconds[f"{file}::{rest}"] = typical(samples) * (max(shares, default=1) if own else sum(shares))
     if not seconds:
@@ -127,7 +127,7 @@ def _weigh(
 def _by_file(
     times: Mapping[str, Samples], selections: Sequence[Selection], suite: Suite
 ) -> dict[str, dict[str, Samples]]:
-    """Under the repository's names. Deleted files are dropped."""
+    """Group the times by the repository's name for their file, and drop those of deleted files."""
     written: dict[str, dict[str, Samples]] = {}
     for test, samples in times.items():
         file, _, rest = test.partition("::")

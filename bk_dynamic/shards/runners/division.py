@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from bk_dynamic.injob.ties import Links
 from bk_dynamic.model.text import count
+from bk_dynamic.shards.budget import Budget, shortfall
 from bk_dynamic.shards.packing import Packer, load
-from bk_dynamic.shards.pytest.split import Budget, shortfall
 
 _LEAST_SECONDS = 0.001  # Reports round quick tests to 0, and files that weigh nothing would all go to one shard.
 

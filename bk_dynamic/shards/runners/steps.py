@@ -13,8 +13,8 @@ from bk_dynamic.model.runners import FILES, JunitReports, Runner, RunnerShards
 from bk_dynamic.model.steps import Step
 from bk_dynamic.model.text import count, some
 from bk_dynamic.model.timings import Timings, timings_key
-from bk_dynamic.shards.containers import has_own_command
-from bk_dynamic.shards.pytest.split import Budget
+from bk_dynamic.shards.budget import Budget
+from bk_dynamic.shards.containers import why_one_job
 from bk_dynamic.shards.runners.body import Lists, TooLongError, body_of, failing_body
 from bk_dynamic.shards.runners.division import Division, by_time, for_own_split, in_turn, parts_of
 from bk_dynamic.shards.runners.listing import Lister, Listing
@@ -25,14 +25,6 @@ from bk_dynamic.suite.suite import Suite
 class _Times(NamedTuple):
     seconds: Mapping[str, float]  # By listed file; without a list, by whatever the reports name.
     note: str = ""
-
-
-def why_one_job(step: Step) -> str | None:
-    if step.body.get("matrix"):
-        return "it has a matrix, which Buildkite does not combine with parallelism"
-    if has_own_command(step):
-        return "a container has a `command` of its own, so the step's commands are not all that the job runs"
-    return None
 
 
 def warn_of_unseen(step: Step, listing: Listing, findings: Findings) -> None:

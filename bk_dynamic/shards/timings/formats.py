@@ -9,7 +9,7 @@ _XML = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*<")  # After any byte order mark
 
 
 def read_timings(data: bytes, file: str) -> Timings:
-    """The format is told from the content. Raises MistakesError."""
+    """Read a timing file, whose format is told from its content. Raises MistakesError."""
     if _XML.match(data):
         from bk_dynamic.shards.junit.reader import read_junit
 

@@ -27,12 +27,12 @@ def stored_timings(store: Store, build: Build) -> Timings:
 
 
 def store_timings(store: Store, build: Build, timings: Timings) -> None:
-    """Raises StoreError."""
+    """Add the timings to the default branch's part of the store. Raises StoreError."""
     _folder(store, build).add(write_timings(timings).encode())
 
 
 def with_stored_timings(timings: Timings, store: Store, build: Build, warnings: Findings) -> Timings:
-    """A fault is a warning."""
+    """Return the timings with the store's laid over them. A fault is a warning."""
     try:
         found = stored_timings(store, build)
     except StoreError as error:

@@ -36,7 +36,7 @@ def committed_timings(project: Project, warnings: Findings) -> Timings:
 
 
 def published_timings(rest: Rest, agent: Agent | None, branch: str) -> Timings | None:
-    """Those of the newest build of the branch that published any. Outside a job there is no agent. Raises RestError."""
+    """Fetch the timings of the branch's newest build that has any. Outside a job, `agent` is None. Raises RestError."""
     tried = 0
     for past in rest.builds(branch, False, _PAGES):
         job, number = dig(past.get("meta_data"), meta_data.TIMINGS), past.get("number")
@@ -51,7 +51,7 @@ def published_timings(rest: Rest, agent: Agent | None, branch: str) -> Timings |
 
 
 def _download(rest: Rest, agent: Agent | None, number: int, build_id: str, job: str) -> bytes | None:
-    """None if the artifact is gone. Only the agent can sign a request to a private bucket, so it goes first."""
+    """Fetch a build's timings, or None if they are gone. Only the agent reaches a private bucket, so it goes first."""
     if agent is None:
         return _through_rest(rest, number, job)
     try:
