@@ -45,9 +45,11 @@ class _Steps:
             needs = some([need for need in self._needs[key] if need in spared])
             text = f"If {key} only has to follow {needs}, write `after` in place of its `depends_on`"
             yield Saving("after", key, text, self._cost(spared), self._by_key[key].place)
-        for key, spared in by_paths.items():
-            text = f"Give {key} paths, as it runs on every commit; `bk-dynamic lint --fix --draft` drafts them"
-            yield Saving("paths", key, text, self._cost(spared), self._by_key[key].place)
+        if by_paths:  # One command mends them all, so they are one edit.
+            costs = {key: self._cost(spared) for key, spared in by_paths.items()}
+            keys = [key for key, _ in costliest(costs)]
+            text = f"Give paths to {some(keys)}, which every commit runs; `bk-dynamic lint --fix --draft` drafts them"
+            yield Saving("paths", keys[0], text, Cost.sum(list(costs.values())), self._by_key[keys[0]].place)
 
     def _no_longer_needed(self, dropped: Iterable[str], ran: Codes, needed_by: Counter[str]) -> Iterator[str]:
         """The steps that nothing pulls in once one step stops needing those that are `dropped`."""

@@ -203,7 +203,7 @@ class TestTheEditsThatWouldSaveMost:
         started(repo, steps, run_all=["setup.py"])
         for name in ("src/x/1", "src/x/2", "src/y/1", "setup.py"):
             repo.commit({name: ""})
-        assert self.edits(repo) == [("exclude", "src/x/", 40), ("run_all", "setup.py", 26), ("paths", "lint", 15)]
+        assert self.edits(repo) == [("exclude", "src/x/", 40), ("run_all", "setup.py", 26), ("paths", "lint", 15 + 3)]
 
 
 class TestPullRequestsUnderReuse:
