@@ -9,7 +9,7 @@ from itertools import takewhile
 from math import sqrt
 
 from bk_dynamic.defer.prices import Price, devices_of
-from bk_dynamic.defer.push import AfterTheMerge, owable_steps
+from bk_dynamic.defer.push import AfterTheMerge, Owable
 from bk_dynamic.defer.ranking import Chance, Change, Ranking
 from bk_dynamic.defer.step_tests import StepTests
 from bk_dynamic.model.evidence import Evidence
@@ -67,9 +67,7 @@ class Budget:
         self._minutes = self._settings.budget or 0.0
         self._merged = AfterTheMerge(inputs, resolved.own_files)
         self._ranking = Ranking((step for lane in resolved.lanes.values() for step in lane.graph.own), tests)
-        self._owable = {
-            name: set(owable_steps(inputs.project, lane, resolved.own_files)) for name, lane in resolved.lanes.items()
-        }
+        self._owable = {name: Owable(inputs.project, lane, resolved.own_files) for name, lane in resolved.lanes.items()}
 
     def cut(self, inputs: Inputs, history: History, lanes: Lanes, price: Price, choice_of: ChoiceOf | None) -> Cut:
         """`lanes` are as selected."""
@@ -133,7 +131,9 @@ class Budget:
     def _why_not_owed_later(self, lane: str, step: Step, history: History) -> str:
         if not step.deferrable:
             return "it says defer: false"
-        if step not in self._owable[lane] or (history.has_store and not history.fingerprint_of([lane], step.key)):
+        if not self._owable[lane].includes(step) or (
+            history.has_store and not history.fingerprint_of([lane], step.key)
+        ):
             return "the default branch cannot owe it"
         return "" if self._merged.runs(step) else "a push to the default branch would not run it as it runs here"
 
@@ -157,8 +157,8 @@ class Budget:
 
     def unpriced(self, lanes: Lanes, price: Price) -> list[Finding]:
         """Warn of the selected steps that could be deferred if their minutes were known."""
-        steps = [step for lane, step in _running(lanes) if step in self._owable[lane] and step.deferrable]
-        steps = [step for step in steps if devices_of(step) and not price(step)]
+        free = [(lane, step) for lane, step in _running(lanes) if devices_of(step) and not price(step)]
+        steps = [step for lane, step in free if step.deferrable and self._owable[lane].includes(step)]
         if not steps:
             return []
         keys = some(list(dict.fromkeys(step.key for step in steps)))

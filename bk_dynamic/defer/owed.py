@@ -6,7 +6,7 @@ That goes by the ledger alone, and not by the build's base, so a deferred step i
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from bk_dynamic.defer.push import owable_steps, push_lanes
+from bk_dynamic.defer.push import Owable, push_lanes
 from bk_dynamic.model.history import Fingerprint, History, StepRun
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.plan import RUN, Reason
@@ -47,8 +47,9 @@ class Debts:
 
     @cached_property
     def _of_push_lanes(self) -> dict[str, list[Step]]:
-        inputs, resolved = self._inputs, self._resolved
-        return {
-            name: owable_steps(inputs.project, resolved.lanes[name], resolved.own_files)
-            for name in push_lanes(inputs, resolved)
-        }
+        steps = {}
+        for name in push_lanes(self._inputs, self._resolved):
+            lane = self._resolved.lanes[name]
+            owable = Owable(self._inputs.project, lane, self._resolved.own_files)
+            steps[name] = list(filter(owable.includes, lane.graph.own))
+        return steps

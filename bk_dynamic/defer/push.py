@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Collection
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from bk_dynamic.model.build import Build
@@ -38,18 +38,22 @@ def default_push(inputs: Inputs) -> Inputs:
     return Inputs(inputs.project, Build(env, server), {}, Request())
 
 
-def owable_steps(project: Project, lane: ResolvedLane, reader: StepReader) -> list[Step]:
-    """Find the lane's steps that the default branch can owe: they start by themselves, and their passes are reused."""
-    groups, held = lane.rule.groups, _held_by_a_person(lane.graph)
-    return [
-        step
-        for step in (lane.graph.own if lane.rule.run != "none" else ())
-        if step.paths
-        and step.starts
-        and not (step.deploys or step.optional or step.ruled_out or step in held)
-        and (groups is None or (step.group and any_name_matches(groups, step.group.label)))
-        and not why_never_reused(project, lane.graph, step, reader)
-    ]
+class Owable:
+    """Tells which of a lane's steps the default branch can owe: those that start by themselves and are reused."""
+
+    def __init__(self, project: Project, lane: ResolvedLane, reader: StepReader) -> None:
+        self._project, self._lane, self._reader = project, lane, reader
+        self._held = _held_by_a_person(lane.graph)
+        self.includes = cache(self._includes)
+
+    def _includes(self, step: Step) -> bool:
+        rule = self._lane.rule
+        if rule.groups is not None and not (step.group and any_name_matches(rule.groups, step.group.label)):
+            return False
+        if rule.run == "none" or not step.starts or step.optional or step.ruled_out or step in self._held:
+            return False
+        has_inputs = bool(step.paths) and not step.deploys
+        return has_inputs and not why_never_reused(self._project, self._lane.graph, step, self._reader)
 
 
 def push_lanes(inputs: Inputs, resolved: Resolved) -> list[str]:
@@ -66,18 +70,21 @@ class AfterTheMerge:
         self._push, self._reader = default_push(inputs), reader
 
     def runs(self, step: Step) -> bool:
-        return any(_same_work(step, other) for other in self._steps.get(step.key, ()))
+        return any(
+            _same_work(step, other) and owable.includes(other) for other, owable in self._steps.get(step.key, ())
+        )
 
     @cached_property
-    def _steps(self) -> dict[str, list[Step]]:
-        """The steps that a push can owe, by key. There are none if it could not be planned."""
+    def _steps(self) -> dict[str, list[tuple[Step, Owable]]]:
+        """The steps of a push, by key. There are none if it could not be planned."""
         resolved = resolve(self._push, self._surely_triggered(), None)
         if any(finding.severity == "error" for finding in resolved.findings):
             return {}
-        steps: dict[str, list[Step]] = {}
+        steps: dict[str, list[tuple[Step, Owable]]] = {}
         for lane in resolved.lanes.values():
-            for step in owable_steps(self._push.project, lane, self._reader):
-                steps.setdefault(step.key, []).append(step)
+            owable = Owable(self._push.project, lane, self._reader)
+            for step in lane.graph.own:
+                steps.setdefault(step.key, []).append((step, owable))
         return steps
 
     def _surely_triggered(self) -> Triggered:

@@ -55,8 +55,14 @@ class StepTests:
         entered = (posixpath.join(start, folder) for folder in _ENTERED.findall(text))
         folders = list(dict.fromkeys(map(self._in_repository, [start, *entered, ""])))
         for word in dict.fromkeys(_PATH.findall(text)):
-            paths = (self._in_repository(posixpath.join(folder, word)) for folder in folders)
-            yield from (path for path in paths if path not in folders)
+            if word.rstrip("/").rpartition("/")[2] in self._names:
+                paths = (self._in_repository(posixpath.join(folder, word)) for folder in folders)
+                yield from (path for path in paths if path not in folders)
+
+    @cached_property
+    def _names(self) -> set[str]:
+        """The name of every file and folder. Most words of a command are none of them."""
+        return set("/".join(self.index.files).split("/"))
 
     def _in_repository(self, path: str) -> str:
         """Return the repository's name for a path in the job. The root is empty text."""
