@@ -15,7 +15,6 @@ from bk_dynamic.model.findings import UserError
 
 FOLDER = ".buildkite/plugins/bk-dynamic"
 _STAMP = "VENDORED"
-_EXECUTABLE = ("hooks/pre-command", "hooks/prepare-shard")
 # The repository's own rules, such as `store/` or `*.txt`, must not keep a part of the program out of git.
 _GITIGNORE = b"!*\n__pycache__/\n"
 
@@ -37,8 +36,8 @@ def vendor(root: Path) -> None:
         for name, content in (files | {_STAMP: stamp.encode()}).items():
             (partial / name).parent.mkdir(parents=True, exist_ok=True)
             (partial / name).write_bytes(content)
-        for name in _EXECUTABLE:
-            (partial / name).chmod(0o755)
+            if name.startswith("hooks/") and content.startswith(b"#!"):  # A wheel does not keep a file's mode.
+                (partial / name).chmod(0o755)
         if folder.exists():
             shutil.rmtree(folder)
         partial.rename(folder)

@@ -199,7 +199,7 @@ class TestVendoring:
         assert planning(repo)["steps"][0]["plugins"] == [{f"./{self.FOLDER}": {}}]
         tracked = {name.removeprefix(f"{self.FOLDER}/") for name in repo.git("ls-files", self.FOLDER).split()}
         hooks = {f"hooks/{path.name}" for path in (ROOT / "hooks").iterdir() if path.is_file()}
-        assert {name for name in tracked if name.startswith("hooks/")} == hooks
+        assert {name for name in tracked if name.startswith("hooks/")} == hooks, "link it in adopt/plugin_files/"
         assert {"plugin.yml", "LICENSE", "bk_dynamic/store/store.py", "bk_dynamic/render/page.css"} <= tracked
         assert os.access(repo.path / self.FOLDER / "hooks/pre-command", os.X_OK)
         assert repo.json("audit")["tests"] == []
