@@ -74,6 +74,7 @@ def _step(step: PlannedStep) -> dict[str, Any]:
         **({"reused": step.reason.reused._asdict()} if step.reason.reused else {}),
         **({"not_reused": step.reason.not_reused} if step.reason.not_reused else {}),
         **({"shadow": step.reason.shadow._asdict()} if step.reason.shadow else {}),
+        **({"deferral": step.reason.deferral._asdict()} if step.reason.deferral else {}),
         **({"tests": step.reason.tests.as_data()} if step.reason.tests else {}),
         "hardware": step.machine and step.machine.name,
         "gating": step.gating,

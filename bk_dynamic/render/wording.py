@@ -83,7 +83,10 @@ def by_fate(plan: Plan) -> dict[Fate, list[PlannedStep]]:
 
 def totals_phrase(plan: Plan) -> str:
     steps = by_fate(plan)
-    unusual = [f"{len(steps[fate]):,} {fate}" for fate in steps if fate in ("reused", "deferred")]
+    unusual = [f"{len(steps['reused']):,} reused"] if "reused" in steps else []
+    if "deferred" in steps:
+        minutes, unit = plan.device_minutes_deferred, "device-minutes" if plan.has_presets else "min"
+        unusual.insert(0, f"{len(steps['deferred']):,} deferred" + (f" ({minutes:,.0f} {unit})" if minutes else ""))
     rest = ", ".join(
         [*unusual, f"{len(steps.get('offered', ())):,} offered", f"{len(steps.get('skipped', ())):,} skipped"]
     )
@@ -141,7 +144,9 @@ def details(step: PlannedStep) -> list[str]:
     again = f"not reused: {step.reason.not_reused}" if step.reason.not_reused else ""
     if shadow := step.reason.shadow:
         again = f"shadow: would be reused, going by build {shadow.build}"
-    return list(filter(None, (again, _tests_phrase(step), shards_phrase(step), priority)))
+    deferral = step.reason.deferral
+    later = f"shadow: would be deferred: {deferral.text}" if deferral and deferral.shadow else ""
+    return list(filter(None, (again, later, _tests_phrase(step), shards_phrase(step), priority)))
 
 
 def _tests_phrase(step: PlannedStep) -> str:

@@ -1,21 +1,9 @@
 import re
 import sys
-from dataclasses import replace
 
 import pytest
 
-from bk_dynamic.gather.project import load_project
-from bk_dynamic.gather.workspace import find_workspace
-from bk_dynamic.model.build import Build
-from bk_dynamic.model.inputs import Inputs
-from bk_dynamic.model.plan import Reason
-from bk_dynamic.plan.planner import plan
-from bk_dynamic.render.annotation import plan_annotation
-from bk_dynamic.render.data import plan_data
-from bk_dynamic.render.job_log import plan_log
 from bk_dynamic.render.labels import plain_label
-from bk_dynamic.render.plan_page import plan_page
-from bk_dynamic.render.text import plan_text
 from tests.support.repo import CONFIG, STEPS, step
 
 
@@ -92,17 +80,30 @@ def test_a_plain_label(label, plain):
     assert plain_label(label) == plain
 
 
-def test_deferred_steps_are_counted_first_and_shown_apart(repo):
-    repo.project([step("a"), step("late", optional=True), step("extra", optional=True)])
-    project = load_project(find_workspace(repo.path, None).tree, CONFIG)
-    made = plan(Inputs(project, Build({"BUILDKITE_BRANCH": "topic"}), {}))
-    reason = Reason("deferred", "it is over the budget, and runs after the merge")
-    made = made._replace(steps=[replace(each, reason=reason) if each.key == "late" else each for each in made.steps])
-    for said in (plan_text(made), plan_annotation(made), plan_log(made, False)):
-        assert "1 step to run as 1 job; 1 deferred, 1 offered" in said.splitlines()[0]
-        assert said.index("Deferred") < said.index(reason.text) < said.index("Offered")
-    assert '<tr data-verdict="deferred">' in plan_page(made)
-    assert plan_data(made, [])["deferred"] == ["late"]
+def with_a_budget(repo, **settings):
+    steps = [step(key, ["src/"], timeout_in_minutes=minutes) for key, minutes in (("a", 5), ("late", 60))]
+    return repo.project([*steps, step("extra", optional=True)], store="store", defer={"budget": 10, **settings})
+
+
+@pytest.mark.parametrize("form", ["text", "markdown"])
+def test_deferred_steps_are_counted_in_the_first_line_and_shown_apart(repo, form):
+    said = shown(with_a_budget(repo), form, "src/x")
+    assert "1 step to run as 1 job; 1 deferred (60 min), 1 offered" in said.splitlines()[0]
+    assert (
+        said.index("Deferred") < said.index(repo.plan(["src/x"]).step("late")["reason"]["text"]) < said.index("Offered")
+    )
+
+
+def test_deferred_steps_on_the_page_and_in_json(repo):
+    page = with_a_budget(repo).run("simulate", "--diff=-", "--format=html", stdin="src/x").out
+    assert page.count('<tr data-verdict="deferred">') == 1
+    plan = repo.plan(["src/x"])
+    assert plan.deferred == ["late"]
+    assert plan.step("late")["deferral"]["device_minutes"] == 60
+
+
+def test_a_step_that_only_the_shadow_defers_says_so(repo):
+    assert "shadow: would be deferred" in shown(with_a_budget(repo, shadow=True), "text", "src/x")
 
 
 def test_users_text_stays_text(repo):
