@@ -56,7 +56,13 @@ class GoPackages:
     def contents(self, node: Node) -> Contents:
         if node.kind in ("package", "tests"):
             return self._of_package(node.name, node.kind == "tests")
-        readers = {"pattern": self._of_pattern, "module": self._of_module, "main": self._of_main, "work": self._of_work}
+        readers = {
+            "pattern": self._of_pattern,
+            "public": self._of_public,
+            "module": self._of_module,
+            "main": self._of_main,
+            "work": self._of_work,
+        }
         return readers[node.kind](node.name)
 
     def former_users(self, file: str, changed: FileIndex) -> Iterable[Node]:
@@ -128,12 +134,20 @@ class GoPackages:
             elif data is not None:
                 unreadable.append(path)
         needs += [Node("package", each) for path in imports for each in self._modules.resolve(path, module)]
+        if module is not None and any(self._modules.may_import_back(path, module) for path in imports):
+            needs += [Node("public", each) for each in self._modules.released_within_reach(module)]
         if not tests and ("C" in imports or any(name.endswith(_C_SOURCES) for name in self._names(folder))):
             claims += map(Claim, self._c_files(folder))
         fault = self._listing.why_unreadable(unreadable[0]) if unreadable else ""
         if names and module is None:
             fault = f"{folder or 'the root'} has no go.mod in or above it"
         return Contents(needs, claims, folder or ".", fault)
+
+    def _of_public(self, module: str) -> Contents:
+        """The packages of a module that one outside the repository may import."""
+        folders = [each for each in self.packages(f"./{module}/...") if self._modules.of(each) == module]
+        needs = [Node("package", each) for each in folders if "internal" not in each[len(module) :].split("/")]
+        return Contents(needs, label="a module outside the repository")
 
     def _c_files(self, folder: str) -> set[str]:
         """What a package's C and assembly include, at any depth, and what its #cgo lines name."""

@@ -34,6 +34,27 @@ class GoModules:
         found = self.read(posixpath.join(module, "go.mod"))
         return found.name if found else ""
 
+    def may_import_back(self, path: str, module: str) -> bool:
+        """Whether an import leads out of the repository to a module that is likely to import some of it.
+
+        Its text is not here to read. So any module of the same owner counts, if the repository releases modules.
+        """
+        if not self._released or _owner_of(path) != _owner_of(self.name(module)):
+            return False
+        return not any(map(self._listing.has_folder, self.resolve(path, module)))
+
+    def released_within_reach(self, module: str) -> list[str]:
+        """The folders of a module and of those that it requires, as far as they are released."""
+        found = self.read(posixpath.join(module, "go.mod"))
+        names = [name for name in ((found.name, *found.released) if found else ()) if name in self._released]
+        return [folder for name in names for folder in self._shared[name]]
+
+    @cached_property
+    def _released(self) -> set[str]:
+        """The modules that are offered to others, and that one of those requires at a real version."""
+        files = filter(None, (self.read(posixpath.join(folder, "go.mod")) for folder in self.folders))
+        return {name for file in files for name in file.released if name in self._shared}
+
     def _resolve(self, path: str, module: str | None) -> list[str]:
         """The folders that an import within a module may mean. They need not exist."""
         own_name = None if module is None else self.name(module)
@@ -74,3 +95,8 @@ class GoModules:
         data = self._tree.read(file)
         found = None if data is None else read_module_file(data)
         return found if found and (found.name or file.endswith("go.work")) else None
+
+
+def _owner_of(path: str) -> list[str]:
+    parts = path.split("/", 2)
+    return parts[:2] if parts[0] in ("github.com", "gitlab.com", "bitbucket.org") else parts[:1]

@@ -31,6 +31,7 @@ class ModuleFile:
     name: str
     uses: tuple[str, ...]
     replaced: tuple[tuple[str, str], ...]  # Each module with the folder that stands in for it.
+    released: tuple[str, ...]  # The modules that it requires at a real version, and not at a stand-in.
 
 
 def read_go_file(data: bytes) -> GoFile | None:
@@ -47,7 +48,7 @@ def read_go_file(data: bytes) -> GoFile | None:
 @lru_cache(maxsize=1024)  # A replay reads the same ones at every commit.
 def read_module_file(data: bytes) -> ModuleFile | None:
     """None if it does not parse."""
-    name, uses, replaced, block = "", [], [], ""
+    name, uses, replaced, released, block = "", [], [], [], ""
     for words in filter(None, map(_words, data.decode("utf-8-sig", "replace").split("\n"))):
         if block and words == [")"]:
             block = ""
@@ -63,12 +64,14 @@ def read_module_file(data: bytes) -> ModuleFile | None:
             name = arguments[0]
         elif directive == "use":
             uses.append(arguments[0])
+        elif directive == "require" and not re.fullmatch(r"v\d+\.0\.0-0001.*|v0\.0\.0", arguments[-1]):
+            released.append(arguments[0])
         elif directive == "replace":
             if "=>" not in arguments[1:-1]:
                 return None
             if arguments[-2] == "=>":  # With no version, it is a folder.
                 replaced.append((arguments[0], arguments[-1]))
-    return None if block else ModuleFile(name, tuple(uses), tuple(replaced))
+    return None if block else ModuleFile(name, tuple(uses), tuple(replaced), tuple(released))
 
 
 def _words(line: str) -> list[str]:

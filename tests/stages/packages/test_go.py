@@ -100,6 +100,8 @@ def test_a_deleted_package_selects_its_importers(shop):
         ("./a", {"a/go.mod": "module x/a\nrequire x/b v1.0.0", "a/a.go": go("a", "x/b"), "b/go.mod": "module x/b", "b/b.go": go("b")}, ["a/a.go"], ["b/b.go"]),
         ("./a", {"a/go.mod": 'module "x/a"\nreplace (\n\ty/b v1.0.0 => "../b/"\n)', "a/a.go": go("a", "y/b"), "b/go.mod": "module x/b", "b/b.go": go("b", "x/b/c")}, ["b/b.go", "b/c/c.go"], []),
         (".", {"go.mod": "module m", "a.go": go("a", "v/x"), "vendor/modules.txt": "", "vendor/v/x/x.go": go("x", "v/y")}, ["vendor/v/y/y.go", "vendor/modules.txt"], ["vendor/v/z/z.go", "b/b.go"]),
+        ("./a", {"a/go.mod": "module x/a\nrequire x/b v1.0.0\nreplace x/b => ../b", "a/a.go": go("a", "x/outside"), "b/go.mod": "module x/b", "b/c/c.go": go("c"), "b/internal/i.go": go("i")}, ["b/c/c.go"], ["b/internal/i.go"]),
+        ("./a", {"a/go.mod": "module x/a\nrequire x/b v0.0.0\nreplace x/b => ../b", "a/a.go": go("a", "x/outside"), "b/go.mod": "module x/b", "b/c/c.go": go("c")}, ["b/go.mod"], ["b/c/c.go"]),
         ("m.example/a/...", {"go.mod": "module m.example", "a/b/b.go": go("b")}, ["a/b/b.go"], ["c/c.go"]),
         ("a", {"go.mod": "module m", "a/a.go": 'package a\n// #cgo CFLAGS: -I${SRCDIR}/../inc\n// #include "c/x.c"\nimport "C"\n'}, ["inc/any.h", "a/c/x.c"], ["src/x.c"]),
     ],
