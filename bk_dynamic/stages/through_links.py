@@ -9,9 +9,9 @@ from bk_dynamic.model.limits import CHANGED_FILES
 from bk_dynamic.stages.file_index import FileIndex, Versions
 
 
-def changed_index(changes: Changes, tree: Tree, commit: str | None = None) -> FileIndex:
-    """The changed files. With `commit`, as in a replay, packages are read as they were at that commit."""
-    versions = Versions(tree.at(commit), None) if commit else Versions(None, changes.base_tree)
+def changed_index(changes: Changes, tree: Tree) -> FileIndex:
+    """Indexes the changed files. In a replay, packages are read as they were at the commit."""
+    versions = Versions(tree.at(changes.commit) if changes.commit else None, changes.base_tree)
     return index_of(changes.files or (), tree, changes.former_links, versions)
 
 

@@ -23,3 +23,9 @@ def test_a_file_that_nothing_watches_counts_as_one_in_run_all(project):
 @pytest.mark.parametrize("file", ["docs/a.md", "ci/api.sh", "bench/a"])
 def test_skip_if_only_own_files_and_other_lanes_count_as_watching(project, file):
     assert project.plan(["api/a", file]).running == {"api"}
+
+
+@pytest.mark.parametrize(("second_push", "running"), [("shared/b", {"api", "web"}), ("docs/a.md", set())])
+def test_an_unwatched_file_is_an_input_of_every_pass(project, second_push, running):
+    project.commit({"api/a": "", "shared/b": "", "docs/a.md": ""})
+    assert project.plan(["api/a"], "--then", second_push).running == running

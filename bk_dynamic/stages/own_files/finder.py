@@ -11,8 +11,8 @@ from bk_dynamic.model.paths import Entries, without
 from bk_dynamic.model.plugins import plugin_list, plugin_name
 from bk_dynamic.model.steps import Step
 from bk_dynamic.stages.file_index import FileIndex, Hit
-from bk_dynamic.stages.own_files.mentions import Mentions, StepsByMention
-from bk_dynamic.stages.own_files.scripts import JobText, job_texts
+from bk_dynamic.stages.own_files.mentions import Mentions, StepsByMention, name_of
+from bk_dynamic.stages.own_files.scripts import MAKEFILES, JobText, job_texts
 from bk_dynamic.stages.watchers import Watchers
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _UPLOADS = re.compile(r"\b(pipeline|bk[-_]dynamic)\W+upload\b")
 _UPLOADING_PLUGINS = ("bk-dynamic", "monorepo-diff")
-_PROGRAMS = (".py", ".rb", ".js", ".mjs", ".cjs", ".ts", ".go")
+_PROGRAMS = (".py", ".rb", ".js", ".mjs", ".cjs", ".ts", ".go", *MAKEFILES)
 
 
 class OwnFiles:
@@ -29,7 +29,7 @@ class OwnFiles:
     def __init__(self, project: Project, build: Build) -> None:
         self._project, self._build = project, build
         self.mentions = Mentions(project.tree, build.env)
-        self.uses = cache(self._read_uses)
+        self.uses, self._may_upload = cache(self._read_uses), cache(self._names_an_uploading_program)
         self._read = cache(lambda script, env: self._reader.read(script, env))
 
     def of(self, step: Step) -> Entries:
@@ -59,12 +59,24 @@ class OwnFiles:
         if any(plugin_name(plugin) in _UPLOADING_PLUGINS for plugin in plugin_list(step.body.get("plugins"))):
             return True
         mentioned = self.mentions.of(step)
-        if not ("upload" in mentioned.names or mentioned.patterns or any(map(_is_program, mentioned.names))):
+        if not ("upload" in mentioned.names or mentioned.patterns or any(map(self._may_upload, mentioned.names))):
             return False
         programs = [use.entry.pattern for use in self.uses(step) if _is_program(use.entry.pattern)]
         texts = [text for job in job_texts(step) for text in self._reading(job).texts]
         texts += [(self._project.tree.read(path) or b"").decode(errors="replace") for path in programs]
         return any("upload" in text and _UPLOADS.search(text) for text in texts)
+
+    def _names_an_uploading_program(self, name: str) -> bool:
+        paths = self._programs.get(name, []) if _is_program(name) else []
+        return any(b"upload" in (self._project.tree.read(path) or b"") for path in paths)
+
+    @cached_property
+    def _programs(self) -> dict[str, list[str]]:
+        """The repository's programs, by the names that steps would mention."""
+        programs: dict[str, list[str]] = {}
+        for path in filter(_is_program, self._project.tree.committed):
+            programs.setdefault(name_of(path), []).append(path)
+        return programs
 
     def _read_uses(self, step: Step) -> "list[Use]":
         uses: list[Use] = []

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from bk_dynamic.model.inputs import Tree
 from bk_dynamic.model.steps import Step
-from bk_dynamic.stages.own_files.scripts import job_texts, may_be_shell, script_text
+from bk_dynamic.stages.own_files.scripts import MAKEFILES, job_texts, may_be_shell, script_text
 from bk_dynamic.suite.ini import Ini, IniFiles
 
 _NAME = re.compile(r"[\w.+-]+")
@@ -20,7 +20,7 @@ _NO_QUOTES = str.maketrans("", "", "\"'\\")
 _COMPUTED = re.compile(r"\$+(?:\w+|\{[^}]*\}+|\([^()]*\)|[@*])|`[^`]*`|\{+[^\s{}]*\}+|\{\{[^{}]*\}\}|\[[^\]\s]+\]|\0")
 _HAS_WILDCARD = re.compile(r"[*?\0]")
 _WORD = re.compile(r"[\w.+*?\0/-]+")
-_MODULE = re.compile(r"-\w*m\s*([\w.]+)")
+_MODULE = re.compile(r"(?<!\S)-\w*m\s*([\w.]+)")
 _OWN_TEST_NAMES = re.compile(r"python_files|--doctest|--config-file|pytest\b.*\s-c")
 _PYTEST = frozenset(["pytest", "py.test", "pytest-3", "-mpytest"])
 # Marks among the names. No real name has a slash.
@@ -48,7 +48,7 @@ class Mentions:
 
     def names_of(self, files: Collection[str]) -> set[str]:
         """What a step must mention to own one of the files."""
-        names = set(map(_name_of, files))
+        names = set(map(name_of, files))
         for file in filter(self._may_be_loaded_by_pytest, files):
             parts = file.split("/")
             names |= {_ANY_TEST, *map(_TARGET.format, parts)}
@@ -95,6 +95,8 @@ class Mentions:
             names += [_ANY_PYTEST, *_marks_of_targets(as_written)]
         for module in _MODULE.findall(line):
             names += [f"{module.rpartition('.')[2]}.py", "__main__.py"]
+        if "make" in names:
+            names += MAKEFILES
         if "find" in names and not _finds_by_name(line):
             patterns.append("*")
         if _OWN_TEST_NAMES.search(line):
@@ -111,7 +113,7 @@ class Mentions:
         scripts: dict[str, list[str]] = {}
         for file in self._tree.committed:
             if may_be_shell(file):
-                scripts.setdefault(_name_of(file), []).append(file)
+                scripts.setdefault(name_of(file), []).append(file)
         return scripts
 
     def _may_be_loaded_by_pytest(self, file: str) -> bool:
@@ -190,7 +192,7 @@ def _any_of(patterns: frozenset[str]) -> re.Pattern[str]:
     return re.compile("|".join(map(translate, patterns)))
 
 
-def _name_of(file: str) -> str:
+def name_of(file: str) -> str:
     """The file's name, or the last part of it that has no spaces or other odd characters."""
     name = file.rpartition("/")[2]
     return name if _NAME.fullmatch(name) else str((_NAME.findall(name.translate(_NO_QUOTES)) or [""])[-1])

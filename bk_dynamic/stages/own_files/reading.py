@@ -1,7 +1,9 @@
 """Reads a job's shell text for the repository's files that it uses."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from bk_dynamic.model.build import Build
@@ -11,6 +13,7 @@ from bk_dynamic.model.paths import Entry
 from bk_dynamic.stages.commands import after_upload
 from bk_dynamic.stages.own_files.places import Places
 from bk_dynamic.stages.own_files.pytest_files import PytestFiles
+from bk_dynamic.stages.own_files.scripts import MAKEFILES
 from bk_dynamic.suite.indirect import seen_through
 from bk_dynamic.suite.pytest_calls import pytest_arguments
 from bk_dynamic.suite.selection import Selection, in_its_folder, selections_of
@@ -59,6 +62,7 @@ class Reader:
         words += [(folder, word) for folder in folders for word in redirected]
         uses = [Use(Entry(escape_glob(path), True, _SCRIPT, _NOWHERE)) for path in scripts]
         uses += self._named(words)
+        uses += [use for command in commands if command.program == "make" for use in self._makefiles(command)]
         return Reading([*uses, *(use for command in commands for use in self._of_pytest(command))], folders, texts)
 
     def named_by_variables(self, values: Iterable[str], folders: Iterable[str]) -> list[Use]:
@@ -97,6 +101,15 @@ class Reader:
                 if not part.startswith("-") and "\n" not in part and (UNKNOWN not in folder or re.search("[./]", part)):
                     globs |= dict.fromkeys(self._places.globs(folder, part.removeprefix("@"), word.glob))
         return [Use(Entry(glob, True, _NAMED, _NOWHERE)) for glob in globs if glob]
+
+    def _makefiles(self, make: Command) -> list[Use]:
+        """The one that `make` finds by itself. What it runs in turn is not followed."""
+        if "-f" in make.words:
+            return []
+        folders = [folder for option, folder in pairwise(make.words) if option in ("-C", "--directory")]
+        paths = (posixpath.join(*folders, name) for name in MAKEFILES)
+        globs = (glob for path in paths for glob in self._places.globs(make.folder, path))
+        return [Use(Entry(glob, True, _SCRIPT, _NOWHERE)) for glob in globs]
 
     def _of_pytest(self, command: Command) -> list[Use]:
         arguments = pytest_arguments(command)

@@ -16,6 +16,7 @@ _NOT_SHELL = tuple(
     for ending in "py pyi md rst txt json jsonl yml yaml toml lock csv xml html css svg png jpg go mod sum rs java rb "
     "js jsx mjs cjs ts tsx c cc cpp cu cuh h hpp".split()
 )
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _MATRIX_VALUE = re.compile(r"\{\{ *matrix\.?([\w.-]*) *\}\}")
 _MOST_MATRIX_JOBS = 200
 _PLAIN_ECHO = re.compile(r"""echo "[^"$`\\]*"|echo '[^']*'""")
@@ -42,7 +43,7 @@ def job_texts(step: Step) -> list[JobText]:
 
 def may_be_shell(path: str) -> bool:
     """Whether a file's name allows that it is a shell script."""
-    return not path.endswith(_NOT_SHELL) and (path.endswith("sh") or "Dockerfile" not in path)
+    return not path.endswith(_NOT_SHELL + MAKEFILES) and (path.endswith("sh") or "Dockerfile" not in path)
 
 
 def script_text(tree: Tree, path: str) -> str | None:

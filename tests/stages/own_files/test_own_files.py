@@ -47,6 +47,7 @@ def assert_owns(repo, own, others, env=None):
         ("docker run -w /w -v $$PWD:/w img sh ci/a.sh", {"ci/a.sh": "sh ci/b.sh"}, ["ci/a.sh", "ci/b.sh"], []),
         ("find ci -type f -exec sh {} +", {"ci/one": "true"}, ["ci/one"], []),
         ("sh ci/a.sh", {"ci/a.sh": "sh ci/b.sh\nif true; then", "ci/b.sh": "cat c.txt"}, ["ci/b.sh", "c.txt"], []),
+        ("make -C lib test", {}, ["lib/Makefile"], ["Makefile"]),
         ("echo a.txt; ruff check lib; make test", {"lib/a.py": ""}, [], ["a.txt", "lib/a.py", "test/a.py", "make"]),
         ("pytest tests/a --ignore tests/a/slow", {"tests/a/test_a.py": TEST}, ["tests/a/deep/test_new.py", "tests/a/deep/conftest.py", "conftest.py"], ["tests/a/slow/test_b.py", "tests/a/helper.py", "tests/b/test_b.py", "tests/b/conftest.py"]),
         ("pytest tests --ignore-glob '*_gpu.py'", {"tests/test_a.py": TEST}, ["tests/test_a.py"], ["tests/deep/test_gpu.py"]),
@@ -135,6 +136,7 @@ def test_a_script_is_watched_through_a_link_and_a_submodule(repo):
         ({"command": "gen | buildkite-agent pipeline upload"}, True),
         ({"command": "sh ci/outer.sh"}, True),
         ({"command": "python ci/gen.py"}, True),
+        ({"command": "make steps"}, True),
         ({"command": "true", "plugins": ["monorepo-diff#v1"]}, True),
         ({"command": "buildkite-agent artifact upload a.txt"}, False),
         ({"command": "sh ci/plain.sh"}, False),
@@ -146,6 +148,7 @@ def test_a_step_that_uploads_steps(repo, fields, uploads):
         "ci/inner.sh": "$AGENT pipeline \\\n upload",
         "ci/gen.py": 'run(["buildkite-agent", "pipeline", "upload"])',
         "ci/plain.sh": "true",
+        "Makefile": "steps:\n\tbuildkite-agent pipeline upload",
     }
     only, reader = resolved(repo.project([step("a", ["src/"], **fields)]).write(files))
     assert reader().uploads_steps(only) is uploads

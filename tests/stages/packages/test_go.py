@@ -198,3 +198,19 @@ def test_imports(text, imports):
 @pytest.mark.parametrize("text", ["module a\nrequire (\n", "module a\nreplace b", json.dumps({"module": "a"})])
 def test_a_module_file_that_does_not_parse(text):
     assert read_module_file(text.encode()) is None
+
+
+def test_a_replay_reads_the_imports_of_each_commit(repo):
+    repo.commit({"go.mod": "module m", "a/a.go": go("a", "m/old"), "old/o.go": go("old"), "new/n.go": go("new")})
+    repo.commit({"old/o.go": go("old", "fmt")})
+    repo.commit({"new/n.go": go("new", "fmt")})
+    repo.commit({"a/a.go": go("a", "m/new")})
+    repo.commit({"old/o.go": go("old", "os")})
+    repo.commit({"new/n.go": go("new", "os")})
+    commits = repo.project([step("a", {"go": "./a"})]).json("replay", "HEAD~5..HEAD")["commits"]
+    assert [commit["steps"] for commit in commits] == [["a"], [], ["a"], [], ["a"]]
+
+
+@pytest.mark.parametrize(("second_push", "running"), [("cart/rates/eu.json", {"tax"}), ("README.md", set())])
+def test_what_an_entry_needs_is_an_input_of_a_pass(shop, second_push, running):
+    assert shop.plan(["tax/tax.go"], "--then", second_push).running == running
