@@ -19,6 +19,7 @@ _COMMANDS = (
     "init",
     "shard",
     "timings",
+    "report",
     "reuse",
     "schema",
     "upload",

@@ -36,6 +36,7 @@ class Agent:
         # Without the API token, no `$NAME` in a step can copy it into an upload.
         self._env = {name: value for name, value in env.items() if name not in TOKEN_VARIABLES + _FLAG_VARIABLES}
         self._seconds = deadline("BK_DYNAMIC_AGENT_TIMEOUT", 900, env)  # Its own retries take up to ten minutes.
+        self._outcomes: dict[tuple[str, str], str] = {}  # The ledger and the history ask about the same steps.
 
     def upload_pipeline(self, pipeline: Mapping[str, Any]) -> None:
         self._run("pipeline", "upload", stdin=pipeline_text(pipeline))
@@ -87,8 +88,10 @@ class Agent:
 
     def outcome(self, key: str, build: str, seconds: float) -> str:
         """Empty for a step that has none yet. Unlike `step_attribute`, it tells that from a refusal."""
-        done = self._run("step", "get", "outcome", "--step", key, build=build, seconds=seconds)
-        return done.output.decode(errors="replace").strip()
+        if not self._outcomes.get((key, build)):
+            done = self._run("step", "get", "outcome", "--step", key, build=build, seconds=seconds)
+            self._outcomes[key, build] = done.output.decode(errors="replace").strip()
+        return self._outcomes[key, build]
 
     def _run(
         self,

@@ -37,6 +37,7 @@ class Rest:
         self._client: Any = None
         self._given_up: RestError | None = None
         self._pages: dict[tuple[str, bool, int], list[dict[str, Any]]] = {}
+        self._described: dict[int, dict[str, Any]] = {}
 
     def builds(self, branch: str, passed: bool, pages: int) -> Iterator[dict[str, Any]]:
         """Newest first, without their jobs. With `passed`, only those that passed or stopped at a block."""
@@ -55,7 +56,9 @@ class Rest:
         def get(client: Any) -> Any:
             return client.builds().get_build_by_number(*self._where, number, include_retried_jobs=True)
 
-        return _objects([self._call(get)])[0]
+        if number not in self._described:
+            self._described[number] = _objects([self._call(get)])[0]
+        return self._described[number]
 
     def job_artifacts(self, number: int, job: str) -> list[dict[str, Any]]:
         return _objects(

@@ -9,13 +9,14 @@ from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.git import Git
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.external.rest import Rest, RestError
+from bk_dynamic.history.planned import handover
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.evidence import Evidence
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.history import Commits, History, Ledger, PlannedSweep
 from bk_dynamic.model.inputs import Inputs, Project, TreeEntry
 from bk_dynamic.model.plan import RUN, Plan
-from bk_dynamic.model.stages import Resolved, Selected
+from bk_dynamic.model.stages import Resolved, Selected, Stages
 from bk_dynamic.model.stored_plan import StoredMemory
 from bk_dynamic.model.text import count
 from bk_dynamic.model.timings import Timings
@@ -131,11 +132,12 @@ class BuildHistory:
             return False
         return True
 
-    def for_later_jobs(self, plan: Plan, inputs: Inputs) -> StoredMemory | None:
+    def for_later_jobs(self, stages: Stages, inputs: Inputs) -> StoredMemory | None:
         """Say where the build is noted, and what its closing step is to add. None without a store."""
         if self._ledgers is None:
             return None
-        history, settings, fields = inputs.history, self._project.reuse, dict[str, Any]()
+        plan, history, settings = stages.plan, inputs.history, self._project.reuse
+        fields: dict[str, Any] = {"history": handover(stages, inputs, self._checkout.head, self._now)}
         if history and history.tests and history.on_default_branch:
             recording = [step.key for step in plan.steps if step.noted and step.shards and step.shards.timings_key]
             fields |= {"recording": recording, "records": history.tests.name}

@@ -7,6 +7,7 @@ from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.external.rest import Rest
 from bk_dynamic.gather.workspace import Workspace
+from bk_dynamic.history.closing import close_history
 from bk_dynamic.jobs import stored_plan
 from bk_dynamic.jobs.closing_times import account_for_time, publish_timings
 from bk_dynamic.model.build import Build
@@ -35,9 +36,10 @@ def close(workspace: Workspace, env: Mapping[str, str]) -> None:
         faults = [line for step in steps if step.outcome != "soft_failed" for line in words.faults(step)]
         doubts = [line for step in steps if step.outcome == "soft_failed" for line in words.faults(step)]
         doubts += [line for step in steps for line in words.doubts(step)]
-        faults += _check_again_after_retries(agent, build, stored, steps)
         complete = {step.key for step in steps if step.ran_each_test}
         save_outcomes(stored, lambda run: run.key in complete, workspace.root, build, agent, rest)
+        closed = close_history(stored, steps, workspace.root, build, agent, rest)
+        faults += _check_again_after_retries(agent, build, stored, steps, closed.holding)
         doubts += publish_timings(workspace, build, agent, rest, stored, steps)
         doubts += _for_reuse(workspace, build, agent, stored, steps)
         _annotate(agent, build, steps, faults, doubts)
@@ -69,19 +71,20 @@ def _for_reuse(
 
 
 def _check_again_after_retries(
-    agent: Agent, build: Build, stored: StoredPlan, steps: Sequence[ClosedStep]
+    agent: Agent, build: Build, stored: StoredPlan, steps: Sequence[ClosedStep], holding: Sequence[str]
 ) -> list[str]:
-    """Retrying a failed shard does not run this step again. So a copy of it waits for the failed steps to pass.
+    """Retrying a failed job does not run this step again. So a copy of it waits for the failed steps to pass.
 
     Returns a fault if there is no such copy, and a retry could therefore turn the build green unchecked.
     """
     failed = [step for step in steps if step.holds_the_build]
     if build.get("STEP_KEY") == _AGAIN_KEY:  # They have passed, though Buildkite would not say so.
         return [f"{step.key}: a shard left no full record" for step in failed if step.faults.unchecked]
-    if not failed or agent.step_attribute(_AGAIN_KEY, "key"):
+    waits = list(dict.fromkeys([*(step.key for step in failed), *holding]))
+    if not waits or agent.step_attribute(_AGAIN_KEY, "key"):
         return []
     own = next(step for upload in stored.uploads for step in upload["steps"] if step.get("key") == CLOSING_KEY)
-    again = {"key": _AGAIN_KEY, "label": f"{own['label']} (after a retry)", "depends_on": [s.key for s in failed]}
+    again = {"key": _AGAIN_KEY, "label": f"{own['label']} (after a retry)", "depends_on": waits}
     try:
         agent.upload_pipeline({"steps": [own | again]})
     except ProcessError as error:
@@ -92,8 +95,6 @@ def _check_again_after_retries(
 
 
 def _annotate(agent: Agent, build: Build, steps: Sequence[ClosedStep], faults: list[str], doubts: list[str]) -> None:
-    if any(step.failures for step in steps):
-        annotations.annotate(agent, annotations.TESTS, words.tests_style(steps), words.tests_annotation(steps, build))
     if faults or doubts:
         title = "the shards did not run each test once" if faults else "the closing step has warnings"
         style = "error" if faults else "warning"

@@ -76,6 +76,10 @@ class _PlanningJob:
             with suppress(ProcessError):  # Tracing never fails a build.
                 self.agent.set(meta_data.TRACEPARENT, stored.traceparent)
         annotations.annotate(self.agent, annotations.PLAN, stored.annotation.style, stored.annotation.body)
+        if stored.memory:
+            from bk_dynamic.history.saving import save_planned
+
+            save_planned(stored.memory, self.workspace.root, self.build, self.agent, self.rest)
 
     def _dry_run(self) -> None:
         stored = StoredPlan.model_validate(self._document(*self._decide()))
@@ -110,7 +114,7 @@ class _PlanningJob:
         if past and not self.options.dry_run:
             if not past.save(made, decided.inputs):
                 decided = _without_the_store(decided, sources.warnings)
-            made, memory = decided.plan, past.for_later_jobs(decided.plan, decided.inputs)
+            made, memory = decided.plan, past.for_later_jobs(decided.stages, decided.inputs)
         if past and past.store:
             trace.root.attributes |= reuse_attributes(made) | {"bk_dynamic.store.calls": past.store.calls}
         if trace.enabled:

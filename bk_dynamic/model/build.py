@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 CATCH_UP = "catch-up"
+_TRACE_CONTEXT = ("TRACEPARENT", "TRACESTATE", "BAGGAGE")
 
 
 class ServerEnv(NamedTuple):
@@ -62,6 +63,14 @@ class Build:
         """0 if it has none."""
         number = self.get("BUILD_NUMBER")
         return int(number) if number.isdecimal() and len(number) < 20 else 0
+
+    def own_variables(self, ignored: Collection[str] = ()) -> dict[str, str]:
+        """Return the variables that the build was started with, less Buildkite's, ours and those of tracing."""
+        return {
+            name: value
+            for name, value in (self.server.values or {}).items()
+            if not (name.startswith(("BUILDKITE_", "BK_DYNAMIC_")) or name in _TRACE_CONTEXT or name in ignored)
+        }
 
     @property
     def awaits_merge(self) -> bool:

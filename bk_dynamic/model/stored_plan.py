@@ -44,6 +44,7 @@ class StoredMemory(Stored):
     store: str
     part: str
     ledger: dict[str, Any]  # This build's runs and sweeps alone.
+    history: dict[str, Any] | None = None  # Its summary so far, which history/ reads.
     recording: list[str] = []  # The steps whose jobs record what their tests touch.
     records: str | None = None  # The object whose records the planner went by.
     shadow: dict[str, float | None] | None = None  # Under `shadow`, the minutes of each step that would be reused.

@@ -15,7 +15,8 @@ def closing_step(steps: Sequence[PlannedStep], inputs: Inputs) -> PlannedStep | 
     held = held_by_a_person(steps)
     free = [step for step in steps if step.verdict == RUN and step.key not in held]
     sharded = [step.key for step in free if step.is_checked]
-    noted = [step.key for step in free if step.noted and inputs.history and inputs.history.has_store]
+    has_store = inputs.build.env.get("BK_DYNAMIC_STORE") or inputs.project.config.store
+    noted = [step.key for step in free if has_store and (step.noted or step.kind == "command")]
     reporting = [step.key for step in free if step.junit]
     if not (sharded or noted or reporting):
         return None

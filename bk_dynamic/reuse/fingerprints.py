@@ -25,7 +25,6 @@ Listing = Mapping[str, TreeEntry]  # Every file of a commit.
 
 # They differ in every build, and say nothing that the files do not.
 _IDS = frozenset(f"BUILDKITE_{name}" for name in "COMMIT BUILD_ID BUILD_NUMBER BUILD_URL JOB_ID STEP_ID".split())
-_TRACE_CONTEXT = frozenset(["TRACEPARENT", "TRACESTATE", "BAGGAGE"])
 # These settings decide only how many shards there are.
 _SHARD_COUNT = "automatic_shard timings target_minutes max_shards initial setup_minutes unknown_file_seconds".split()
 
@@ -152,11 +151,7 @@ class Fingerprinter:
         )
 
     def _build_variables(self) -> dict[str, str]:
-        return {
-            name: value
-            for name, value in (self._inputs.build.server.values or {}).items()
-            if not name.startswith(("BUILDKITE_", "BK_DYNAMIC_")) and name not in _TRACE_CONTEXT | self._ignored
-        }
+        return self._inputs.build.own_variables(self._ignored)
 
     def _values(self, names: Collection[str]) -> str:
         expanded = {name: self._inputs.build.env.get(name) for name in set(names) - _IDS - self._ignored}

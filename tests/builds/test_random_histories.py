@@ -101,7 +101,7 @@ class Player:
             self.repo.commit({edit: "1" if self.read(edit) == "0" else "0"})
 
     def afterwards(self, event):
-        objects = sorted(self.pipeline.store.rglob("*.json"), key=lambda path: path.name)
+        objects = sorted(self.pipeline.store.rglob("ledgers/*.json"), key=lambda path: path.name)
         if event == "retry":
             for build in self.builds[-2:]:
                 build.outcomes |= {key: "passed" for key, outcome in build.outcomes.items() if outcome in FAILURES}

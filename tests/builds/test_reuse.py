@@ -224,7 +224,7 @@ def test_a_sweep_finds_the_last_build_that_planned_it_in_the_store(pipeline):
     pipeline.repo.write({"catalog.yml": {"a": {}}, "log.yml": "- keys: [a]\n"})
     pipeline.project([], lanes={"sweep": {"when": "true", "sweep": sweep}}, reuse="off").plan({"notes": "1"})
     pipeline.repo.commit({"log.yml": "- keys: [a]\n" * 2})
-    assert [len(pipeline.plan({"notes": text}).steps) for text in "23"] == [1, 0]
+    assert [len(pipeline.plan({"notes": text}).plan.running) for text in "23"] == [1, 0]
 
 
 @pytest.mark.parametrize("command", ["buildkite-agent pipeline upload a/more.yml", "sh more.sh"])

@@ -23,7 +23,7 @@ def built(pipeline):
 
 def objects(pipeline):
     """Newest first."""
-    return sorted(pipeline.store.rglob("*.json"), key=lambda path: path.name)
+    return sorted(pipeline.store.rglob("ledgers/*.json"), key=lambda path: path.name)
 
 
 def edited(path, **fields):
@@ -60,7 +60,7 @@ def test_damage_in_a_pull_requests_part_voids_mains_pass_for_it(built):
     built.build({"a/x": "2"}, "topic", outcomes={"a": "hard_failed"})
     built.build({"a/x": "2"}, "main")
     built.plan(branch="topic")
-    for path in built.store.glob("*/*/pull-requests/*/*/*.json"):
+    for path in built.store.glob("*/*/pull-requests/*/ledgers/*.json"):
         path.write_text("")
     assert built.plan().plan.running == {"a"}
 
@@ -119,7 +119,7 @@ def test_calls_and_objects_do_not_grow_with_the_builds_and_hold_no_values(built)
         sizes.append(len(read_ledger(objects(built)[0].read_bytes()).ledger.runs))
         calls.append(spy.call_count)
         built.finish(build)
-    assert (set(calls), max(sizes)) == ({4}, 9)
+    assert (set(calls), max(sizes)) == ({5}, 9)
     assert not any(b"hunter2" in path.read_bytes() for path in objects(built))
 
 

@@ -59,5 +59,5 @@ def test_a_failure_and_a_retry_under_the_real_agent(repo, server, real_agent, tm
     build.outcomes["unit"] = "passed"
     status, log = bootstrap(build.steps["bk-dynamic-close-again"])
     assert (status, "unit: 4 tests ran, each in exactly one of 2 shards; 1 flaky" in log) == (0, True)
-    assert re.search("Flaky.*test_bright", build.annotations["bk-dynamic-tests"]["body"], re.DOTALL)
+    assert re.search("test_bright.*passed on a retry", build.annotations["bk-dynamic-tests"]["body"], re.DOTALL)
     assert len(json.loads(build.artifact("bk-dynamic-timings.json"))["steps"]["unit"]["tests"]) == 4

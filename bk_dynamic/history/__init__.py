@@ -1,0 +1,1 @@
+"""What builds spent and how they ended: a summary of each, the annotation of failures, and the report."""

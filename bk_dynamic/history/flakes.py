@@ -1,0 +1,72 @@
+"""Which tests and steps are flaky: they failed and passed on the same commit, in one build or in two."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from bk_dynamic.history.results import BuildResult
+from bk_dynamic.history.summary import BuildFacts, FailedTest, Failure
+
+
+class FlakeKey(NamedTuple):
+    variables: str
+    step: str
+    test: str | None  # None if the step's tests are unknown.
+
+
+@dataclass
+class Flake:
+    runs: int  # Of its step, with the same variables.
+    failed_in: list[BuildFacts] = field(default_factory=list)
+    device_minutes: float = 0.0  # Its share of what retries and rebuilds cost.
+    message: str = ""
+
+
+def find_flakes(results: Sequence[BuildResult]) -> dict[FlakeKey, Flake]:
+    runs: dict[str, Counter[str]] = defaultdict(Counter)
+    # Two lanes may give one key to different commands, so only builds of the same lanes are compared.
+    rebuilds: dict[tuple[object, ...], list[BuildResult]] = defaultdict(list)
+    for result in results:
+        runs[result.build.variables].update([*result.passed, *result.failures])
+        rebuilds[result.build.commit, result.build.variables, result.build.lanes].append(result)
+    flakes: dict[FlakeKey, Flake] = {}
+    for same_commit in rebuilds.values():
+        for build, failure, tests in _flaky_failures(same_commit):
+            was_rebuilt = not failure.passed and failure.failing.keys() <= tests.keys()
+            cost = failure.device_minutes if was_rebuilt else failure.retry_device_minutes
+            for name, test in tests.items():
+                key = FlakeKey(build.variables, failure.step, name)
+                flake = flakes.setdefault(key, Flake(runs[build.variables][failure.step]))
+                flake.failed_in.append(build)
+                flake.device_minutes += cost / len(tests)
+                flake.message = flake.message or (test.message if test else "")
+    return flakes
+
+
+def _flaky_failures(
+    same_commit: Sequence[BuildResult],
+) -> Iterator[tuple[BuildFacts, Failure, dict[str | None, FailedTest | None]]]:
+    failures = [(result.build, failure) for result in same_commit for failure in result.failures.values()]
+    if not failures:
+        return
+    passed = {step for result in same_commit for step in result.passed}
+    passed.update(failure.step for _, failure in failures if not failure.failing)
+    # A run that stops at its first failure says nothing of later tests, so the number of tests that ran counts.
+    endings: dict[str, set[tuple[frozenset[str | None], int]]] = defaultdict(set)
+    for _, failure in failures:
+        if not failure.is_partial and None not in failure.failing:
+            endings[failure.step].add((frozenset(failure.failing), failure.tests_run))
+
+    def passed_elsewhere(failure: Failure, test: str | None) -> bool:
+        return failure.step in passed or (
+            test is not None
+            and any(
+                test not in failing and tests_run >= failure.tests_run for failing, tests_run in endings[failure.step]
+            )
+        )
+
+    for build, failure in failures:
+        rebuilt = {name: test for name, test in failure.failing.items() if passed_elsewhere(failure, name)}
+        if tests := failure.recovered | rebuilt:
+            yield build, failure, tests

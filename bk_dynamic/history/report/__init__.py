@@ -1,0 +1,1 @@
+"""`bk-dynamic report`: the summaries of a period, added up."""

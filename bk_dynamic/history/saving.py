@@ -1,0 +1,112 @@
+"""Adds a build to the store's history. A fault here is a warning, and never fails a job."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from bk_dynamic.external import log
+from bk_dynamic.external.agent import Agent
+from bk_dynamic.external.git import Git
+from bk_dynamic.external.rest import Rest
+from bk_dynamic.history.asking import Buildkite
+from bk_dynamic.history.endings import Evidence, ended
+from bk_dynamic.history.in_store import LISTED, HistoryFolder, LoadedResults, name_digest
+from bk_dynamic.history.planned import Handover
+from bk_dynamic.history.pruning import pruned
+from bk_dynamic.history.results import Breakage, Results, new_results
+from bk_dynamic.history.summary import Summary
+from bk_dynamic.history.suspects import find_suspects
+from bk_dynamic.history.unclosed import settle_unclosed
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.stored_plan import StoredMemory
+from bk_dynamic.store.store import CLOSING_SECONDS, PLANNING_SECONDS, Store, StoreError
+
+
+@dataclass(frozen=True)
+class Saved:
+    summary: Summary
+    results: Results  # Of this kind of build, with this one among them.
+    is_default_branch: bool
+    store: Store
+
+
+def save_planned(memory: StoredMemory, root: Path, build: Build, agent: Agent, rest: Rest) -> None:
+    """Store the summary of a plan that has been uploaded. If no closing step follows, do its part too."""
+    handover = _handover(memory)
+    if handover is None:
+        return
+    store = Store(memory.store, root, build.env, PLANNING_SECONDS)
+    try:
+        if handover.summary.stage == "closed":
+            _save(handover, Evidence(), store, memory.part, root, Buildkite(agent, rest))
+        else:
+            HistoryFolder(store, memory.part).add_summary(handover.summary)
+    except StoreError as error:
+        log.warning("this build is missing from the history", cause=str(error))
+
+
+def save_closed(
+    memory: StoredMemory, evidence: Evidence, root: Path, build: Build, buildkite: Buildkite
+) -> Saved | None:
+    """Store how this build ended. Return None if the store cannot be read."""
+    handover, store = _handover(memory), Store(memory.store, root, build.env, CLOSING_SECONDS)
+    try:
+        return _save(handover, evidence, store, memory.part, root, buildkite) if handover else None
+    except (StoreError, ValidationError) as error:
+        log.warning("nothing is known of other builds, and this one is not added to them", cause=str(error))
+        return None
+
+
+def _handover(memory: StoredMemory) -> Handover | None:
+    try:
+        return Handover.model_validate(memory.history) if memory.history else None
+    except ValidationError:
+        log.warning("this build is missing from the history, since the plan's summary cannot be read")
+        return None
+
+
+def _save(handover: Handover, evidence: Evidence, store: Store, part: str, root: Path, buildkite: Buildkite) -> Saved:
+    """Raises StoreError if the store cannot be read. One that cannot be written still tells of other builds."""
+    folder, now = HistoryFolder(store, part), time.time()
+    loaded = folder.load_results(LISTED)
+    for loss in loaded.losses:
+        log.warning("a part of the history is left out", cause=loss)
+    summary = ended(handover.summary, evidence, "closed", _earlier_closing(folder, loaded, handover.summary))
+    written: dict[str, Summary] = {}
+    try:
+        written[folder.add_summary(summary)] = summary
+        if not summary.build.is_probe:
+            written |= settle_unclosed(folder, loaded.summaries, summary, buildkite, now)
+    except StoreError as error:
+        log.warning("the history was not added to", cause=str(error))
+    results = loaded.results.with_summaries([summary, *written.values()])
+    broken = list(results.broken()) if folder.is_default_branch else []
+    traced = [*_own_breakages(results, summary), *broken] if folder.is_default_branch else []
+    suspects = find_suspects(results, traced, Git(str(root)), handover.paths_of)
+    results = new_results([*written, *results.covers], results.builds, results.lanes, suspects)
+    if written and not summary.build.is_probe:
+        try:
+            folder.add_results(pruned(results, broken, now), loaded.names)
+        except StoreError as error:
+            log.warning("the recent results were not renewed", cause=str(error))
+    return Saved(summary, results, folder.is_default_branch, store)
+
+
+def _earlier_closing(folder: HistoryFolder, loaded: LoadedResults, planned: Summary) -> Summary | None:
+    own = name_digest(planned.build.id)
+    name = next((each.name for each in loaded.summaries if each.build == own and each.stage == "closed"), None)
+    found = folder.summaries.read(name) if name else None
+    return found if isinstance(found, Summary) else None
+
+
+def _own_breakages(results: Results, summary: Summary) -> list[Breakage]:
+    """List what this build found failing, even if a later one has passed since."""
+    own = results.result_of(summary.build.id)
+    found = (
+        results.breakage(failure.step, summary.build.variables, test, as_of=own)
+        for failure in (summary.failures if own else ())
+        for test in dict.fromkeys([None, *failure.failing])
+    )
+    return [breakage for breakage in found if breakage]
