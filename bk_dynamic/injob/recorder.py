@@ -64,7 +64,7 @@ class Recorder:
         """Return `result_of` the report, with the text that explains it."""
         added = result_of(report, outcome_so_far)
         if added.get("outcome") == "skipped":
-            added["why"] = self._mask(_skip_reason(report))[:_REASON_CHARACTERS]
+            added["why"] = self._mask(skip_reason(report))[:_REASON_CHARACTERS]
         elif added:
             added["message"] = self._message(report)
         return added
@@ -86,7 +86,7 @@ def result_of(report: Any, outcome_so_far: str) -> dict[str, Any]:
     return {"outcome": "skipped"} if report.skipped and not is_subtest else {}
 
 
-def _skip_reason(report: Any) -> str:
+def skip_reason(report: Any) -> str:
     """Return why a test skipped itself. No missing neighbour explains a mark or an expected failure, so not theirs."""
     by_mark = report.when == "setup" and ("skip" in report.keywords or "skipif" in report.keywords)
     if by_mark or not isinstance(report.longrepr, tuple):

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from bk_dynamic.injob.job import Job
-from bk_dynamic.injob.recorder import result_of
+from bk_dynamic.injob.recorder import result_of, skip_reason
 from bk_dynamic.injob.retries import EarlierRun, earlier_runs, left_out, passed_before
 from bk_dynamic.injob.ties import Bundle
 from tests.injob.test_ownership import named
@@ -139,15 +139,28 @@ def test_files_are_named_as_in_the_repository(job):
         ("passed", {}, "skipped", {}),
         ("skipped", {}, "failed", {}),
         ("skipped", {"context": "a subtest"}, "passed", {}),
-        ("skipped", {"keywords": ["skipif"]}, "passed", {"outcome": "skipped", "why": "no model"}),
-        ("skipped", {"when": "setup"}, "passed", {"outcome": "skipped", "why": "no model"}),
-        ("skipped", {"when": "setup", "keywords": ["skipif"]}, "passed", {"outcome": "skipped", "why": ""}),
-        ("skipped", {"when": "setup", "keywords": ["skip"]}, "passed", {"outcome": "skipped", "why": ""}),
-        ("skipped", {"longrepr": "an expected failure"}, "passed", {"outcome": "skipped", "why": ""}),
+        ("skipped", {}, "passed", {"outcome": "skipped"}),
         ("rerun", {}, "passed", {"outcome": "passed", "reran": True}),
     ],
 )
 def test_what_a_report_adds_to_a_result(outcome, more, so_far, result):
+    assert result_of(report(outcome, **more), so_far) == result
+
+
+@pytest.mark.parametrize(
+    ("more", "reason"),
+    [
+        ({"keywords": ["skipif"]}, "no model"),
+        ({"when": "setup"}, "no model"),
+        ({"when": "setup", "keywords": ["skipif"]}, ""),
+        ({"when": "setup", "keywords": ["skip"]}, ""),
+        ({"longrepr": "an expected failure"}, ""),
+    ],
+)
+def test_only_a_test_that_skipped_itself_has_a_reason(more, reason):
+    assert skip_reason(report("skipped", **more)) == reason
+
+
+def report(outcome, **more):
     fields = {"when": "call", "keywords": [], "longrepr": ("a.py", 1, "Skipped: no model")} | more
-    report = SimpleNamespace(outcome=outcome, failed=outcome == "failed", skipped=outcome == "skipped", **fields)
-    assert result_of(report, so_far) == result
+    return SimpleNamespace(outcome=outcome, failed=outcome == "failed", skipped=outcome == "skipped", **fields)

@@ -17,6 +17,7 @@ NAMES = [
     *("src/cart.spec.js", "admin/src/cart.spec.js", "src/Cart.spec.js", "src/cart.spec.jsx", "mysrc/cart.spec.js"),
     *("src/a.b.spec.js", "src/a/b.spec.js"),
 ]
+ESCAPED = r"/app/\(shop\)/a\.spec\.js$"
 SCRIPTS = {"test": "tsc && jest --ci", "e2e": "npm run browser --", "browser": "playwright test", "unit": "vitest run"}
 
 
@@ -43,7 +44,7 @@ def test_each_file_matches_the_patterns_of_one_shard(repo, program, command):
     assert len(shards) == 9
 
 
-@pytest.mark.parametrize("command", ["npx vitest run", "npm run unit --"])
+@pytest.mark.parametrize("command", ["yarn vitest run test", "npm run unit --"])
 def test_each_file_holds_the_names_of_one_shard(repo, program, command):
     shards = arguments(repo, program, command)
     taken = [name for own in shards for name in NAMES if any(each.lower() in name.lower() for each in own)]
@@ -55,19 +56,20 @@ def test_each_file_holds_the_names_of_one_shard(repo, program, command):
     ("command", "given"),
     [
         ("npx jest --ci", ["--runTestsByPath", NAMES[0]]),
-        ("npm test --", ["--runTestsByPath", NAMES[0]]),
+        ("npx jest --", [ESCAPED]),
+        ("npm test", [ESCAPED]),
         ("npm test -- --runTestsByPath", NAMES[:1]),
         ("npx mocha", NAMES[:1]),
     ],
 )
-def test_jest_is_told_that_they_are_paths(repo, program, command, given):
+def test_jest_gets_paths_where_a_flag_reaches_it_and_else_patterns(repo, program, command, given):
     assert arguments(repo, program, command, NAMES[:1]) == [given]
 
 
 def test_only_the_placeholder_that_the_runner_takes_is_escaped(repo, program):
     program("playwright", 'echo "$2"')
     uploaded = planned(repo, ["ls {{files}}", "playwright test {{files}}"], {NAMES[0]: ""})
-    assert run_job(uploaded, repo.path).stdout.splitlines()[1:] == [NAMES[0], r"/app/\(shop\)/a\.spec\.js$"]
+    assert run_job(uploaded, repo.path).stdout.splitlines()[1:] == [NAMES[0], ESCAPED]
 
 
 MODULES = os.environ.get("BK_DYNAMIC_TEST_NODE_MODULES")

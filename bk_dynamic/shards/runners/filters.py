@@ -26,21 +26,26 @@ _RUNNERS: dict[Filtering, re.Pattern[str]] = {
 }
 _PACKAGE_MANAGERS = ("npm", "yarn", "pnpm", "bun")
 _TAKES_PATHS = re.compile(rf"{JEST_BY_PATH}|--run-tests-by-path|--findRelatedTests|\bvitest related\b")
-_MOST_SCRIPTS = 3  # Of package.json, each calling the next.
+_MOST_SCRIPTS = 4  # Of package.json, each calling the next.
 _PROJECT_FILE = re.compile(r"package\.json|vite(st)?\.config\.\w+")
 
 
 def filtering_runner(words: Sequence[str], folder: str, tree: Tree) -> Filtering | None:
     """Return the runner that a command starts, itself or by a script of package.json, if it reads filters."""
-    text = " ".join(words)
     for _ in range(_MOST_SCRIPTS):
-        if not (script := _package_script(words, folder, tree)):
-            break
+        text = " ".join(words)
+        if _TAKES_PATHS.search(text):
+            return None
+        if found := next((runner for runner, pattern in _RUNNERS.items() if pattern.search(text)), None):
+            return found
+        script = _package_script(words, folder, tree) or ""
         words = re.split(r"&&|;", script)[-1].split()  # The arguments go to its last command.
-        text = " ".join([*words, *_TAKES_PATHS.findall(text)])
-    if _TAKES_PATHS.search(text):
-        return None
-    return next((runner for runner, pattern in _RUNNERS.items() if pattern.search(text)), None)
+    return None
+
+
+def passes_a_flag(words: Sequence[str]) -> bool:
+    """Whether a flag among a command's last arguments surely reaches the runner as one. npm may take it itself."""
+    return not any(word == "--" or posixpath.basename(word) in _PACKAGE_MANAGERS for word in words)
 
 
 def _package_script(words: Sequence[str], folder: str, tree: Tree) -> str | None:

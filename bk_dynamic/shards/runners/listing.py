@@ -9,7 +9,7 @@ from functools import cached_property
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.runners import FILES, FOLDERS, PACKAGES, Runner
 from bk_dynamic.model.steps import Step
-from bk_dynamic.shards.runners.filters import Filtering, filtering_runner, look_alikes
+from bk_dynamic.shards.runners.filters import Filtering, filtering_runner, look_alikes, passes_a_flag
 from bk_dynamic.shards.runners.go import import_paths, one_file_per_package
 from bk_dynamic.stages.commands import commands_of
 from bk_dynamic.stages.file_index import FileIndex
@@ -84,7 +84,7 @@ class Lister:
         for number in map(int, re.findall(rf"{_MARK}-(\d+)", script)):
             given = _given(commands, _mark(number))
             found = {filtering_runner(each.words, listing.start, self._tree) for each in given}
-            if found == {"jest"} and all(_mark(number) in each.written for each in given):
+            if found == {"jest"} and all(_mark(number) in each.written and passes_a_flag(each.words) for each in given):
                 by_path.add(number)
                 continue
             if found and found <= {"jest", "playwright"}:
