@@ -7,7 +7,7 @@ from collections import Counter
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from bk_dynamic.shards.exactly_once import check_once
+from bk_dynamic.shards.exactly_once import check_exactly_once
 from bk_dynamic.shards.journal_reader import by_shard, read_record
 from tests.support.jobs import run_job
 from tests.support.repo import Repo, step
@@ -71,4 +71,4 @@ def test_the_colour_and_the_tests_are_those_of_one_job(tmp_path, suite, command,
     assert ran == ran_alone if COMMANDS[command] else ran.keys() >= ran_alone.keys()
     records = [read_record(path.read_bytes(), path.name) for path in repo.path.glob(".bk-dynamic-shards/*.jsonl")]
     assert records
-    assert check_once(by_shard(records), green)[:2] == ([], [])
+    assert check_exactly_once(by_shard(records), green)[:2] == ([], [])
