@@ -14,7 +14,8 @@ from bk_dynamic.model.text import count
 from bk_dynamic.render.annotation_parts import annotation, code, folded, row, table, text
 from bk_dynamic.render.labels import label_of
 from bk_dynamic.render.markup import joined, lines, link, tag
-from bk_dynamic.render.review import review_cells, review_phrase
+from bk_dynamic.render.review import review_phrase
+from bk_dynamic.render.review_rows import review_cells
 from bk_dynamic.render.wording import (
     HEADINGS,
     UNWATCHED,

@@ -11,7 +11,8 @@ from bk_dynamic.model.text import count
 from bk_dynamic.render.labels import label_of
 from bk_dynamic.render.markup import escaped, joined, lines, link, tag
 from bk_dynamic.render.page import bar, chart, code, figures, folded, legend, page, prose, row, section, table
-from bk_dynamic.render.review import review_cells, review_phrase
+from bk_dynamic.render.review import review_phrase
+from bk_dynamic.render.review_rows import review_cells
 from bk_dynamic.render.timeline import UNMEASURED_MINUTES, Slot, timeline
 from bk_dynamic.render.wording import (
     UNWATCHED,
