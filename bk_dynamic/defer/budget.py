@@ -3,24 +3,24 @@
 The cut is made among all selected steps, reused or not, so that a later push does not spend the budget again.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import takewhile
 from math import sqrt
 
+from bk_dynamic.defer.bill import Bill, Lanes, running_steps
 from bk_dynamic.defer.prices import Price, devices_of
 from bk_dynamic.defer.push import AfterTheMerge, Owable
 from bk_dynamic.defer.ranking import Chance, Change, Ranking
 from bk_dynamic.defer.step_tests import StepTests
 from bk_dynamic.model.evidence import Evidence
 from bk_dynamic.model.findings import Finding
-from bk_dynamic.model.graph import Node
 from bk_dynamic.model.history import CUT_SHORT, FAILED, OPEN, PASSED, UNANSWERED, History, StepRun
 from bk_dynamic.model.inputs import Inputs
-from bk_dynamic.model.plan import RUN, Deferral
+from bk_dynamic.model.plan import Deferral
 from bk_dynamic.model.recording import Choice
-from bk_dynamic.model.stages import Resolved, SelectedLane
-from bk_dynamic.model.steps import Barrier, Step
+from bk_dynamic.model.stages import Resolved
+from bk_dynamic.model.steps import Step
 from bk_dynamic.model.text import count, some
 from bk_dynamic.reuse.ahead import StepsAhead
 from bk_dynamic.reuse.ledger import by_step
@@ -29,8 +29,8 @@ from bk_dynamic.stages.file_index import FileIndex
 from bk_dynamic.stages.select.stage import Selector
 from bk_dynamic.stages.through_links import changed_index
 
-Lanes = Mapping[str, SelectedLane]
 ChoiceOf = Callable[[str, Step], Choice]  # What a step's record says of the change. It takes the lane too.
+_MUST_RUN = ("missed-before", "own-file", "definition", "new", "always", "undeclared")  # Codes of reasons.
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def has_a_budget(inputs: Inputs) -> bool:
 
 def worth_asking(history: History, lanes: Lanes) -> list[StepRun]:
     """List this pull request's runs that may have failed, or passed after a failure, without that being noted."""
-    keys, runs = {step.key for _, step in _running(lanes)}, []
+    keys, runs = {step.key for _, step in running_steps(lanes)}, []
     for own in (own for key, own in by_step(history.own.runs).items() if key in keys):
         later = takewhile(lambda run: run.outcome not in (PASSED, FAILED), own)
         runs += [run for run in later if run.outcome in (OPEN, UNANSWERED) and (run.deferred or not run.offered)]
@@ -71,7 +71,7 @@ class Budget:
 
     def cut(self, inputs: Inputs, history: History, lanes: Lanes, price: Price, choice_of: ChoiceOf | None) -> Cut:
         """`lanes` are as selected."""
-        bill, running = _Bill(self._resolved, lanes, price), _running(lanes)
+        bill, running = Bill(self._resolved, lanes, price), running_steps(lanes)
         if sum(bill.unpaid(running).values()) <= self._minutes:
             return Cut()
         kept = self._never_deferred(inputs, history, lanes)
@@ -95,29 +95,22 @@ class Budget:
         earlier, kept = by_step(history.own.runs), dict[str, str]()
         ahead_of_deploys = StepsAhead(inputs, history, self._resolved, Passes(history, 0)).of_deploys(lanes)
         for name, lane in lanes.items():
-            changes = inputs.changes_of(name)
-            steps = [step for _, step in _running({name: lane})]
+            changes, steps = inputs.changes_of(name), [step for _, step in running_steps({name: lane})]
             if self._resolved.lanes[name].rule.run == "all" or changes.files is None:
                 kept |= {step.key: "" for step in steps}
                 continue
             edited = self._edited_own_files(name, steps, changed_index(changes, inputs.project.tree))
             for step in steps:
-                if lane.decisions[step].reason.code in (
-                    "missed-before",
-                    "own-file",
-                    "definition",
-                    "new",
-                    "always",
-                ) or not devices_of(step):
+                if lane.decisions[step].reason.code in _MUST_RUN or not devices_of(step):
                     kept[step.key] = ""
                 elif step in lane.redefined:
                     kept[step.key] = "its definition changed"
                 elif step in ahead_of_deploys[name]:
                     kept[step.key] = "a deploy comes after it"
                 elif why := (
-                    self._why_not_owed_later(name, step, history)
-                    or edited.get(step)
+                    edited.get(step)
                     or _why_in_doubt(earlier.get(step.key, []), history)
+                    or self._why_not_owed_later(name, step, history)
                 ):
                     kept[step.key] = why
         return kept
@@ -131,10 +124,10 @@ class Budget:
     def _why_not_owed_later(self, lane: str, step: Step, history: History) -> str:
         if not step.deferrable:
             return "it says defer: false"
-        if not self._owable[lane].includes(step) or (
-            history.has_store and not history.fingerprint_of([lane], step.key)
-        ):
-            return "the default branch cannot owe it"
+        if why := self._owable[lane].why_not(step):
+            return why
+        if history.has_store and not history.fingerprint_of([lane], step.key):
+            return "its inputs are not known"
         return "" if self._merged.runs(step) else "a push to the default branch would not run it as it runs here"
 
     def _chances(
@@ -152,65 +145,18 @@ class Budget:
     def _deferral(self, inputs: Inputs, price: float, rank: str) -> Deferral:
         when, batch = f"{inputs.build.default_branch} runs it after the merge", self._settings.batch
         when += f", within {count(batch.commits, 'commit')}" if batch else ""
-        text = f"it is over the budget of {self._minutes:,g} device-minutes, so {when} ({rank})"
+        text = f"it is over the budget of {self._minutes:,.10g} device-minutes, so {when} ({rank})"
         return Deferral("budget", round(price, 2), text, self._settings.shadow)
 
     def unpriced(self, lanes: Lanes, price: Price) -> list[Finding]:
         """Warn of the selected steps that could be deferred if their minutes were known."""
-        free = [(lane, step) for lane, step in _running(lanes) if devices_of(step) and not price(step)]
+        free = [(lane, step) for lane, step in running_steps(lanes) if devices_of(step) and not price(step)]
         steps = [step for lane, step in free if step.deferrable and self._owable[lane].includes(step)]
         if not steps:
             return []
         keys = some(list(dict.fromkeys(step.key for step in steps)))
         message = f"the budget neither counts nor defers {keys}, for want of timings; set timeout_in_minutes"
         return [Finding(steps[0].place, "no-timings", message, "warning")]
-
-
-class _Bill:
-    """The device-minutes of the steps that are to run. A step brings its prerequisites, and what it waits for."""
-
-    def __init__(self, resolved: Resolved, lanes: Lanes, price: Price) -> None:
-        self._resolved, self._lanes, self.price = resolved, lanes, price
-        self.paid: set[str] = set()
-        self.total = 0.0
-
-    def pay(self, steps: Iterable[tuple[str, Step]]) -> None:
-        prices = self.unpaid(steps)
-        self.paid.update(prices)
-        self.total += sum(prices.values())
-
-    def unpaid(self, steps: Iterable[tuple[str, Step]]) -> dict[str, float]:
-        """Price these steps and all that they bring, less what is paid for. Each step comes with its lane."""
-        prices: dict[str, float] = {}
-        waiting: list[tuple[str, Node]] = list(steps)
-        waits: set[Barrier] = set()
-        while waiting:
-            lane, node = waiting.pop()
-            if isinstance(node, Barrier):
-                if node not in waits:
-                    waits.add(node)
-                    waiting += [(lane, each) for each in node.next_ahead if self._is_waited_for(lane, each)]
-            elif not (node.key in self.paid or node.key in prices or node.ruled_out or node.passed_over):
-                prices[node.key] = self.price(node)
-                links = self._resolved.lanes[lane].graph.links[node]
-                waiting += [(lane, step) for step in links.requires]
-                waiting += [(lane, wait) for wait in links.behind]
-        return prices
-
-    def _is_waited_for(self, lane: str, node: Node) -> bool:
-        if isinstance(node, Barrier):
-            return True
-        decision = self._lanes[lane].decisions.get(node)
-        return decision is not None and decision.verdict == RUN
-
-
-def _running(lanes: Lanes) -> list[tuple[str, Step]]:
-    return [
-        (name, step)
-        for name, lane in lanes.items()
-        for step, decision in lane.decisions.items()
-        if decision.verdict == RUN and not step.passed_over
-    ]
 
 
 def _why_in_doubt(runs: list[StepRun], history: History) -> str:

@@ -44,16 +44,27 @@ class Owable:
     def __init__(self, project: Project, lane: ResolvedLane, reader: StepReader) -> None:
         self._project, self._lane, self._reader = project, lane, reader
         self._held = _held_by_a_person(lane.graph)
-        self.includes = cache(self._includes)
+        self.why_not = cache(self._why_not)
 
-    def _includes(self, step: Step) -> bool:
+    def includes(self, step: Step) -> bool:
+        return not self.why_not(step)
+
+    def _why_not(self, step: Step) -> str:
         rule = self._lane.rule
-        if rule.groups is not None and not (step.group and any_name_matches(rule.groups, step.group.label)):
-            return False
-        if rule.run == "none" or not step.starts or step.optional or step.ruled_out or step in self._held:
-            return False
-        has_inputs = bool(step.paths) and not step.deploys
-        return has_inputs and not why_never_reused(self._project, self._lane.graph, step, self._reader)
+        in_groups = rule.groups is None or (step.group and any_name_matches(rule.groups, step.group.label))
+        if rule.run == "none" or not in_groups or step.ruled_out or step.starts is False:
+            return "it does not run in this lane"
+        if step.starts is None:
+            return "only Buildkite can judge its `if`"
+        if step.deploys:
+            return "it deploys"
+        if step.optional:
+            return "it is optional"
+        if step in self._held:
+            return "it waits for a person"
+        if not step.paths:
+            return "it has no paths by which to know a pass"
+        return why_never_reused(self._project, self._lane.graph, step, self._reader)
 
 
 def push_lanes(inputs: Inputs, resolved: Resolved) -> list[str]:

@@ -1,10 +1,11 @@
 """Which of a build's steps are owed, and which are put off. The planner calls this around reuse."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 
 from bk_dynamic.defer import budget
 from bk_dynamic.defer.batch import BatchRule, overdue
+from bk_dynamic.defer.bill import Lanes
 from bk_dynamic.defer.budget import Budget, ChoiceOf, Cut, has_a_budget
 from bk_dynamic.defer.owed import Debts
 from bk_dynamic.defer.prices import Price, Prices, measured_minutes
@@ -19,8 +20,6 @@ from bk_dynamic.model.text import some
 from bk_dynamic.reuse.steps import why_off
 from bk_dynamic.stages.link.prerequisites import with_prerequisites
 from bk_dynamic.stages.select.stage import Selector
-
-Lanes = Mapping[str, SelectedLane]
 
 
 def worth_asking(inputs: Inputs, history: History, resolved: Resolved, lanes: Lanes) -> list[StepRun]:

@@ -1,11 +1,12 @@
-"""What a build's variables and labels say about deferring, and whether the config has the store that it needs."""
+"""What turns deferring on and off beyond the config: variables, labels, `--budget`, and the lack of a store."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from math import isfinite
 
 from bk_dynamic.model.build import CATCH_UP, Build
 from bk_dynamic.model.defer_config import Defer
-from bk_dynamic.model.findings import Finding
+from bk_dynamic.model.findings import Finding, UserError
 from bk_dynamic.model.inputs import Project
 from bk_dynamic.model.reuse_config import Reuse
 
@@ -41,6 +42,8 @@ def missing_store(project: Project, env: Mapping[str, str]) -> Iterator[Finding]
 
 def with_budget(project: Project, minutes: float) -> Project:
     """Return the project as it would be with this budget, out of shadow."""
+    if not isfinite(minutes):
+        raise UserError(f"--budget cannot be {minutes}; give a number of device-minutes")
     batch = project.defer.batch if project.defer else None
-    settings = Defer.model_construct(budget=minutes, batch=batch)
+    settings = Defer.model_construct(budget=minutes, batch=batch)  # Nothing is left to check.
     return replace(project, defer=settings, reuse=project.reuse or Reuse())

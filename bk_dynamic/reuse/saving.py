@@ -7,7 +7,7 @@ from bk_dynamic.external import log
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.rest import Rest
 from bk_dynamic.model.build import Build
-from bk_dynamic.model.history import ENDED, Ledger, StepRun
+from bk_dynamic.model.history import CUT_SHORT, ENDED, OPEN, Ledger, StepRun
 from bk_dynamic.model.stored import UnreadableError
 from bk_dynamic.model.stored_plan import StoredMemory, StoredPlan
 from bk_dynamic.reuse.in_store import save_news
@@ -39,8 +39,14 @@ def save_outcomes(
     settled = settle(runs, agent, rest, ran_each_test, _ASKING_SECONDS)
     if settled.refusals:
         log.warning("some outcomes are not known", cause=settled.refusals[0])
-    if ended := [run for run in settled.runs if run.outcome in ENDED]:
+    if ended := [run for run in map(_at_the_close, settled.runs) if run.outcome in ENDED]:
         _save(Ledger(ended), stored.memory, root, build)
+
+
+def _at_the_close(run: StepRun) -> StepRun:
+    """A step that is still open when the build closes never started, as when its image failed. No batch counts it."""
+    never_started = run.outcome == OPEN and not (run.conditional or run.deploys)
+    return run._replace(outcome=CUT_SHORT) if never_started else run
 
 
 def own_ledger(memory: StoredMemory) -> Ledger:

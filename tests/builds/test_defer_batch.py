@@ -94,6 +94,13 @@ def test_a_run_that_is_still_going_counts_and_a_cancelled_one_does_not(batched):
     assert pipeline.build().plan.running == {"a"}
 
 
+def test_a_run_that_never_started_does_not_count(batched):
+    pipeline = batched([step("image", ["image/"]), step("a", ["a/"], depends_on="image")], commits=2)
+    pipeline.build({"a/x": "2"})
+    assert "a" in pipeline.build({"notes": "1"}, outcomes={"image": "hard_failed", "a": None}).plan.running
+    assert "a" in pipeline.build({"notes": "2"}).plan.running
+
+
 @pytest.mark.parametrize("close", [True, False], ids=["noted", "never closed"])
 def test_main_stays_red_until_it_is_mended(batched, close):
     pipeline = batched()

@@ -1,9 +1,13 @@
 """A pull request runs its likeliest failures up to a budget, and the default branch runs the rest."""
 
+from unittest import mock
+
 import pytest
 
+from bk_dynamic.store.store import StoreError
 from tests.support.builds import said
 from tests.support.repo import STEPS, step
+from tests.support.traces import received
 
 NAMES = ("attention", "sampler", "tokenizer")
 FILES = {f"pkg/{name}.py": "N = 1\n" for name in NAMES}
@@ -117,3 +121,18 @@ def test_a_shadow_runs_everything_and_names_the_failures_that_would_be_late(budg
     assert "2 steps would have been deferred, which take 20 device-minutes" in report["body"]
     assert "tokenizer failed" in report["body"]
     assert "sampler" not in report["body"]
+
+
+def test_nothing_is_deferred_when_the_store_cannot_be_written(budgeted):
+    pipeline = budgeted()
+    with mock.patch("bk_dynamic.jobs.build_history.save_ledger", side_effect=StoreError("access denied")):
+        assert pipeline.plan(SAMPLER, "topic").plan.running == set(NAMES)
+
+
+def test_the_spans_say_what_was_deferred(budgeted, server):
+    env = {"OTEL_EXPORTER_OTLP_ENDPOINT": server.url}
+    budgeted().plan(SAMPLER, "topic", env=env)
+    spans = {span.name: span.attributes for span in received(server.traces)}
+    assert spans["bk-dynamic plan"]["bk_dynamic.defer.device_minutes"] == 20
+    assert spans["step attention"]["bk_dynamic.step.deferred.by"] == "budget"
+    assert "after the merge" in spans["step attention"]["bk_dynamic.step.deferred.text"]
