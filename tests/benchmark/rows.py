@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.benchmark import defer
+from tests.benchmark import defer, history
 from tests.benchmark.measuring import Row, Run
 from tests.benchmark.packages import what_entries_add
 from tests.benchmark.projects import changed
@@ -99,6 +99,7 @@ ROWS = {
     ),
     "ranking-small": what_ranking_adds(20_000),
     "ranking-large": what_ranking_adds(200_000),
+    **history.rows(the_floor),
     "hook-warm": Row("with its calls to git and the agent", lambda bench: bench.warm_hook(bench.one), the_floor),
     "hook-cold": Row(
         "the same with an empty cache and pip alone",
