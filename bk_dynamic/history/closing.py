@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from bk_dynamic.external import annotations, log
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.rest import Rest
+from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.history.annotation import Background, failures_annotation
 from bk_dynamic.history.asking import Buildkite
 from bk_dynamic.history.endings import Evidence, failure_of
@@ -43,14 +43,14 @@ class Closed:
 
 
 def close_history(
-    stored: StoredPlan, steps: Sequence[ClosedStep], root: Path, build: Build, agent: Agent, rest: Rest
+    stored: StoredPlan, steps: Sequence[ClosedStep], workspace: Workspace, build: Build, agent: Agent, rest: Rest
 ) -> Closed:
     """`steps` are those whose tests are known. Without a store, failures are only listed."""
     buildkite, tests = Buildkite(agent, rest), {step.key: step for step in steps}
     others = [key for key in stored.closes if key not in tests]
     asked = buildkite.about_this_build(build.number, build.get("BUILD_ID"), others)
     evidence = Evidence({step.key: step.outcome for step in steps} | dict(asked.outcomes), asked.jobs, tests)
-    saved = save_closed(stored.memory, evidence, root, build, buildkite) if stored.memory else None
+    saved = save_closed(stored.memory, evidence, workspace, build, buildkite) if stored.memory else None
     failures = _failures(stored, evidence, saved)
     if not failures:
         return Closed([])

@@ -2,21 +2,18 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 from pydantic import ValidationError
 
 from bk_dynamic.external import log
 from bk_dynamic.history.in_store import as_json, name_digest
 from bk_dynamic.history.summary import Basis, BuildFacts, Hardware, LeftOut, Run, Summary, WhyLeftOut
-from bk_dynamic.model.findings import Place
 from bk_dynamic.model.inputs import Inputs
-from bk_dynamic.model.paths import Entries, Entry
 from bk_dynamic.model.plan import NO_PRESET, RUN, Plan, PlannedStep
 from bk_dynamic.model.stages import Stages
 from bk_dynamic.model.steps import Step
-from bk_dynamic.model.stored import Stored
 from bk_dynamic.model.timings import Timings, timings_key, typical
 
 # By the code of the reason. A step that is optional, or whose condition is false, would not have run without us.
@@ -30,36 +27,11 @@ _LONGEST_REASON = 300
 _MOST_MINUTES = 1e6  # A timeout is whatever its author typed.
 
 
-class _Path(NamedTuple):
-    pattern: str
-    is_glob: bool
-
-
-class Handover(Stored):
-    """What the planning job leaves in the plan for the closing step."""
-
-    summary: Summary
-    paths: dict[str, list[tuple[_Path, list[_Path]]]] = {}  # Each step's paths with their exclusions, to rank suspects.
-
-    def paths_of(self, step: str) -> Entries:
-        def entry(path: _Path, unless: Sequence[_Path] = ()) -> Entry:
-            return Entry(path.pattern, path.is_glob, path.pattern, Place(""), unless=tuple(map(entry, unless)))
-
-        return tuple(entry(path, unless) for path, unless in self.paths.get(step, ()))
-
-
-def handover(stages: Stages, inputs: Inputs, commit: str, now: float) -> dict[str, Any] | None:
-    """Return a Handover as data, or None if a step's figures are absurd."""
+def planned_summary(stages: Stages, inputs: Inputs, commit: str, now: float) -> dict[str, Any] | None:
+    """Return the summary as data, for the stored plan. None if a step's figures are absurd."""
     steps = {item.key: item.step for item in stages.link.steps}
-    paths = {
-        key: [
-            [[entry.pattern, entry.glob], [[each.pattern, each.glob] for each in entry.unless]]
-            for entry in step.all_paths
-        ]
-        for key, step in (steps.items() if inputs.build.on_default_branch else ())
-    }
     try:
-        return {"summary": json.loads(as_json(_summary(stages.plan, inputs, steps, commit, now))), "paths": paths}
+        return dict(json.loads(as_json(_summary(stages.plan, inputs, steps, commit, now))))
     except ValidationError as error:
         log.warning("this build is missing from the history", cause=str(error))
         return None

@@ -2,22 +2,20 @@
 
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 from pydantic import ValidationError
 
 from bk_dynamic.external import log
 from bk_dynamic.external.agent import Agent
-from bk_dynamic.external.git import Git
 from bk_dynamic.external.rest import Rest
+from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.history.asking import Buildkite
 from bk_dynamic.history.endings import Evidence, ended
 from bk_dynamic.history.in_store import LISTED, HistoryFolder, LoadedResults, name_digest
-from bk_dynamic.history.planned import Handover
 from bk_dynamic.history.pruning import pruned
 from bk_dynamic.history.results import Breakage, Results, new_results
 from bk_dynamic.history.summary import Summary
-from bk_dynamic.history.suspects import find_suspects
+from bk_dynamic.history.suspects import SuspectFinder
 from bk_dynamic.history.unclosed import settle_unclosed
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.stored_plan import StoredMemory
@@ -32,48 +30,53 @@ class Saved:
     store: Store
 
 
-def save_planned(memory: StoredMemory, root: Path, build: Build, agent: Agent, rest: Rest) -> None:
+def save_planned(memory: StoredMemory, workspace: Workspace, build: Build, agent: Agent, rest: Rest) -> None:
     """Store the summary of a plan that has been uploaded. If no closing step follows, do its part too."""
-    handover = _handover(memory)
-    if handover is None:
-        return
-    store = Store(memory.store, root, build.env, PLANNING_SECONDS)
-    try:
-        if handover.summary.stage == "closed":
-            _save(handover, Evidence(), store, memory.part, root, Buildkite(agent, rest))
-        else:
-            HistoryFolder(store, memory.part).add_summary(handover.summary)
-    except StoreError as error:
-        log.warning("this build is missing from the history", cause=str(error))
+    planned = _planned(memory)
+    if planned and planned.stage == "closed":
+        save_closed(memory, Evidence(), workspace, build, Buildkite(agent, rest), PLANNING_SECONDS)
+    elif planned:
+        try:
+            HistoryFolder(Store(memory.store, workspace.root, build.env), memory.part).add_summary(planned)
+        except StoreError as error:
+            log.warning("this build is missing from the history until it closes", cause=str(error))
 
 
 def save_closed(
-    memory: StoredMemory, evidence: Evidence, root: Path, build: Build, buildkite: Buildkite
+    memory: StoredMemory,
+    evidence: Evidence,
+    workspace: Workspace,
+    build: Build,
+    buildkite: Buildkite,
+    seconds: float = CLOSING_SECONDS,
 ) -> Saved | None:
     """Store how this build ended. Return None if the store cannot be read."""
-    handover, store = _handover(memory), Store(memory.store, root, build.env, CLOSING_SECONDS)
+    planned, store = _planned(memory), Store(memory.store, workspace.root, build.env, seconds)
     try:
-        return _save(handover, evidence, store, memory.part, root, buildkite) if handover else None
+        finder = SuspectFinder(workspace, build)
+        return _save(planned, evidence, store, memory.part, finder, buildkite) if planned else None
     except (StoreError, ValidationError) as error:
         log.warning("nothing is known of other builds, and this one is not added to them", cause=str(error))
         return None
 
 
-def _handover(memory: StoredMemory) -> Handover | None:
+def _planned(memory: StoredMemory) -> Summary | None:
     try:
-        return Handover.model_validate(memory.history) if memory.history else None
+        return Summary.model_validate(memory.history) if memory.history else None
     except ValidationError:
         log.warning("this build is missing from the history, since the plan's summary cannot be read")
         return None
 
 
-def _save(handover: Handover, evidence: Evidence, store: Store, part: str, root: Path, buildkite: Buildkite) -> Saved:
+def _save(
+    planned: Summary, evidence: Evidence, store: Store, part: str, finder: SuspectFinder, buildkite: Buildkite
+) -> Saved:
     """Raises StoreError if the store cannot be read. One that cannot be written still tells of other builds."""
     folder, now = HistoryFolder(store, part), time.time()
     loaded = folder.load_results(LISTED)
     for loss in loaded.losses:
         log.warning("a part of the history is left out", cause=loss)
-    summary = ended(handover.summary, evidence, "closed", _earlier_closing(folder, loaded, handover.summary))
+    summary = ended(planned, evidence, "closed", _earlier_closing(folder, loaded, planned))
     written: dict[str, Summary] = {}
     try:
         written[folder.add_summary(summary)] = summary
@@ -84,7 +87,7 @@ def _save(handover: Handover, evidence: Evidence, store: Store, part: str, root:
     results = loaded.results.with_summaries([summary, *written.values()])
     broken = list(results.broken()) if folder.is_default_branch else []
     traced = [*_own_breakages(results, summary), *broken] if folder.is_default_branch else []
-    suspects = find_suspects(results, traced, Git(str(root)), handover.paths_of)
+    suspects = finder.find(results, traced)
     results = new_results([*written, *results.covers], results.builds, results.lanes, suspects)
     if written and not summary.build.is_probe:
         try:

@@ -9,7 +9,7 @@ from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.git import Git
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.external.rest import Rest, RestError
-from bk_dynamic.history.planned import handover
+from bk_dynamic.history.planned import planned_summary
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.evidence import Evidence
 from bk_dynamic.model.findings import Findings
@@ -137,7 +137,7 @@ class BuildHistory:
         if self._ledgers is None:
             return None
         plan, history, settings = stages.plan, inputs.history, self._project.reuse
-        fields: dict[str, Any] = {"history": handover(stages, inputs, self._checkout.head, self._now)}
+        fields: dict[str, Any] = {"history": planned_summary(stages, inputs, self._checkout.head, self._now)}
         if history and history.tests and history.on_default_branch:
             recording = [step.key for step in plan.steps if step.noted and step.shards and step.shards.timings_key]
             fields |= {"recording": recording, "records": history.tests.name}

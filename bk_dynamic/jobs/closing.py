@@ -38,7 +38,7 @@ def close(workspace: Workspace, env: Mapping[str, str]) -> None:
         doubts += [line for step in steps for line in words.doubts(step)]
         complete = {step.key for step in steps if step.ran_each_test}
         save_outcomes(stored, lambda run: run.key in complete, workspace.root, build, agent, rest)
-        closed = close_history(stored, steps, workspace.root, build, agent, rest)
+        closed = close_history(stored, steps, workspace, build, agent, rest)
         faults += _check_again_after_retries(agent, build, stored, steps, closed.holding)
         doubts += publish_timings(workspace, build, agent, rest, stored, steps)
         doubts += _for_reuse(workspace, build, agent, stored, steps)

@@ -79,7 +79,7 @@ class _PlanningJob:
         if stored.memory:
             from bk_dynamic.history.saving import save_planned
 
-            save_planned(stored.memory, self.workspace.root, self.build, self.agent, self.rest)
+            save_planned(stored.memory, self.workspace, self.build, self.agent, self.rest)
 
     def _dry_run(self) -> None:
         stored = StoredPlan.model_validate(self._document(*self._decide()))

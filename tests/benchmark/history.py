@@ -34,9 +34,9 @@ _INVENTED = 600  # Further builds repeat these under other numbers and commits.
 _WITHOUT_HISTORY = """
 import sys, types
 nothing = lambda *_: types.SimpleNamespace(holding=(), traced=())
-sys.modules["bk_dynamic.history.planned"] = types.SimpleNamespace(handover=lambda *_: None)
+sys.modules["bk_dynamic.history.planned"] = types.SimpleNamespace(planned_summary=lambda *_: None)
 sys.modules["bk_dynamic.history.saving"] = types.SimpleNamespace(save_planned=nothing)
-sys.modules["bk_dynamic.history.closing"] = types.SimpleNamespace(close_history=nothing, TracedFailure=None)
+sys.modules["bk_dynamic.history.closing"] = types.SimpleNamespace(close_history=nothing, TracedFailure=None, Closed=None)
 from bk_dynamic.cli.main import main
 main()
 """

@@ -15,7 +15,7 @@ from tests.support.builds import CLOSING
 from tests.support.repo import step
 
 STEPS = [step("a", ["a/"], timeout_in_minutes=10), step("b", ["b/"], timeout_in_minutes=30)]
-A_FAILS, NIGHTLY = {"a": "hard_failed"}, {"NIGHTLY": "1"}
+A_FAILS, NIGHTLY = {"a": "hard_failed"}, {"ALL_MODELS": "1"}
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def test_minutes_are_spent_and_saved(pipeline):
 
 def test_a_presets_devices_and_price_count_for_each_job(pipeline):
     presets = {"big": {"num_devices": 4, "price_per_minute": 0.5}}
-    steps = [step("a", mirror_hardwares=["big"], parallelism=2, timeout_in_minutes=10)]
+    steps = [step("a", mirror_hardwares="big", parallelism=2, timeout_in_minutes=10)]
     pipeline.project(steps, hardware={"presets": presets}).build()
     assert report(pipeline)["minutes"]["by_hardware"]["big"]["spent"] == 80
     assert report(pipeline)["money"]["spent"] == 10
@@ -159,7 +159,7 @@ def test_mains_failure_is_known_before_its_build_closes(plain):
 def test_a_nightlys_failure_is_not_the_merge_builds(plain):
     plain.build(env=NIGHTLY, outcomes=A_FAILS)
     plain.build({"notes": "2"})
-    assert [(each["step"], each["variables"]) for each in report(plain)["broken"]] == [("a", ["NIGHTLY"])]
+    assert [(each["step"], each["variables"]) for each in report(plain)["broken"]] == [("a", ["ALL_MODELS"])]
     assert failures(plain.build({"a/x": "2"}, "topic", outcomes=A_FAILS)) == ["The step a | new"]
 
 

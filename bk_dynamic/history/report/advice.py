@@ -12,12 +12,12 @@ _STEADY_RUNS = 20
 _UNSTEADY_SHARE, _NEAR_SHARE, _SLOWER_RUNS = 0.05, 0.8, 0.9  # The last is a quantile.
 
 
-def advise(steps: Sequence[StepTotals], default_branch: Results, lanes: Sequence[str]) -> list[Advice]:
+def advise(steps: Sequence[StepTotals], default_branch: Results, lanes: Sequence[str], unit: str) -> list[Advice]:
     """`lanes` are the config's."""
     found = [
-        *(_unsteady_gate(step) for step in steps),
+        *(_unsteady_gate(step, unit) for step in steps),
         *(_near_timeout(step) for step in steps),
-        *(_slow_test(step, lanes) for step in steps),
+        *(_slow_test(step, lanes, unit) for step in steps),
         *(_ready_to_gate(step, default_branch) for step in steps),
     ]
     return [advice for advice in found if advice]
@@ -35,15 +35,13 @@ def _ready_to_gate(step: StepTotals, results: Results) -> Advice | None:
     return Advice("ready-to-gate", step.key, text)
 
 
-def _unsteady_gate(step: StepTotals) -> Advice | None:
+def _unsteady_gate(step: StepTotals, unit: str) -> Advice | None:
     if step.latest.soft_fail or step.flaky_runs <= _UNSTEADY_SHARE * step.runs:
         return None
     text = f"It gates, and was flaky in {step.flaky_runs:,} of {count(step.runs, 'run')}"
     text += f" ({step.flaky_runs / step.runs:.0%})."
     if step.flaky_minutes >= 1:
-        text += (
-            f" Retries and rebuilds cost {'about ' * step.cost.is_estimated}{step.flaky_minutes:,.0f} device-minutes."
-        )
+        text += f" Retries and rebuilds cost {'about ' * step.cost.is_estimated}{step.flaky_minutes:,.0f} {unit}."
     else:
         text += " Each time, a build waited for a retry or a rebuild."
     return Advice("unsteady-gate", step.key, f"{text} Mend it, or give it soft_fail until it is steady.")
@@ -67,7 +65,7 @@ def _near_timeout(step: StepTotals) -> Advice | None:
     return Advice("near-timeout", step.key, f"{text}.")
 
 
-def _slow_test(step: StepTotals, lanes: Sequence[str]) -> Advice | None:
+def _slow_test(step: StepTotals, lanes: Sequence[str], unit: str) -> Advice | None:
     target = step.latest.target
     if not (target and step.recent) or (usual := median(step.recent)) <= target:
         return None
@@ -78,7 +76,7 @@ def _slow_test(step: StepTotals, lanes: Sequence[str]) -> Advice | None:
             text = (
                 f"{test} takes {minutes:,.1f} minutes, which keeps the step over its target of {target:,g}, and it has "
                 f"not failed in this period. {_how_to_move(test, lanes)} In this period it took "
-                f"{step.slow_test_minutes[test]:,.0f} device-minutes, most of which that would save."
+                f"{step.slow_test_minutes[test]:,.0f} {unit}, most of which that would save."
             )
             return Advice("slow-test", step.key, text)
     return None

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta, timezone
 
 from bk_dynamic.history.report.model import Cost, Saving
 from bk_dynamic.history.summary import Basis, Hardware, Summary, WhyLeftOut
+from bk_dynamic.model.plan import NO_PRESET
 
 _SAVINGS: dict[WhyLeftOut, Saving] = {"paths": "paths", "reuse": "reuse", "tests": "reuse", "deferred": "deferred"}
 _Spending = tuple[str, str, Hardware, Basis]  # The step, its lane, its hardware, and where the minutes come from.
@@ -20,6 +21,7 @@ class Costs:
         self.by_hardware: dict[str, Cost] = defaultdict(Cost)
         self.by_step: dict[str, Cost] = defaultdict(Cost)
         self.unpriced: set[str] = set()
+        self.counts_devices = False
         self.untimed_runs = 0
         # Job-minutes and numbers of runs: by week; by week and reason; and of the passes whose length is known.
         self._spent: dict[str, dict[_Spending, float]] = defaultdict(lambda: defaultdict(float))
@@ -66,6 +68,7 @@ class Costs:
                     cost.saved_by_basis[source] = cost.saved_by_basis.get(source, 0) + minutes * machine.devices
 
     def _costs_of(self, week: str, step: str, lane: str, machine: Hardware, minutes: float) -> list[Cost]:
+        self.counts_devices |= machine.name != NO_PRESET or machine.devices != 1
         if minutes and machine.price_per_minute is None:
             self.unpriced.add(machine.name)
         return [self.total, self.by_week[week], self.by_lane[lane], self.by_hardware[machine.name], self.by_step[step]]

@@ -153,6 +153,7 @@ class Report:
     by_week: Mapping[str, Cost]  # By the date of its Monday, in UTC.
     by_lane: Mapping[str, Cost]
     by_hardware: Mapping[str, Cost]
+    counts_devices: bool  # Some step has a preset, or other than one device.
     unpriced: Sequence[str]  # Hardware without a price.
     steps: Sequence[StepTotals]  # The costliest first.
     flaky: Sequence[Flaky]
@@ -165,5 +166,13 @@ class Report:
     warnings: Sequence[str]
 
     @property
+    def unit(self) -> str:
+        return unit_of(self.counts_devices)
+
+    @property
     def has_prices(self) -> bool:
         return self.total.money.unfiltered > 0
+
+
+def unit_of(counts_devices: bool) -> str:
+    return "device-minutes" if counts_devices else "minutes"

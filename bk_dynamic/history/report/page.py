@@ -6,9 +6,9 @@ from importlib.resources import files
 
 from markupsafe import Markup
 
-from bk_dynamic.history.report import wording
+from bk_dynamic.history.report import tables, wording
 from bk_dynamic.history.report.model import Amounts, Cost, Report
-from bk_dynamic.history.report.wording import Cell, Table, Words
+from bk_dynamic.history.report.tables import Cell, Table, Words
 from bk_dynamic.model.text import count
 from bk_dynamic.render.markup import NEWLINE, joined, link, tag
 from bk_dynamic.render.page import page, section
@@ -19,7 +19,7 @@ _LABELLED_WEEKS = 8
 
 def report_page(report: Report) -> Markup:
     style = Markup(files(__package__).joinpath("page.css").read_text("utf-8"))
-    groups = _bars("By lane", report.by_lane), _bars("By hardware", report.by_hardware)
+    groups = [_bars("By lane", report.by_lane), *[_bars("By hardware", report.by_hardware)] * report.counts_devices]
     sections = [
         tag("style", style),
         tag("p", wording.MADE_UP, class_="notice") if report.period.is_made_up else None,
@@ -28,13 +28,13 @@ def report_page(report: Report) -> Markup:
         _tiles(report),
         _weeks(report) if report.total.minutes.unfiltered else None,
         tag("div", *groups, class_="pair") if report.total.minutes.unfiltered else None,
-        _table(wording.advice_table(report), "advice"),
+        _table(tables.advice_table(report), "advice"),
         _steps(report),
-        _table(wording.broken_table(report), "broken"),
-        _table(wording.culprits_table(report), "culprits"),
-        _table(wording.flaky_table(report), "flaky"),
-        _table(wording.deferred_table(report), "deferred"),
-        _table(wording.late_table(report), "late"),
+        _table(tables.broken_table(report), "broken"),
+        _table(tables.culprits_table(report), "culprits"),
+        _table(tables.flaky_table(report), "flaky"),
+        _table(tables.deferred_table(report), "deferred"),
+        _table(tables.late_table(report), "late"),
         _list("About these figures", [*wording.method(report), wording.ESTIMATED], "method"),
     ]
     return page(wording.title(report), wording.subtitle(report), sections)
@@ -42,18 +42,19 @@ def report_page(report: Report) -> Markup:
 
 def _opening(report: Report) -> Markup:
     total, minutes, money = report.total, report.total.minutes, report.total.money
+    estimated = tag("a", "estimated", href="#method", class_="pill")
 
     def figure(name: str, minutes: float, money: float, is_estimated: bool, kind: str) -> Markup:
         priced = f"costing {money:,.0f}" if kind == "spent" else f"worth {money:,.0f}"
         return tag(
             "div",
-            tag("span", name, tag("a", "estimated", href="#method", class_="pill") if is_estimated else ""),
+            tag("span", name, estimated if is_estimated else ""),
             tag("b", f"{minutes:,.0f}"),
-            tag("span", "device-minutes" + f", {priced}" * report.has_prices, class_="soft"),
+            tag("span", report.unit + f", {priced}" * report.has_prices, class_="soft"),
             class_=f"figure of-{kind}",
         )
 
-    share = tag("span", "Share saved"), tag("b", wording.saved_share(total))
+    share = tag("span", "Share saved", estimated), tag("b", wording.saved_share(total))
     figures = [
         figure("Spent", minutes.spent, money.spent, total.is_estimated, "spent"),
         figure("Saved", minutes.all_saved, money.all_saved, True, "saved"),
@@ -74,7 +75,7 @@ def _tiles(report: Report) -> Markup:
     tiles = [
         ("broken", f"{broken_steps:,}", f"step{'s' * (broken_steps != 1)} broken now", bool(broken_steps)),
         ("flaky", f"{len(report.flaky):,}", "flaky tests and steps", False),
-        ("flaky", f"{'~' * is_estimated}{lost:,.0f}", "device-minutes lost to flakes", False),
+        ("flaky", f"{'~' * is_estimated}{lost:,.0f}", f"{report.unit} lost to flakes", False),
         ("advice", f"{len(report.advice):,}", f"piece{'s' * (len(report.advice) != 1)} of advice", False),
     ]
     links = (
@@ -99,10 +100,10 @@ def _weeks(report: Report) -> Markup:
             label += [tag("b", wording.spent(cost)), tag("span", f"{wording.saved_share(cost)} saved")]
             label += [tag("span", f"only {count(max(days, 1), 'day')}")] if days < 7 else []
         columns.append(tag("div", _stack(cost, top, "height"), tag("p", *label)))
-    figures = _rows(wording.costs_table("Week", costs, report), slice(None))
+    figures = _rows(tables.costs_table("Week", costs, report), slice(None))
     return section(
         "By week",
-        tag("p", "Device-minutes spent, with what was saved above them. Weeks start on Monday.", class_="soft"),
+        tag("p", f"{report.unit.capitalize()} spent, and saved above them. Weeks start on Monday.", class_="soft"),
         tag("div", *columns, class_="weeks" + " crowded" * (every > 1), role="img", aria_label="Minutes by week"),
         tag("details", tag("summary", "The figures"), figures),
     )
@@ -136,7 +137,7 @@ def _stack(cost: Cost, top: float, along: str) -> Markup:
 def _steps(report: Report) -> Markup | None:
     top = max((step.cost.minutes.spent for step in report.steps), default=0)
     bars = [_stack(Cost(Amounts(step.cost.minutes.spent)), top, "width") for step in report.steps]
-    return _table(wording.steps_table(report), "steps", bars)
+    return _table(tables.steps_table(report), "steps", bars)
 
 
 def _table(table: Table, name: str, bars: Sequence[Markup] = ()) -> Markup | None:

@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from bk_dynamic.history.report import wording
+from bk_dynamic.history.report import tables, wording
 from bk_dynamic.history.report.model import Report
-from bk_dynamic.history.report.wording import Table, Words
+from bk_dynamic.history.report.tables import Table, Words
 from bk_dynamic.render.terminal import Page, printable
 
 _ROWS, _WIDTH = 15, 110
@@ -60,19 +60,19 @@ def _notes(report: Report) -> list[str]:
 
 
 def _tables(report: Report) -> list[Table]:
-    tables = [
-        wording.advice_table(report),
-        wording.broken_table(report),
-        wording.culprits_table(report),
-        wording.flaky_table(report),
-        wording.costs_table("Week", dict(reversed(list(report.by_week.items()))), report),
-        wording.costs_table("Lane", report.by_lane, report),
-        wording.costs_table("Hardware", report.by_hardware, report),
-        wording.steps_table(report),
-        wording.deferred_table(report),
-        wording.late_table(report),
+    every = [
+        tables.advice_table(report),
+        tables.broken_table(report),
+        tables.culprits_table(report),
+        tables.flaky_table(report),
+        tables.costs_table("Week", dict(reversed(list(report.by_week.items()))), report),
+        tables.costs_table("Lane", report.by_lane, report),
+        tables.costs_table("Hardware", report.by_hardware if report.counts_devices else {}, report),
+        tables.steps_table(report),
+        tables.deferred_table(report),
+        tables.late_table(report),
     ]
-    return [table for table in tables if table.rows or table.if_empty]
+    return [table for table in every if table.rows or table.if_empty]
 
 
 def _note(table: Table) -> str:

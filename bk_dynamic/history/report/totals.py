@@ -18,6 +18,7 @@ from bk_dynamic.history.report.model import (
     Report,
     StepTotals,
     TimedRun,
+    unit_of,
 )
 from bk_dynamic.history.results import BuildResult, Results, result_of
 from bk_dynamic.history.summary import Summary
@@ -55,6 +56,7 @@ def make_report(
         by_week=dict(sorted(costs.by_week.items())),
         by_lane=_costliest_first(costs.by_lane),
         by_hardware=_costliest_first(costs.by_hardware),
+        counts_devices=costs.counts_devices,
         unpriced=sorted(costs.unpriced),
         steps=steps,
         flaky=flaky,
@@ -63,7 +65,7 @@ def make_report(
         deferred=sorted(builds.deferred.values(), key=lambda each: (-each.minutes, each.step)),
         shadowed_runs=builds.shadowed_runs,
         late_failures=builds.late_failures,
-        advice=advise(steps, default_branch, builds.config_lanes),
+        advice=advise(steps, default_branch, builds.config_lanes, unit_of(costs.counts_devices)),
         warnings=warnings,
     )
 
