@@ -12,6 +12,7 @@ from bk_dynamic.checks.rules import (
     held_wait,
     idle_names,
     no_store,
+    probed_steps,
     refused,
     refused_condition,
     secret_in_env,
@@ -33,7 +34,7 @@ RULE_NAMES = frozenset(
     "no-hardware refused refused-condition repeated-field repeated-key secret-in-env shard-files shard-flags "
     "uncovered-conftest uncovered-file uncovered-import uncovered-key uncovered-package uncovered-target unknown-base "
     "unknown-device unknown-field unknown-key unknown-mirror unmatched-name unreadable-package unsupported "
-    "unsupported-glob unused-key shard-timeout store".split()
+    "unsupported-glob unused-key shard-timeout store missed-path runs-in-probes".split()
 )
 _RULES = (
     together.check,
@@ -45,6 +46,7 @@ _RULES = (
     commands.check_selections,
     commands.check_splitting,
     no_store.check,
+    probed_steps.check,
 )
 _OF_ONE_BUILD = ("unjudged-condition", "exclusive-rules")
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from bk_dynamic.checks.lint_report import LintReport
+from bk_dynamic.checks.missed_paths import missed_paths
 from bk_dynamic.gather.project import load_project
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.model.build import Build
@@ -19,6 +20,7 @@ def recorded_paths(report: LintReport, workspace: Workspace, store: str, env: Ma
     project, build, git = load_project(workspace.tree, workspace.config), located(Build({}), env), workspace.git
     lanes = [lane for lane in project.config.lanes if lane not in project.sweeps]
     inputs = Inputs(project, build, {}, Request(lanes))
-    filed = nearest_bundle(Store(store, workspace.start, env), build, git, "HEAD").steps
-    missing = missing_paths(inputs, resolve(inputs, trigger(project, build, lanes)), git.tree("HEAD"), filed)
+    resolved, opened = resolve(inputs, trigger(project, build, lanes)), Store(store, workspace.start, env)
+    records = nearest_bundle(opened, build, git, "HEAD").steps
+    missing = missing_paths(inputs, resolved, git.tree("HEAD"), records) | missed_paths(inputs, resolved, opened)
     return report._replace(findings=[*report.findings, *missing], paths={**report.paths, **missing})

@@ -1,11 +1,14 @@
 import time
+from dataclasses import replace
 
 import click
 
 from bk_dynamic.cli.options import output_format, use_colour, with_progress
 from bk_dynamic.cli.store_options import NamedStore, in_store
+from bk_dynamic.defer.bisection.in_store import Searches
+from bk_dynamic.defer.bisection.report import culprit_of, with_first_suspects
 from bk_dynamic.history.report.data import report_data
-from bk_dynamic.history.report.model import Culprit, Period, Report
+from bk_dynamic.history.report.model import Period, Report
 from bk_dynamic.history.report.reading import read_report
 from bk_dynamic.model.build import Build
 from bk_dynamic.render.data import to_json
@@ -32,8 +35,13 @@ def report(named: NamedStore, days: int, demo: bool, form: str) -> None:
 
 def _from_store(store: Store, pipeline: Build, days: int) -> Report:
     period = Period(f"{pipeline.get('ORGANIZATION_SLUG')}/{pipeline.get('PIPELINE_SLUG')}", days, time.time())
-    culprits: list[Culprit] = []
-    return read_report(store, pipeline, period, culprits, lambda builds: with_progress(builds, "Reading builds"))
+    losses: list[str] = []
+    searches = Searches(store, pipeline, losses.append).read()
+    culprits = [
+        found for search in reversed(searches) if search.began >= period.start and (found := culprit_of(search))
+    ]
+    made = read_report(store, pipeline, period, culprits, lambda builds: with_progress(builds, "Reading builds"))
+    return with_first_suspects(replace(made, warnings=[*made.warnings, *losses]), searches)
 
 
 def _shown(made: Report, form: str) -> str:

@@ -139,7 +139,7 @@ class Budget:
         changes = inputs.changes_of(next(iter(lane_of.values())))  # All lanes of a pull request share them.
         files = changed_index(changes, inputs.project.tree)
         choices = {step: choice_of(lane, step) for step, lane in lane_of.items()} if choice_of else {}
-        change = Change(files, changes.base, inputs.evidence or Evidence(), choices)
+        change = Change(files, changes.base, inputs.evidence or Evidence(), choices, inputs.misses)
         return self._ranking.chances(lane_of, change)
 
     def _deferral(self, inputs: Inputs, price: float, rank: str) -> Deferral:

@@ -7,13 +7,13 @@ no probability, and serves only to order steps.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from math import sqrt
 
 from bk_dynamic.defer.step_tests import StepTests, is_test
 from bk_dynamic.model.evidence import Evidence
-from bk_dynamic.model.inputs import Commit
+from bk_dynamic.model.inputs import Commit, Miss
 from bk_dynamic.model.recording import Choice
 from bk_dynamic.model.steps import Step
 from bk_dynamic.model.text import count
@@ -45,6 +45,7 @@ class Change:
     base: str | None
     evidence: Evidence
     choices: Mapping[Step, Choice]  # What the steps' records say of it.
+    misses: Mapping[str, Sequence[Miss]] = field(default_factory=dict)
 
 
 class Ranking:
@@ -57,7 +58,7 @@ class Ranking:
     def chances(self, steps: Collection[Step], change: Change) -> dict[Step, Chance]:
         files = [file for file in change.files.files if file not in change.files.aliases]
         names, together = _ByWord(files), _Together(files, self._edits(change.evidence.commits_before(change.base)))
-        failures, misses = change.evidence.failures(), change.evidence.misses()
+        failures = change.evidence.failures()
         chances = {}
         for step in steps:
             for_all_files = [
@@ -70,7 +71,7 @@ class Ranking:
                 *(Signal(signal.points / len(files), signal.text) for signal in for_all_files),
                 *_by_record(change.choices.get(step), change.files),
                 *_by_failures(*failures.get(step.key, (0, 0))),
-                *_by_misses(misses.get(step.key, ()), change.files),
+                *_by_misses(change.misses.get(step.key, ()), change.files),
             ]
             strongest = max(signals, key=lambda signal: signal.points, default=Signal(0, "nothing points to it"))
             chances[step] = Chance(round(_LEAST_CHANCE + sum(each.points for each in signals), 9), strongest.text)
@@ -195,8 +196,8 @@ def _by_failures(failed: int, runs: int) -> Iterator[Signal]:
         yield Signal(failed / (runs + _PASSES_ASSUMED), text)
 
 
-def _by_misses(missed: Collection[str], changed: FileIndex) -> Iterator[Signal]:
-    if files := sorted(file for file in missed if file in changed):
+def _by_misses(misses: Sequence[Miss], changed: FileIndex) -> Iterator[Signal]:
+    if files := sorted(file for miss in misses for file in miss.files if file in changed):
         yield Signal(_MISS_WEIGHT, f"a change of {files[0]} broke it once, after it was deferred")
 
 

@@ -5,6 +5,7 @@ from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.processes import ProcessError
 
 PLAN, CHECKS, SHARDS, TESTS = "bk-dynamic", "bk-dynamic-checks", "bk-dynamic-shards", "bk-dynamic-tests"
+BISECTION = "bk-dynamic-bisection"
 SHADOW, DEFER_SHADOW = "bk-dynamic-shadow", "bk-dynamic-defer-shadow"
 
 

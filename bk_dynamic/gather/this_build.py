@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bk_dynamic.external.agent import TOKEN_VARIABLES
-from bk_dynamic.model.build import Build, ServerEnv
+from bk_dynamic.model.build import PROBE_SOURCE, Build, ServerEnv
 from bk_dynamic.model.documents import as_list, dig
 
 
@@ -19,6 +19,12 @@ def this_build(env: Mapping[str, str]) -> Build:
 
     given = _from_server(env)
     return Build(without_token(env), ServerEnv(None if given is None else without_token(given)))
+
+
+def as_first_started(build: Build) -> Build:
+    """Give a probe the source of the build that failed, so that the same rules hold for its lane."""
+    source = build.env.get(PROBE_SOURCE) if build.is_probe else None
+    return Build({**build.env, "BUILDKITE_SOURCE": source}, build.server) if source else build
 
 
 def with_pipeline(build: Build, pipeline: Any) -> Build:

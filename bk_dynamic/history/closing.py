@@ -1,6 +1,6 @@
 """The closing job's part: find out what failed, add the build to the history, and say whose failures they are."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from bk_dynamic.external import annotations, log
@@ -12,7 +12,6 @@ from bk_dynamic.history.asking import Buildkite
 from bk_dynamic.history.endings import Evidence, failure_of
 from bk_dynamic.history.flakes import FlakeKey, find_flakes
 from bk_dynamic.history.in_store import HistoryFolder
-from bk_dynamic.history.results import Suspects
 from bk_dynamic.history.saving import Saved, save_closed
 from bk_dynamic.history.summary import BuildFacts, Failure
 from bk_dynamic.history.unclosed import peek_at_unclosed
@@ -33,13 +32,15 @@ class TracedFailure:
     is_known_flake: bool  # Each thing that failed in it has been flaky on the default branch.
     first_failure: BuildFacts  # Of those since its last pass.
     last_pass: BuildFacts | None  # With the same variables if there is one, else with any.
-    suspects: Suspects | None
+    tests: Sequence[str]  # Those that failed, if they are known.
 
 
 @dataclass(frozen=True)
 class Closed:
     holding: Sequence[str]  # The steps that keep the build red, until someone retries them.
     traced: Sequence[TracedFailure] = ()  # Empty in a probe, and off the default branch.
+    passed: Collection[str] = ()  # The steps that passed, if there is a store.
+    variables: str = ""  # The digest of the build's.
 
 
 def close_history(
@@ -52,15 +53,17 @@ def close_history(
     evidence = Evidence({step.key: step.outcome for step in steps} | dict(asked.outcomes), asked.jobs, tests)
     saved = save_closed(stored.memory, evidence, workspace, build, buildkite) if stored.memory else None
     failures = _failures(stored, evidence, saved)
+    variables = saved.summary.build.variables if saved else ""
+    passed = {run.step for run in saved.summary.runs if run.outcome == "passed"} if saved else set()
     if not failures:
-        return Closed([])
+        return Closed([], (), passed, variables)
     soft_fail = {step for step, outcome in evidence.outcomes.items() if outcome == "soft_failed"}
     soft_fail |= {step for step, jobs in evidence.jobs.items() if any(job.soft_failed for job in jobs)}
     background = _background(saved, failures, build, buildkite) if saved else None
     style, body = failures_annotation(failures, soft_fail, build, background)
     annotations.annotate(agent, annotations.TESTS, style, body)
     holding = [each.step for each in failures if not each.passed and each.step not in soft_fail]
-    return Closed(holding, _traced(background) if background else ())
+    return Closed(holding, _traced(background) if background else (), passed, variables)
 
 
 def _failures(stored: StoredPlan, evidence: Evidence, saved: Saved | None) -> list[Failure]:
@@ -102,7 +105,7 @@ def _traced(known: Background) -> list[TracedFailure]:
                     is_known_flake=all(FlakeKey(variables, step, test) in known.flakes for test in failure.failing),
                     first_failure=breakage.first.build,
                     last_pass=breakage.last_pass.build if breakage.last_pass else None,
-                    suspects=results.suspects_of(breakage),
+                    tests=[test for test in failure.failing if test],
                 )
             )
     return traced

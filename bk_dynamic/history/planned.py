@@ -83,7 +83,7 @@ def _facts(plan: Plan, inputs: Inputs, commit: str, now: float) -> BuildFacts:
         lanes=tuple(lane.name for lane in plan.triggered),
         variables=name_digest(json.dumps(variables, sort_keys=True)) if variables else "",
         variable_names=tuple(sorted(variables.keys() - set(build.server.doubtful))[:20]),
-        is_probe=build.env.get("BK_DYNAMIC_PROBE") == "1",
+        is_probe=build.is_probe,
     )
 
 

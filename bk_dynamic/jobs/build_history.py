@@ -3,7 +3,8 @@
 import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.git import Git
@@ -35,6 +36,9 @@ from bk_dynamic.reuse_tests.later_failures import with_failures, worth_settling
 from bk_dynamic.shards.closing import EarlierShards
 from bk_dynamic.shards.timings.in_store import with_stored_timings
 from bk_dynamic.store.store import Store, StoreError
+
+if TYPE_CHECKING:
+    from bk_dynamic.defer.bisection.search import Search
 
 _ASKING_SECONDS = 20
 
@@ -82,7 +86,7 @@ class BuildHistory:
     def with_timings(self, timings: Timings) -> Timings:
         return with_stored_timings(timings, self.store, self._build, self._warnings) if self.store else timings
 
-    def evidence(self) -> Evidence | None:
+    def _evidence(self) -> Evidence | None:
         """Return what a budget ranks by, or None if the build can defer nothing."""
         if not (self._project.defer and self.store):
             return None
@@ -90,7 +94,30 @@ class BuildHistory:
 
         return GitEvidence(self._checkout.git)
 
-    def load(self, inputs: Inputs, resolved: Resolved, selected: Selected) -> History | None:
+    @cached_property
+    def searches(self) -> "list[Search]":
+        """What bisection has found."""
+        if not (self.store and self._project.bisects) or self._build.is_probe:
+            return []
+        from bk_dynamic.defer.bisection.in_store import Searches
+
+        try:
+            return Searches(self.store, self._build, self.warn).read()
+        except StoreError as error:
+            self.warn(f"what earlier misses teach is not known: {error}")
+            return []
+
+    def added_to(self, inputs: Inputs, resolved: Resolved, selected: Selected) -> Inputs:
+        """Add all that earlier builds have to tell. A probe is told nothing, and leaves nothing for others."""
+        if self._build.is_probe:
+            return inputs
+        if self.searches:
+            from bk_dynamic.defer.bisection.in_store import misses_of
+
+            inputs = inputs._replace(misses=misses_of(self.searches, self._now))
+        return inputs._replace(history=self._load(inputs, resolved, selected), evidence=self._evidence())
+
+    def _load(self, inputs: Inputs, resolved: Resolved, selected: Selected) -> History | None:
         """Return what earlier builds found, or None if nothing in this one depends on that."""
         reuse = self._project.reuse if self.store else None
         if not (reuse or (resolved.has_deploys and self._build.is_of_a_branch)):
@@ -145,6 +172,10 @@ class BuildHistory:
             fields["shadow"] = {step.key: step.reason.shadow.minutes for step in plan.steps if step.reason.shadow}
         in_shadow = ((step.key, step.reason.deferral) for step in plan.having(RUN))
         fields["would_defer"] = {key: deferral.device_minutes for key, deferral in in_shadow if deferral}
+        if self._project.bisects:
+            from bk_dynamic.defer.bisection.probes import for_the_closing_step
+
+            fields["bisection"] = for_the_closing_step(stages, inputs)
         ledger = as_data(replace(self._own_ledger(plan, inputs), variables={}))
         return StoredMemory(store=self._ledgers.store.location, part=self._ledgers.part, ledger=ledger, **fields)
 

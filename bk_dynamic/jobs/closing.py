@@ -7,12 +7,12 @@ from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.external.rest import Rest
 from bk_dynamic.gather.workspace import Workspace
-from bk_dynamic.history.closing import close_history
+from bk_dynamic.history.closing import Closed, close_history
 from bk_dynamic.jobs import stored_plan
 from bk_dynamic.jobs.closing_times import account_for_time, publish_timings
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import UserError
-from bk_dynamic.model.plan import CLOSING_KEY
+from bk_dynamic.model.plan import CLOSING_KEY, EARLY_CLOSING_KEY
 from bk_dynamic.model.stored_plan import StoredPlan
 from bk_dynamic.render.annotation import report_annotation
 from bk_dynamic.reuse.saving import save_outcomes
@@ -30,6 +30,9 @@ def close(workspace: Workspace, env: Mapping[str, str]) -> None:
     stored = stored_plan.load(agent)
     if stored is None:
         raise UserError("this build has no stored plan; the planning step adds the closing step by itself")
+    if build.get("STEP_KEY").startswith(EARLY_CLOSING_KEY):
+        _bisect(stored, None, workspace, build, agent)
+        return
     with Trace("bk-dynamic close", build, stored.traceparent or build.env.get("TRACEPARENT")).running() as trace:
         steps = sharded_steps(agent, build, stored)
         # A step that may fail cannot turn the build red when it is one job, so it does not when it is several.
@@ -40,6 +43,7 @@ def close(workspace: Workspace, env: Mapping[str, str]) -> None:
         save_outcomes(stored, lambda run: run.key in complete, workspace.root, build, agent, rest)
         closed = close_history(stored, steps, workspace, build, agent, rest)
         faults += _check_again_after_retries(agent, build, stored, steps, closed.holding)
+        _bisect(stored, closed, workspace, build, agent)
         doubts += publish_timings(workspace, build, agent, rest, stored, steps)
         doubts += _for_reuse(workspace, build, agent, stored, steps)
         _annotate(agent, build, steps, faults, doubts)
@@ -48,6 +52,13 @@ def close(workspace: Workspace, env: Mapping[str, str]) -> None:
         account_for_time(build, rest, stored, steps, trace)
         if faults:
             raise UserError("\n".join(faults))
+
+
+def _bisect(stored: StoredPlan, closed: Closed | None, workspace: Workspace, build: Build, agent: Agent) -> None:
+    if stored.memory and stored.memory.bisection:
+        from bk_dynamic.jobs.bisecting import bisect
+
+        bisect(stored, closed, workspace, build, agent)
 
 
 def _for_reuse(

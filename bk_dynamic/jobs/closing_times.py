@@ -40,7 +40,7 @@ def publish_timings(
     workspace: Workspace, build: Build, agent: Agent, rest: Rest, stored: StoredPlan, steps: Sequence[ClosedStep]
 ) -> list[str]:
     """Returns warnings. Without the earlier times nothing is published, since the next plan would lose them."""
-    if not (any(step.timings_key for step in steps) and build.on_default_branch):
+    if not (any(step.timings_key for step in steps) and build.on_default_branch) or build.is_probe:
         return []
     memory = stored.memory if stored.memory and stored.memory.part == default_part(build) else None
     lacks_token = stored.had_token and not rest.has_token

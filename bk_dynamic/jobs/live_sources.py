@@ -58,8 +58,7 @@ class LiveSources(Sources):
             self.past = self._open_history(None)
         if self.past:
             with self._trace.span("reuse"):
-                inputs = inputs._replace(evidence=self.past.evidence())
-                inputs = inputs._replace(history=self.past.load(inputs, resolved, selected))
+                inputs = self.past.added_to(inputs, resolved, selected)
         return inputs._replace(warnings=tuple(self.warnings))
 
     def _open_history(self, location: str | None) -> "BuildHistory":

@@ -12,12 +12,12 @@ from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.external.rest import Rest
 from bk_dynamic.gather.plugin_options import PluginOptions, planning_job
 from bk_dynamic.gather.project import load_project
-from bk_dynamic.gather.this_build import this_build, with_pipeline
+from bk_dynamic.gather.this_build import as_first_started, this_build, with_pipeline
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.jobs import stored_plan, uploads
 from bk_dynamic.jobs.live_sources import LiveSources
 from bk_dynamic.model import meta_data
-from bk_dynamic.model.build import Build
+from bk_dynamic.model.build import PROBE_LANE, Build
 from bk_dynamic.model.findings import Findings, UserError
 from bk_dynamic.model.inputs import Inputs, Request
 from bk_dynamic.model.plan import Plan
@@ -34,7 +34,9 @@ from bk_dynamic.tracing.trace import Trace
 def plan_build(
     workspace: Workspace, env: Mapping[str, str], request: Request, options: PluginOptions, colour: bool
 ) -> None:
-    build = this_build(env)
+    build = as_first_started(this_build(env))
+    if build.is_probe and build.env.get(PROBE_LANE):
+        request = request._replace(lanes=[build.env[PROBE_LANE]])
     agent = Agent(str(workspace.root), build.env)
     with Trace("bk-dynamic plan", build, build.env.get("TRACEPARENT")).running() as trace:
         try:
@@ -115,6 +117,10 @@ class _PlanningJob:
             if not past.save(made, decided.inputs):
                 decided = _without_the_store(decided, sources.warnings)
             made, memory = decided.plan, past.for_later_jobs(decided.stages, decided.inputs)
+            if past.searches and build.on_default_branch:
+                from bk_dynamic.defer.bisection.annotation import announce
+
+                announce(self.agent, past.searches)
         if past and past.store:
             trace.root.attributes |= reuse_attributes(made) | {"bk_dynamic.store.calls": past.store.calls}
         if trace.enabled:

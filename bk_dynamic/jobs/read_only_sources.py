@@ -21,8 +21,7 @@ class ReadOnlySources(Sources):
         past = BuildHistory(inputs.project, inputs.build, self._checkout(inputs), self._store, None, warnings)
         if inputs.project.shards:
             inputs = inputs._replace(timings=past.with_timings(inputs.timings or Timings()))
-        history = past.load(inputs, resolved, selected)
-        return inputs._replace(history=history, evidence=past.evidence(), warnings=tuple(warnings))
+        return past.added_to(inputs, resolved, selected)._replace(warnings=tuple(warnings))
 
     def _checkout(self, inputs: Inputs) -> Checkout:
         git, head = self._git, self._commit or "HEAD"

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 CATCH_UP = "catch-up"
 _TRACE_CONTEXT = ("TRACEPARENT", "TRACESTATE", "BAGGAGE")
+# A probe of a bisection has these: 1, and the lane and the source of the build that failed.
+PROBE, PROBE_LANE, PROBE_SOURCE = "BK_DYNAMIC_PROBE", "BK_DYNAMIC_PROBE_LANE", "BK_DYNAMIC_PROBE_SOURCE"
 
 
 class ServerEnv(NamedTuple):
@@ -53,6 +55,10 @@ class Build:
     def is_of_a_branch(self) -> bool:
         """Whether it builds a branch as it stands, and no pull request, merge queue or tag."""
         return not (self.awaits_merge or self.get("TAG"))
+
+    @property
+    def is_probe(self) -> bool:
+        return self.env.get(PROBE) == "1"
 
     @property
     def is_triggered(self) -> bool:

@@ -1,6 +1,6 @@
 """What deferring goes by, beyond the ledger."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from bk_dynamic.model.inputs import Commit
 
@@ -17,10 +17,6 @@ class Evidence:
 
     def failures(self) -> Mapping[str, tuple[int, int]]:
         """Map each step's key to how many of its recent runs on the default branch failed, and how many there were."""
-        return {}
-
-    def misses(self) -> Mapping[str, Collection[str]]:
-        """Map each step's key to the files of the commits that broke it after a budget had deferred it."""
         return {}
 
     def minutes(self) -> Mapping[str, float]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.config import Config
@@ -125,6 +125,22 @@ class Changes(NamedTuple):
 NOT_GATHERED = Changes(None, "they were not looked for")
 
 
+Missed = Literal["paths", "reuse", "budget"]
+
+
+class Miss(NamedTuple):
+    """A commit that broke a step, though its pull request would not have run that."""
+
+    why: Missed
+    commit: str
+    files: Sequence[str]
+
+    @property
+    def selects(self) -> bool:
+        """Whether its files now select the step. Otherwise they only raise its rank under a budget."""
+        return self.why != "budget"
+
+
 class Request(NamedTuple):
     """What the caller asks for beyond the build itself."""
 
@@ -135,7 +151,7 @@ class Request(NamedTuple):
 def only_keys(values: Sequence[str]) -> list[str]:
     """The keys in --only, separated by commas or spaces, or as a JSON list. Those of our own steps are left out."""
     keys = dict.fromkeys(key for value in values for key in re.findall(r"""[^\s,\[\]"']+""", value))
-    return [key for key in keys if not re.fullmatch(r"bk-dynamic-(close(-again.*)?|offer-.+|wait-.+)", key)]
+    return [key for key in keys if not re.fullmatch(r"bk-dynamic-(close(-.+)?|probe|offer-.+|wait-.+)", key)]
 
 
 class Planner(NamedTuple):
@@ -156,6 +172,7 @@ class Inputs(NamedTuple):
     warnings: Sequence[Finding] = ()  # What could not be gathered.
     history: "History | None" = None  # None if nothing in the build depends on earlier ones.
     evidence: "Evidence | None" = None  # Under `defer`. None if nothing may be deferred, for want of a store.
+    misses: Mapping[str, Sequence[Miss]] = {}  # By the step's key in its file.
 
     def changes_of(self, lane: str) -> Changes:
         return self.changes.get(lane, NOT_GATHERED)

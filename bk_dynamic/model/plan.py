@@ -22,6 +22,7 @@ SKIPPED: Final = "skipped"
 GATE_KINDS = ("block", "input")  # Steps that wait for a person.
 OFFER_PREFIX = "bk-dynamic-offer-"  # Tells our "run this too" blocks from real gates, in later builds too.
 CLOSING_KEY = "bk-dynamic-close"
+EARLY_CLOSING_KEY = f"{CLOSING_KEY}-early"
 JOIN_PREFIX = "bk-dynamic-wait-"
 NO_PRESET = "(no preset)"
 _SAVING_CODES = ("unmatched", "undeclared", "unless", "skip-if-only", "reused")
@@ -159,6 +160,7 @@ class Plan(NamedTuple):
     given: Changes  # What was known of the changes, even if no lane runs.
     closing: PlannedStep | None = None
     joins: Sequence[PlannedStep] = ()  # Steps of ours that stand for wide waits.
+    early_closings: Sequence[PlannedStep] = ()  # Copies of the closing step that follow a probe's prerequisites.
     review: Review | None = None  # If the change edits the CI files.
 
     @property
@@ -171,7 +173,7 @@ class Plan(NamedTuple):
         joins, ordered = {join.key: join for join in self.joins}, []
         for step in self.steps:
             ordered += [*(joins.pop(key) for key in step.depends_on if key in joins), step]
-        return [*ordered, *filter(None, [self.closing])]
+        return [*ordered, *self.early_closings, *filter(None, [self.closing])]
 
     def having(self, verdict: Verdict) -> list[PlannedStep]:
         return [step for step in self.steps if step.verdict == verdict]

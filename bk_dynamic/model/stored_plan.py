@@ -38,6 +38,12 @@ class StoredJob(Stored):
     ended: float
 
 
+class StoredBisection(Stored):
+    variables: list[str]  # The names of those that the build was started with.
+    searchable: dict[str, tuple[str, str]] = {}  # The key in its file and the lane of each step that can be probed.
+    probed: list[str] = []  # In a probe, the step that it is for.
+
+
 class StoredMemory(Stored):
     """Where the planner noted this build, for the jobs that add to that."""
 
@@ -45,6 +51,7 @@ class StoredMemory(Stored):
     part: str
     ledger: dict[str, Any]  # This build's runs and sweeps alone.
     history: dict[str, Any] | None = None  # Its summary so far, which history/ reads.
+    bisection: StoredBisection | None = None
     recording: list[str] = []  # The steps whose jobs record what their tests touch.
     records: str | None = None  # The object whose records the planner went by.
     shadow: dict[str, float | None] | None = None  # Under `shadow`, the minutes of each step that would be reused.

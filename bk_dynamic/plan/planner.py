@@ -81,7 +81,12 @@ class Decided:
         values = triggered, resolved, self.selected, self.remaining, linked, sharded
         findings = [*inputs.project.findings, *inputs.warnings, *(each for value in values for each in value.findings)]
         raise_mistakes(findings, resolved)
-        return Stages(*values, summarise(inputs, triggered, resolved, self.selected, linked, sharded, findings))
+        made = summarise(inputs, triggered, resolved, self.selected, linked, sharded, findings)
+        if inputs.build.is_probe:
+            from bk_dynamic.defer.bisection.probes import as_a_probe
+
+            made = as_a_probe(made)
+        return Stages(*values, made)
 
     @property
     def plan(self) -> Plan:
@@ -127,7 +132,11 @@ def resolve(inputs: Inputs, triggered: Triggered) -> Resolved:
 
 
 def _reuse(inputs: Inputs, prepared: Prepared, selected: Selected) -> Remaining:
-    if inputs.history is None and prepared.defer is None and not prepared.resolved.has_deploys:
+    if inputs.build.is_probe:
+        from bk_dynamic.defer.bisection.probes import in_a_probe
+
+        return Remaining(in_a_probe(prepared.resolved, selected.lanes))
+    if not (inputs.history or inputs.misses or prepared.defer or prepared.resolved.has_deploys):
         return Remaining(selected.lanes)
     from bk_dynamic.plan.reuse_stage import reuse
 

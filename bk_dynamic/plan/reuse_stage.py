@@ -27,6 +27,10 @@ def reuse(inputs: Inputs, resolved: Resolved, selected: Selected, defer: "DeferR
 
         tests = TestReuser(inputs, history, history.tests, resolved, reuser)
         chosen = tests.also_selected(selected._replace(lanes=chosen))
+    if inputs.misses:
+        from bk_dynamic.defer.bisection.misses import with_misses
+
+        chosen = with_misses(inputs, chosen)
     if defer:
         chosen = defer.with_owed(history, chosen)
     lanes = {name: reuser.remaining(name, lane) for name, lane in chosen.items()}

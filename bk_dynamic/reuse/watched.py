@@ -12,7 +12,7 @@ from bk_dynamic.syntax.globs import any_name_matches
 
 class WatchedFiles:
     def __init__(self, inputs: Inputs, resolved: Resolved) -> None:
-        self._resolved = resolved
+        self._resolved, self._misses = resolved, inputs.misses
         self._ignored_steps = inputs.project.reuse_settings.ignore_steps if inputs.project.reuse_settings else []
         self.prerequisites = cache(self._find_prerequisites)
 
@@ -22,7 +22,9 @@ class WatchedFiles:
         if step.deploys:
             return deployed_paths(step, config)
         of_mirror = (entry for entries in (config.mirrors[step.mirror] if step.mirror else ()) for entry in entries)
-        return (*self.handed_on(step), *config.run_all, *config.fallback, *of_mirror)
+        missed = (file for miss in self._misses.get(step.key, ()) if miss.selects for file in miss.files)
+        taught = (Entry(file, False, file, step.place) for file in missed)
+        return (*self.handed_on(step), *config.run_all, *config.fallback, *of_mirror, *taught)
 
     def handed_on(self, step: Step) -> Entries:
         """List what the step watches, which is an input of each step that needs it too."""

@@ -1,6 +1,6 @@
 """Where a step of our own runs: where the planning step does, unless the config's `closing` says otherwise."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from bk_dynamic.model.config import Closing
@@ -87,13 +87,15 @@ def _tags(agents: Any) -> dict[str, Any]:
     return dict(agents) if isinstance(agents, dict) else dict(str(tag).partition("=")[::2] for tag in as_list(agents))
 
 
+def plans_the_build(step: Mapping[str, Any], other_names: Collection[str] = ()) -> bool:
+    """Whether a step of the pipeline file runs our plugin, also under one of these names, or our command."""
+    by_plugin = not {"bk-dynamic", *other_names}.isdisjoint(map(plugin_name, plugin_list(step.get("plugins"))))
+    return by_plugin or any("bk-dynamic" in text and " upload" in text for text in texts(step))
+
+
 def _planning_step(inputs: Inputs) -> Mapping[str, Any]:
     """As the pipeline file has it. It is empty for a pipeline that is written in Buildkite's own editor."""
-    names = {"bk-dynamic", *map(plugin_name, _sources(inputs.planner))}
-
-    def plans(step: Mapping[str, Any]) -> bool:
-        by_plugin = not names.isdisjoint(map(plugin_name, plugin_list(step.get("plugins"))))
-        return by_plugin or any("bk-dynamic" in text and " upload" in text for text in texts(step))
+    names = list(map(plugin_name, _sources(inputs.planner)))
 
     def likeness(step: Mapping[str, Any]) -> tuple[bool, bool, bool]:
         build = inputs.build
@@ -101,7 +103,7 @@ def _planning_step(inputs: Inputs) -> Mapping[str, Any]:
         queue = _tags(step.get("agents")).get("queue")
         return key == build.get("STEP_KEY"), label == build.get("LABEL"), queue == inputs.planner.queue
 
-    steps = [step for step in _steps(inputs.project.pipeline) if plans(step) or likeness(step)[0]]
+    steps = [step for step in _steps(inputs.project.pipeline) if plans_the_build(step, names) or likeness(step)[0]]
     return max(steps, key=likeness, default={})
 
 

@@ -51,6 +51,11 @@ class ObjectFolder(Generic[_Object]):
         self.store.write(f"{self.path}/{name}", data)
         return name
 
+    def add_after(self, listed: Sequence[str], data: bytes) -> bool:
+        """Write the object that follows the newest of those listed. Return False if another build has done so."""
+        countdown = int(listed[0][:13]) - 1 if listed else _LAST_MILLISECOND
+        return self.store.create(f"{self.path}/{countdown:013}-next{self.suffix}", data)
+
 
 def new_name(now: float, newest: str | None, tag: str = "") -> str:
     """Make a name that lists before every earlier one, and before `newest` even if this machine's clock is behind."""

@@ -34,6 +34,8 @@ class _Backend(Protocol):
 
     def write(self, path: str, data: bytes) -> None: ...
 
+    def create(self, path: str, data: bytes) -> bool: ...
+
 
 class Store:
     """All calls share one deadline. Faults raise StoreError. Use it through an ObjectFolder."""
@@ -80,6 +82,10 @@ class Store:
     def write(self, path: str, data: bytes) -> None:
         """Write an object. A reader sees all of it or nothing."""
         self._call("written", lambda backend: backend.write(path, data))
+
+    def create(self, path: str, data: bytes) -> bool:
+        """Write an object unless one has that name, and return whether it was written."""
+        return self._call("written", lambda backend: backend.create(path, data))
 
     def _call(self, done: str, work: Callable[[_Backend], _Result], calls: int = 1) -> _Result:
         began = time.monotonic()
@@ -129,6 +135,17 @@ class _Folder:
     def write(self, path: str, data: bytes) -> None:
         write_file(self._root / path, data)
 
+    def create(self, path: str, data: bytes) -> bool:
+        final = self._root / path
+        write_file(whole := final.with_name(f".{os.urandom(6).hex()}"), data)
+        try:
+            os.link(whole, final)
+        except FileExistsError:
+            return False
+        finally:
+            whole.unlink()
+        return True
+
 
 class _Bucket:
     def __init__(self, url: str, seconds: float) -> None:
@@ -161,3 +178,12 @@ class _Bucket:
 
     def write(self, path: str, data: bytes) -> None:
         self._bucket.put(path, data, use_multipart=False)
+
+    def create(self, path: str, data: bytes) -> bool:
+        from obstore.exceptions import AlreadyExistsError
+
+        try:
+            self._bucket.put(path, data, mode="create", use_multipart=False)
+        except AlreadyExistsError:
+            return False
+        return True
