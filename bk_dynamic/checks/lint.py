@@ -34,7 +34,7 @@ RULE_NAMES = frozenset(
     "no-hardware refused refused-condition repeated-field repeated-key secret-in-env shard-files shard-flags "
     "uncovered-conftest uncovered-file uncovered-import uncovered-key uncovered-package uncovered-target unknown-base "
     "unknown-device unknown-field unknown-key unknown-mirror unmatched-name unreadable-package unsupported "
-    "unsupported-glob unused-key shard-timeout store missed-path runs-in-probes".split()
+    "unsupported-glob unused-key shard-timeout store missed-path runs-in-probes never-reused".split()
 )
 _RULES = (
     together.check,
@@ -64,6 +64,10 @@ class Linted:
         survey.lanes.check_sweeps(changes)
         for check in _RULES:
             check(survey)
+        if survey.project.reuse_settings:
+            from bk_dynamic.reuse.lint import check_reuse
+
+            check_reuse(survey.project, {step.key for step in survey.steps}, survey.findings)
         refused.check(survey, self._outline)
         refused_condition.check(survey, self._outline)
         field_types.check(survey, self._outline)

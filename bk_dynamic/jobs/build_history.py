@@ -165,9 +165,9 @@ class BuildHistory:
             return None
         plan, history, settings = stages.plan, inputs.history, self._project.reuse
         fields: dict[str, Any] = {"history": planned_summary(stages, inputs, self._checkout.head, self._now)}
-        if history and history.tests and history.on_default_branch:
-            recording = [step.key for step in plan.steps if step.noted and step.shards and step.shards.timings_key]
-            fields |= {"recording": recording, "records": history.tests.name}
+        if history and history.tests and history.tests.recording is not None:
+            with_plugin = (step for step in plan.steps if step.shards and step.shards.timings_key)
+            fields["recording"] = [step.key for step in with_plugin if step.noted]
         if history and settings and settings.shadow:
             fields["shadow"] = {step.key: step.reason.shadow.minutes for step in plan.steps if step.reason.shadow}
         in_shadow = ((step.key, step.reason.deferral) for step in plan.having(RUN))
@@ -239,13 +239,13 @@ class BuildHistory:
     def _with_records(
         self, history: History, inputs: Inputs, resolved: Resolved, store: Store, listing: Listing
     ) -> History:
-        from bk_dynamic.reuse_tests.in_store import Head, recall_records
+        from bk_dynamic.reuse_tests.in_store import Head, load_records
 
         checkout = self._checkout
         deleted = {path for path in checkout.edited if not self._project.tree.has(path)}
         present = {path: entry for path, entry in listing.items() if path not in deleted}
         head = Head(None if checkout.on_disk else checkout.head, present, checkout.edited, self._buildkite is not None)
-        return recall_records(history, inputs, resolved, store, checkout.git, head)
+        return load_records(history, inputs, resolved, store, checkout.git, head)
 
     def _settled(self, history: History, inputs: Inputs, resolved: Resolved, selected: Selected) -> History:
         """Ask Buildkite about runs that no closing step reported, as when the next push cancelled their build."""

@@ -66,10 +66,10 @@ def _for_reuse(
 ) -> list[str]:
     """Returns warnings."""
     warnings = []
-    if stored.memory and stored.memory.recording:
-        from bk_dynamic.reuse_tests.closing import file_records
+    if any(step.tests for step in stored.steps) or (stored.memory and stored.memory.recording):
+        from bk_dynamic.reuse_tests.closing import close_records
 
-        warnings += file_records(stored.memory, steps, workspace, build, agent)
+        warnings += close_records(stored, steps, workspace, build, agent)
     if stored.memory and stored.memory.shadow is not None:
         from bk_dynamic.reuse.shadow.closing import report_shadow
 

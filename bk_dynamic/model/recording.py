@@ -3,9 +3,12 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from bk_dynamic.model.history import PastBuild
+
+# "marked" is skipped by a mark, and "skipped" by itself. Of a test that ran twice, the later one here counts.
+RowOutcome = Literal["marked", "passed", "skipped", "unfinished", "failed"]
 
 
 class RecordedTest(NamedTuple):
@@ -18,7 +21,7 @@ class RecordedTest(NamedTuple):
 
 
 class Row(NamedTuple):
-    outcome: str  # Of the last time that it really ran.
+    outcome: RowOutcome
     seconds: float = 0.0
     ran_at: int = 0
 
@@ -91,16 +94,25 @@ class RecordStatus(NamedTuple):
 
     stored: StoredRecord
     beyond: frozenset[str] = frozenset()  # The files of its record that its paths miss; a listed folder ends in /.
+    settings: frozenset[str] = frozenset()  # Requirements and the like, at or above its tests.
     failed: Mapping[RecordedTest, str] = {}  # Since then, each with its build.
     doubt: str = ""  # Why no test may be left out, if so.
 
 
 class Records(NamedTuple):
-    name: str | None  # Of the store's object.
+    """The records of a build's steps."""
+
     files: Collection[str]  # Of this commit.
     steps: Mapping[tuple[str, str], RecordStatus] = {}  # By lane and key.
     differences: Mapping[str, Difference] = {}  # By commit. One that this clone lacks is not here.
     fault: str = ""  # Why there are none, if that is not just for want of a first build.
+    recording: str | None = None  # The build's id, if its jobs are to record.
+    clock: Callable[[], float] = lambda: 0.0  # In seconds, for the deadlines of planning.
+
+    def files_of(self, lane: str, key: str) -> frozenset[str]:
+        """Return the files of a step's record that its paths miss. A listed folder ends in /."""
+        status = self.steps.get((lane, key))
+        return status.beyond | status.settings if status else frozenset()
 
 
 class TestsLeft(NamedTuple):
@@ -109,12 +121,25 @@ class TestsLeft(NamedTuple):
     choice: Choice
     build: int = 0  # That of the record.
     shadow: bool = False
+    on_default_branch: bool = False  # Then `choice` is what a pull request would do.
+
+    @staticmethod
+    def whole(why: str) -> "TestsLeft":
+        """Say that all of a step's tests run. A decision that comes with this is never narrowed."""
+        return TestsLeft(Choice({}, whole=Cause(why)))
+
+    @property
+    def only_checks(self) -> bool:
+        """Whether every test runs all the same, and the job just notes those that would be left out."""
+        return self.shadow or self.on_default_branch
 
     def as_data(self) -> dict[str, object]:
         if self.choice.whole:
             return {"all": self.choice.whole.text}
         counts = {"run": len(self.choice.running), "recorded": len(self.choice.rows), "build": self.build}
+        if self.on_default_branch:
+            return {"all": "the default branch runs every test", "pull_request": counts}
         return counts | {"minutes_saved": round(self.choice.seconds_saved / 60, 2), "shadow": self.shadow}
 
     def overruled(self, why: str) -> "TestsLeft":
-        return TestsLeft(Choice({}, whole=Cause(why)))
+        return TestsLeft.whole(why)

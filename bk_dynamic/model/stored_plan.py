@@ -15,10 +15,19 @@ class StoredShards(Stored):
     runner: StoredRunner | None = None
 
 
+class StoredTests(Stored):
+    """How many of a record's tests are to run. Without `recorded`, all are."""
+
+    run: int = 0
+    recorded: int = 0
+    shadow: bool = False
+
+
 class StoredStep(Stored):
     key: str
     shards: int
     sharding: StoredShards | None = None
+    tests: StoredTests | None = None  # Under `reuse: tests`.
 
 
 class StoredReports(Stored):
@@ -53,7 +62,6 @@ class StoredMemory(Stored):
     history: dict[str, Any] | None = None  # Its summary so far, which history/ reads.
     bisection: StoredBisection | None = None
     recording: list[str] = []  # The steps whose jobs record what their tests touch.
-    records: str | None = None  # The object whose records the planner went by.
     shadow: dict[str, float | None] | None = None  # Under `shadow`, the minutes of each step that would be reused.
     would_defer: dict[str, float] = {}  # Under `defer.shadow`, the device-minutes of each step that would wait.
 

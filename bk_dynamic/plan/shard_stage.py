@@ -34,7 +34,7 @@ def _skip_lists(inputs: Inputs) -> "Callable[[PlannedStep], SkipList] | None":
         return None
     from bk_dynamic.reuse_tests.skip_list import skip_lists
 
-    return skip_lists(inputs.history.tests, inputs.history.on_default_branch)
+    return skip_lists(inputs.history.tests)
 
 
 def _traced(step: PlannedStep, inputs: Inputs) -> PlannedStep:

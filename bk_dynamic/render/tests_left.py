@@ -12,13 +12,15 @@ def tests_phrase(tests: TestsLeft) -> str:
         return f"all tests: {choice.whole.text}"
     share = f"{len(choice.running):,} of {len(choice.rows):,} tests{', and any new ones' * bool(choice.new_tests)}"
     saved = f"{choice.seconds_saved / 60:,.1f} min"
+    if tests.on_default_branch:
+        return f"all tests, as always on the default branch; a pull request would run {share}"
     if tests.shadow:
         return f"shadow: would run {share} and save {saved}, by the record of build {tests.build}"
     return f"{share}, by the record of build {tests.build}; saves {saved}"
 
 
 def explained(plan: Plan, wanted: str) -> str:
-    """For every recorded test whose id holds this text."""
+    """Say why it runs or not, for every recorded test whose id holds this text."""
     lines = []
     for step in plan.steps:
         if (tests := step.reason.tests) and not tests.choice.whole:
@@ -38,5 +40,9 @@ def explained(plan: Plan, wanted: str) -> str:
 def _why(step: PlannedStep, tests: TestsLeft, test: RecordedTest) -> str:
     if cause := tests.choice.running.get(test):
         return f"runs: {cause.text}"
+    if tests.on_default_branch:
+        return "runs, as all tests do on the default branch; a pull request would leave it out"
+    if tests.choice.rows[test].outcome == "marked":
+        return f"is left out: a mark skipped it, and nothing that it touched has changed since build {tests.build}"
     left_out = "would be left out, but for shadow" if tests.shadow and step.verdict == RUN else "is left out"
     return f"{left_out}: it passed, and nothing that it touched has changed since build {tests.build}"

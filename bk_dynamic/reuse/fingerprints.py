@@ -98,7 +98,7 @@ class Fingerprinter:
         ]
         if not wanted:
             return _Lane({}, {})
-        twins, prerequisites = self._twins(lane), watching.prerequisites(lane)
+        twins, prerequisites = self.twins(lane), watching.prerequisites(lane)
         definitions: dict[Step, _Definition] = {}
         for step in graph.steps:  # Prerequisites first.
             definitions[step] = self._definition(
@@ -118,7 +118,7 @@ class Fingerprinter:
             {step: (watching.handed_on(step), prerequisites[step]) for step in graph.steps if step in needed},
         )
 
-    def _twins(self, lane: str) -> dict[Step, Step]:
+    def twins(self, lane: str) -> dict[Step, Step]:
         """Each step as it would be with the ignored variables left as written."""
         if self._unexpanded is None:
             return {}

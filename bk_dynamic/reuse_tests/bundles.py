@@ -8,7 +8,7 @@ from typing import Literal
 
 from bk_dynamic.model.history import PastBuild
 from bk_dynamic.model.recording import StoredRecord
-from bk_dynamic.model.stored import Stored, UnreadableError
+from bk_dynamic.model.stored import DAMAGED, Stored, UnreadableError, read_stored
 from bk_dynamic.store.objects import ObjectFolder
 from bk_dynamic.store.store import Store
 
@@ -24,7 +24,7 @@ class _Index(Stored):
 
 
 def bundles_in(store: Store, part: str) -> ObjectFolder[list[StoredRecord]]:
-    """Each object's tag is the commit that it was made at."""
+    """Return the folder of bundles. Each object's tag is the commit that it was made at."""
     return ObjectFolder(store, f"{part}/records", read_bundle, MOST_BYTES, ".zip")
 
 
@@ -38,22 +38,24 @@ def write_bundle(steps: Sequence[StoredRecord]) -> bytes:
 
 
 def read_bundle(data: bytes) -> list[StoredRecord]:
-    """Raises UnreadableError."""
+    """Open a bundle. Raises UnreadableError."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as bundle:
             members = bundle.infolist()
             if any(each.compress_type for each in members) or sum(each.file_size for each in members) > len(data):
                 raise ValueError  # We never compress it, so it can never unpack to more than was read.
-            rows = _Index.model_validate_json(bundle.read("index.json")).steps
+            rows = read_stored(_Index, bundle.read("index.json")).steps
             return [
                 StoredRecord(*row[:3], PastBuild(*row[3]), *row[4:], bundle.read(str(n))) for n, row in enumerate(rows)
             ]
+    except UnreadableError:
+        raise
     except (ValueError, KeyError, OSError, EOFError, RuntimeError, zipfile.BadZipFile):
-        raise UnreadableError("is damaged, or from a newer bk-dynamic") from None
+        raise UnreadableError(DAMAGED) from None
 
 
 def newest(steps: Iterable[StoredRecord], oldest: float) -> list[StoredRecord]:
-    """Of those from the same build, the first that is given. The oldest go if they would not all fit."""
+    """Keep the newest record of each version of a step. The oldest go if they would not all fit."""
     by_step: dict[str, dict[tuple[str, str], StoredRecord]] = {}
     kept, room = [], MOST_BYTES * 0.95
     for each in sorted((each for each in steps if each.build.planned >= oldest), key=lambda each: -each.build.number):

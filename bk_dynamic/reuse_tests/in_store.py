@@ -1,5 +1,6 @@
 """The records of what tests touched, from the store, and what has changed since each was made."""
 
+import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cache
@@ -15,7 +16,7 @@ from bk_dynamic.model.stages import Resolved
 from bk_dynamic.model.stored import UnreadableError
 from bk_dynamic.reuse.fingerprints import Listing
 from bk_dynamic.reuse_tests.bundles import bundles_in
-from bk_dynamic.reuse_tests.record_status import with_records
+from bk_dynamic.reuse_tests.record_status import is_a_probe, with_records
 from bk_dynamic.store.layout import default_part
 from bk_dynamic.store.objects import tag_of
 from bk_dynamic.store.store import Store, StoreError
@@ -26,27 +27,22 @@ _SPECIAL = (LINK_MODE, SUBMODULE_MODE)
 
 
 class Bundle(NamedTuple):
-    name: str | None = None
     steps: Sequence[StoredRecord] = ()
-    listed: Sequence[str] = ()
+    listed: Sequence[str] = ()  # The names of all bundles.
 
 
 def nearest_bundle(store: Store, build: Build, git: Git, head: str) -> Bundle:
-    """That of the closest ancestor, or else the newest. Raises StoreError."""
-    names = bundles_in(store, default_part(build)).names(_LISTED)
+    """Read the bundle of the closest ancestor, or else the newest. Raises StoreError."""
+    folder = bundles_in(store, default_part(build))
+    names = folder.names(_LISTED)
     if not names:
         return Bundle()
     distance = {commit: position for position, commit in enumerate(git.ancestors(head, _ANCESTORS))}
     name = min(names, key=lambda name: distance.get(tag_of(name), _ANCESTORS))
-    return Bundle(name, named_bundle(store, build, name), names)
-
-
-def named_bundle(store: Store, build: Build, name: str) -> list[StoredRecord]:
-    """Raises StoreError."""
-    found = bundles_in(store, default_part(build)).read(name)
+    found = folder.read(name)
     if isinstance(found, UnreadableError):
         raise StoreError(str(found))
-    return found
+    return Bundle(found, names)
 
 
 class Head(NamedTuple):
@@ -58,13 +54,16 @@ class Head(NamedTuple):
     may_fetch: bool = False
 
 
-def recall_records(history: History, inputs: Inputs, resolved: Resolved, store: Store, git: Git, head: Head) -> History:
-    """A fault is left in the result, for the plan to show."""
+def load_records(history: History, inputs: Inputs, resolved: Resolved, store: Store, git: Git, head: Head) -> History:
+    """Add each step's record to the history. A fault is left in the result, for the plan to show."""
+    records = Records(head.listing.keys(), clock=time.monotonic)
+    if history.on_default_branch and not is_a_probe(inputs.build):
+        records = records._replace(recording=inputs.build.get("BUILD_ID"))
     try:
         bundle = nearest_bundle(store, inputs.build, git, head.commit or "HEAD")
     except (StoreError, ProcessError) as error:
-        return history._replace(tests=Records(None, head.listing.keys(), fault=str(error)))
-    history = with_records(history, inputs, resolved, head.listing, bundle.name, bundle.steps)
+        return history._replace(tests=records._replace(fault=str(error)))
+    history = with_records(history._replace(tests=records), inputs, resolved, head.listing, bundle.steps)
     assert history.tests
     differences = {}
     for commit in {each.stored.build.commit for each in history.tests.steps.values() if each.stored.data}:
@@ -83,9 +82,8 @@ def _difference(git: Git, commit: str, head: Head) -> Difference:
 
     @cache
     def sources() -> dict[str, bytes]:
-        paths = [
-            p for p in modes if p.endswith(".py") and p not in added and p.isprintable() and modes[p] not in _SPECIAL
-        ]
+        wanted = (path for path in modes if path.endswith((".py", ".toml", ".cfg", ".ini")) and path.isprintable())
+        paths = [path for path in wanted if path not in added and modes[path] not in _SPECIAL]
         with suppress(ProcessError):
             return dict(zip(paths, git.blobs([f"{commit}:./{path}" for path in paths]), strict=True))
         return {}

@@ -15,7 +15,7 @@ Journals = Callable[[str], Sequence[ShardJournal]]  # By the build's id. It rais
 
 
 def worth_settling(history: History) -> list[StepRun]:
-    """Runs whose builds were cancelled before their closing steps, or are still going."""
+    """List the runs whose builds were cancelled before their closing steps, or are still going."""
     own = by_step(history.own.runs)
     runs: list[StepRun] = []
     for (_, step), status in history.tests.steps.items() if history.tests else ():
@@ -25,7 +25,7 @@ def worth_settling(history: History) -> list[StepRun]:
 
 
 def with_failures(history: History, journals: Journals | None) -> History:
-    """Without `journals`, a failure of a step is one of all its tests."""
+    """Note each step's later failures. Without `journals`, a failure of a step is one of all its tests."""
     if history.tests is None:
         return history
     own, shared = by_step(history.own.runs), by_step(history.shared.runs)
@@ -44,7 +44,7 @@ def with_failures(history: History, journals: Journals | None) -> History:
 
 
 def _unmended(runs: list[StepRun], status: RecordStatus, is_a_branch: bool) -> Iterator[StepRun]:
-    """A pull request's own failure counts even if the record is newer, until the step has passed there again."""
+    """Yield the failed runs that count. A pull request's own do, however old, until the step has passed there."""
     made = status.stored.build
     passed = max((run.build.number for run in runs if run.outcome == PASSED), default=-1)
     recorded = next((run for run in runs if run.build.id == made.id), None)

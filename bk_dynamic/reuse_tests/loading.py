@@ -18,24 +18,24 @@ _SOUGHT = ("__", "test", "pytest")  # The starts of names.
 
 @dataclass(frozen=True)
 class Modules:
-    """The repository's, at one commit. Its methods raise SyntaxError for a module that cannot be read."""
+    """The repository's modules, at one commit. Its methods raise SyntaxError for a module that cannot be read."""
 
     files: Collection[str]
     outline: Callable[[str], ModuleOutline]
 
     def package(self, folder: str) -> str:
-        """The top package that a folder of modules is part of; the folder itself if it is no part of one."""
+        """Find the top package that a folder of modules is part of; the folder itself if it is no part of one."""
         while (above := folder.rpartition("/")[0]) and f"{above}/__init__.py" in self.files:
             folder = above
         return folder
 
     def effects(self, path: str) -> list[str]:
-        """In order, each module that this one loads, and each of its other statements that may act."""
+        """List in order each module that this one loads, and each of its other statements that may act."""
         own_package = posixpath.join(posixpath.dirname(path), "__init__.py")  # It is loaded first anyway.
         return list(dict.fromkeys([own_package, *self._effects(path)]))
 
     def binder(self, importer: str, source: Source) -> str | None:
-        """The module that the name is taken from, if it binds the name itself, beyond doubt."""
+        """Find the module that the name is taken from, if it binds the name itself, beyond doubt."""
         path = self._named(importer, source.dots, source.module)
         if path is None or self._within(importer, source):
             return None
@@ -52,7 +52,7 @@ class Modules:
                 yield from [statement.text] if self._may_be_sought(path, statement) else []
 
     def _may_be_sought(self, path: str, statement: Statement) -> bool:
-        """Whether Python or a library may find what it binds without any code naming it, as pytest finds a fixture."""
+        """Say whether Python or a library may find what it binds with no code naming it, as pytest finds a fixture."""
         if any(name.lower().startswith(_SOUGHT) for name in (*statement.binds, *statement.given)):
             return True
         if (source := statement.source) is None:
@@ -63,7 +63,7 @@ class Modules:
         return any(self._may_be_sought(binder, each) for each in top if source.name in each.binds | each.given)
 
     def _loaded(self, importer: str, source: Source) -> list[str]:
-        """Empty if that cannot be known, as for a library, or a name that comes from a module's `__getattr__`."""
+        """List what an import loads. Empty if unknown, as for a library, or a name from a module's `__getattr__`."""
         path = self._named(importer, source.dots, source.module)
         if path and (not source.name or self.binder(importer, source)):
             return [path]
@@ -71,11 +71,11 @@ class Modules:
         return [path, within] if path and within and source.name not in self.outline(path).bound else []
 
     def _within(self, importer: str, source: Source) -> str | None:
-        """The module `b`, for `from a import b`."""
+        """Find the module `b`, for `from a import b`."""
         return self._named(importer, source.dots, f"{source.module}.{source.name}")
 
     def _named(self, importer: str, dots: int, module: str) -> str | None:
-        """Only in the importer's own package, since which folders are on Python's path is not known."""
+        """Look only in the importer's own package, since which folders are on Python's path is not known."""
         parts = [part for part in module.split(".") if part]
         if dots:
             stem = posixpath.normpath(posixpath.join(importer, *[".."] * dots, *parts))

@@ -1,78 +1,43 @@
 """Reads the logs that a step's jobs wrote into one account of what each test touched."""
 
 import json
-import posixpath
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import product
+from typing import cast, get_args
 
 from bk_dynamic.injob.recording import log
 from bk_dynamic.injob.recording.log import label
-from bk_dynamic.model.recording import RecordedTest, Recording, Row
+from bk_dynamic.model.recording import RecordedTest, Recording, Row, RowOutcome
+from bk_dynamic.reuse_tests.repository_names import RepositoryNames
 
-_OUTCOMES = ("passed", "skipped", "unfinished", "failed")  # Of a test that ran twice, the later one here counts.
-_UNNAMED = (log.PROCESS, log.THREAD, log.MODULE)  # Their names mean nothing in another build, or in the repository.
-_THINGS_WITH_A_PATH = (log.FUNCTION, log.CACHED, log.READ, log.LISTED, log.LOADED)
-_WITH_A_PATH = (*_THINGS_WITH_A_PATH, log.COLLECT, log.IMPORT, log.KEPT, log.FILLED)
-_PROBES = frozenset("uname ldconfig nvidia-smi lscpu nproc getconf hostname whoami id".split())  # Of the machine.
+_OF_ONE_JOB = (log.FILE, log.SOCKET)
+_UNNAMED = (log.PROCESS, log.THREAD, log.MODULE, *_OF_ONE_JOB)  # Their names mean nothing in another build.
 
 
-def read_logs(logs: Iterable[bytes], files: Collection[str], now: int) -> Recording:
-    """`files` are the repository's. Raises ValueError if a log is damaged, or if a pytest did not end."""
-    step = _Step(_Tree(files), now)
+def read_logs(logs: Iterable[bytes], tree: RepositoryNames, build: str, now: int) -> Recording:
+    """Read this build's logs. Raises ValueError if there is none, if one is damaged, or if a pytest did not end."""
+    step, count = _Step(tree, now), 0
     for data in logs:
+        heading, _, lines = data.partition(b"\n")
+        if heading != f"{log.HEADING}\t{build}".encode():
+            continue  # An earlier build's, from a folder that the agent does not clean.
+        count += 1
         try:
-            _Job(step).read(data)
+            _Job(step, count).read(lines)
         except (KeyError, IndexError, TypeError, AttributeError) as error:
             raise ValueError(f"a job's log is damaged ({error!r})") from None
+    if not count:
+        raise ValueError("its jobs uploaded no log")
     if len(step.pythons) != 1:
         raise ValueError("its jobs ran different Pythons" if step.pythons else "its jobs need Python 3.12 or newer")
-    rows = {test: row if test.file in files else Row("unfinished") for test, row in step.rows.items()}
+    rows = {test: row if test.file in tree.files else Row("unfinished") for test, row in step.rows.items()}
     return Recording(min(step.pythons), sorted(step.targets), sorted(step.patterns), rows, _named_only(step.touched))
 
 
-class _Tree:
-    def __init__(self, files: Collection[str]) -> None:
-        self.files = files
-
-    @cached_property
-    def _folders(self) -> dict[str, set[str]]:
-        """The folders that hold something of each name."""
-        found: dict[str, set[str]] = defaultdict(set)
-        for path in self.files:
-            while path:
-                path, name = posixpath.split(path)
-                found[name].add(path)
-        return found
-
-    def sources(self, path: str) -> list[str]:
-        """An installed copy stands for every file that it may be a copy of."""
-        if path.startswith(log.COPY):
-            paths = self._ending_in(path.removeprefix(log.COPY))
-            return [each for each in paths if each in self.files] or paths
-        parts = [] if path in self.files else path.split("/")  # It may be a copy within the checkout, as in build/lib.
-        ends = (self._ending_in("/".join(parts[start:])) for start in range(1, len(parts) - 1))
-        return next(filter(None, ([each for each in paths if each in self.files] for paths in ends)), [path])
-
-    def _ending_in(self, rest: str) -> list[str]:
-        return [posixpath.join(folder, rest) for folder in sorted(self._folders.get(rest.partition("/")[0], ()))]
-
-    def dependencies(self, text: str) -> list[str]:
-        kind, *rest = text.split("\t")
-        if kind not in _WITH_A_PATH:
-            return [text]
-        paths = self.sources(rest[0])
-        if kind != log.FUNCTION:
-            return [label(kind, path, *rest[1:]) for path in paths]
-        if not any(path in self.files for path in paths):  # It is generated, so only its names can be known.
-            return [label(log.NAMED, name) for name in rest[2].split()]
-        return [label(kind, path, rest[1]) for path in paths]
-
-
 class _Step:
-    def __init__(self, tree: _Tree, now: int) -> None:
+    def __init__(self, tree: RepositoryNames, now: int) -> None:
         self.tree, self.now = tree, now
         self.touched: dict[str, set[str]] = defaultdict(set)
         self.rows: dict[RecordedTest, Row] = {}
@@ -89,34 +54,39 @@ class _Starts:
     The log does not say which start a Python belongs to, nor which start led to no Python that we can see.
     """
 
-    programs: dict[str, str] = field(default_factory=dict)  # By the dependent that stands for the start.
+    programs: dict[str, list[str]] = field(default_factory=dict)  # Their names, by the dependent for the start.
     pythons: list[str] = field(default_factory=list)
 
 
 class _Job:
-    def __init__(self, step: _Step) -> None:
-        self._step, self._touched = step, step.touched
+    def __init__(self, step: _Step, number: int) -> None:
+        self._step, self._touched, self._number = step, step.touched, number
         self._dependencies: dict[tuple[str, str], list[str]] = {}
         self._unseen: dict[tuple[str, str], _Starts] = defaultdict(_Starts)  # By process id and command.
-        self._shared: set[str] = set()
         self._alive: dict[str, list[str]] = {}
         self._open: set[str] = set()
 
     def read(self, data: bytes) -> None:
-        heading, *lines, rest = data.decode().split("\n")
-        if heading != log.HEADING or rest:
-            raise ValueError("a job's log is cut short, or from a newer bk-dynamic")
+        *lines, rest = data.decode().split("\n")
+        if rest:
+            raise ValueError("a job's log is cut short")
         rows = [line.split("\t", 3) for line in lines]
         for process, _, number, text in (row for row in rows if row[1] == log.DEFINED):
-            self._dependencies[process, number] = self._step.tree.dependencies(text)  # Threads may write out of order.
+            own = f"{text}\t{self._number}" if text.startswith(_OF_ONE_JOB) else text
+            self._dependencies[process, number] = self._step.tree.dependencies(own)  # Threads may write out of order.
         for process, letter, *fields in (line.split("\t") for line in lines):
             self._line(process, letter, fields)
         if self._open:
             raise ValueError("a pytest was killed")
-        for child, program in (each for starts in self._unseen.values() for each in starts.programs.items()):
-            self._touched[child].update([] if program in _PROBES else [label(log.PROGRAM, program)])
+        for child, names in (each for starts in self._unseen.values() for each in starts.programs.items()):
+            self._touched[child].update([label(log.PROGRAM, *names)] if names else [])
+        for socket in {
+            each for labels in self._dependencies.values() for each in labels if each.startswith(log.SOCKET)
+        }:
+            if socket not in self._touched[socket]:  # One that a recorded process bound touches itself.
+                self._touched[socket].add(log.SERVER)
         fixtures = [dependent for dependent in self._touched if dependent.startswith(log.FIXTURE)]
-        owned = set(_below(self._touched, fixtures, self._shared))  # These count for those who ask for the fixture.
+        owned = set(_below(self._touched, fixtures))  # These count for those who ask for the fixture.
         for dependent, children in self._alive.items():
             self._touched[dependent].update(child for child in children if child not in owned)
 
@@ -126,9 +96,8 @@ class _Job:
             for dependent in self._dependencies[process, fields[0]]:
                 self._touched[dependent].update(dependencies)
         elif letter == log.SPAWNED:
-            pid, command, child, program, shared = fields
-            self._unseen[pid, command].programs[label(log.PROCESS, child)] = program
-            self._shared.update([label(log.PROCESS, child)] if shared else [])
+            pid, command, child, *names = fields
+            self._unseen[pid, command].programs[label(log.PROCESS, child)] = names
         elif letter == log.BEGAN:
             self._began(label(log.PROCESS, process), *fields)
         elif letter == log.COLLECTED:
@@ -162,8 +131,9 @@ class _Job:
 
     def _ran(self, command: str, name: str, outcome: str, seconds: str, *children: str) -> None:
         step, test = self._step, RecordedTest(command, name)
-        earlier = step.rows[test].outcome if test in step.ran else "passed"
-        step.rows[test] = Row(max(earlier, outcome, key=_OUTCOMES.index), round(float(seconds), 3), step.now)
+        earlier: RowOutcome = step.rows[test].outcome if test in step.ran else "marked"
+        worse = max(earlier, cast(RowOutcome, outcome), key=get_args(RowOutcome).index)
+        step.rows[test] = Row(worse, round(float(seconds), 3), step.now)
         step.ran.add(test)
         self._alive.setdefault(dependent_of(test), []).extend(label(log.PROCESS, child) for child in children)
 
@@ -172,9 +142,9 @@ def dependent_of(test: RecordedTest) -> str:
     return label(log.TEST, *test)
 
 
-def _below(touched: dict[str, set[str]], dependents: Iterable[str], but: Collection[str] = ()) -> Iterator[str]:
-    """The unnamed dependents that these lead to, directly or through others that are unnamed."""
-    left, seen = list(dependents), set(but)
+def _below(touched: dict[str, set[str]], dependents: Iterable[str]) -> Iterator[str]:
+    """Yield the unnamed dependents that these lead to, directly or through others that are unnamed."""
+    left, seen = list(dependents), set[str]()
     while left:
         for each in touched.get(left.pop(), ()):
             if each.startswith(_UNNAMED) and each not in seen:
@@ -184,10 +154,10 @@ def _below(touched: dict[str, set[str]], dependents: Iterable[str], but: Collect
 
 
 def _named_only(touched: dict[str, set[str]]) -> dict[str, set[str]]:
-    """The work of a process or a thread goes to each dependent that leads to it."""
+    """Give the work of a process or a thread to each dependent that leads to it."""
     named = {}
     for dependent in touched:
         if not dependent.startswith(_UNNAMED):
             dependencies = touched[dependent].union(*(touched.get(each, ()) for each in _below(touched, [dependent])))
-            named[dependent] = {each for each in dependencies if not each.startswith(_UNNAMED)}
+            named[dependent] = {each for each in dependencies if not each.startswith(_UNNAMED)} - {dependent}
     return named

@@ -2,88 +2,144 @@
 
 `name` is a variable of its own module. `.name` may be anything's: it follows a dot, or is written in a string.
 `self.name` is a member of an object or a class, and so no module's.
-With `?` after it, a name is used for more than a call.
+With `?` after it, a name is passed to a call. With `!`, it is used for more than one of its attributes.
 """
 
 import ast
 import re
 from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from bk_dynamic.injob.recording.log import AS_A_VALUE
 
-NEW_SUBCLASS, NEW_MODULE = ".__subclasses__", ".import_module"  # Mentioned by code that would notice one.
-HELD = "?"
-_SYNONYMS = dict.fromkeys(["__import__", "find_spec", "importorskip", "import_module"], NEW_MODULE)
-_SYNONYMS["getenv"] = ".environ"
-READS_TYPES = ".__annotations__"  # Mentioned by code that looks at a function's annotations.
-_SYNONYMS |= dict.fromkeys(["get_type_hints", "get_annotations", "signature", "getfullargspec"], READS_TYPES)
+PASSED = "?"
+# Each is mentioned by code that would notice such a change without naming what changed.
+NEW_SUBCLASS, NEW_MODULE = ".__subclasses__", ".import_module"
+READS_TYPES, READS_DOCSTRINGS = ".__annotations__", ".__doc__"
+OWN_NAMES = "globals()"  # Any name of its own module.
+_SYNONYMS = {
+    **dict.fromkeys(["__import__", "find_spec", "importorskip", "import_module"], NEW_MODULE),
+    **dict.fromkeys(["get_type_hints", "get_annotations", "signature", "getfullargspec"], READS_TYPES),
+    **dict.fromkeys(["getdoc", "pydoc", "doctest", "testmod", "DocTestSuite", "render_doc"], READS_DOCSTRINGS),
+    "getenv": ".environ",
+}
 _BY_NAME = frozenset(["getattr", "hasattr", "getattr_static", "attrgetter", "methodcaller"])
-_ALL_NAMES = frozenset(["dir", "vars", "globals", "getmembers"])
-# Finds every file in which `mentions` would find a computed name, and few others.
-MAY_COMPUTE = re.compile(
-    rb"""attr(_static)?\((?![\w.]+, *["']\w+["'] *[,)])|getter|methodcaller"""
-    rb"|\b(dir|vars|globals) *\(|getmembers|__dict__"
-)
+_ALL_NAMES = frozenset(["dir", "vars", "getmembers"])
+_ANY_MODULE = frozenset(["__globals__", "f_globals"])
+COMPUTING_WORDS = (*_BY_NAME, *_ALL_NAMES, *_ANY_MODULE, "__dict__")
 _LIKE_CODE = re.compile(r"^\S*$|import |[{(=]")
+_DOTTED = re.compile(r"[\w.]*?(\w+\.\w+)")
 _WORD = re.compile(r"[^\W\d]\w*")
 
 
-class Mentions(NamedTuple):
+@dataclass(frozen=True)
+class Computed:
+    """A name that code works out, as in `getattr(owner, "visit_" + kind)`."""
+
+    pattern: str  # As `visit_.*`.
+    owner: str = ""  # The global from which its object is reached, if any.
+
+
+@dataclass(frozen=True)
+class Mentions:
     names: frozenset[str] = frozenset()
-    computed: frozenset[str] = frozenset()  # Patterns of the names that it works out, as `visit_.*`.
+    computed: frozenset[Computed] = frozenset()
 
     def __or__(self, other: "Mentions") -> "Mentions":
         return Mentions(self.names | other.names, self.computed | other.computed)
 
 
-def mentions(
-    nodes: Iterable[ast.AST],
-    local: Collection[str] = (),
-    given: Collection[str] = (),
-    forwards: bool = False,
-    selves: Collection[str] = (),
-) -> Mentions:
-    """`given` are a function's parameters: whoever supplies such an object has mentioned its class or its module.
+@dataclass(frozen=True)
+class Scope:
+    """What the names in a function stand for. Outside a function, there is none."""
 
-    `forwards` is for `__getattr__`, which only passes on a name that its caller has mentioned.
-    `selves` are a method's names for its own object or class.
-    """
-    names: set[str] = set()
-    computed: set[str] = set()
-    nodes = list(nodes)
-    dotted = {id(node.value) for node in nodes if isinstance(node, ast.Attribute | ast.Expr)}
-    called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
-    by_key = {id(_looked_up(node)) for node in nodes}
-    for node in nodes:
-        if isinstance(node, ast.Name) and node.id not in local:
-            names.update([node.id] if id(node) in dotted else [node.id, node.id + AS_A_VALUE])
-            names.add(_SYNONYMS.get(node.id, node.id))
-            names.update([] if id(node) in called else [node.id + HELD])
-        elif isinstance(node, ast.Attribute):
-            of_itself = getattr(node.value, "id", "") in selves
-            names.add(as_a_member(node.attr) if of_itself else f".{node.attr}")
-            names.update([] if of_itself or id(node) in called else [f".{node.attr}{HELD}"])
-            names.update([_SYNONYMS[node.attr]] if node.attr in _SYNONYMS else [])
-            if id(node) not in dotted and getattr(node.value, "id", "") not in local:
-                names.add(f".{node.attr}{AS_A_VALUE}")
-            if (
-                node.attr == "__dict__"
-                and getattr(node.value, "id", "") not in given
-                and not (forwards or id(node) in by_key)
-            ):
-                computed.add(".*")
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str) and id(node) not in dotted:
-            names.update(_in_any_use(_WORD.findall(node.value) if _LIKE_CODE.search(node.value) else ()))
-        elif isinstance(node, ast.Import | ast.ImportFrom):
-            names.update(_in_any_use(imported_words(node)))
-            names.update(f".{each.name.rpartition('.')[2]}{AS_A_VALUE}" for each in node.names)
-        elif isinstance(node, ast.MatchClass):
-            names.update(f".{name}" for name in node.kwd_attrs)
-        elif isinstance(node, ast.Call) and not forwards:
-            of_a_parameter = bool(node.args) and getattr(node.args[0], "id", "") in given
-            computed.update(each for each in _computed(node) if each != ".*" or not of_a_parameter)
-    return Mentions(frozenset(names), frozenset(computed))
+    local: Collection[str]
+    given: Collection[str]  # Its parameters. Whoever supplies such an object has mentioned its class or its module.
+    selves: Collection[str]  # A method's names for its own object or class.
+    forwards: bool  # It is `__getattr__`, which only passes on a name that its caller has mentioned.
+
+
+def mentions(nodes: Iterable[ast.AST], scope: Scope | None = None) -> Mentions:
+    reader = _Reader(list(nodes), scope)
+    return Mentions(frozenset(reader.names()), frozenset(() if scope and scope.forwards else reader.computed()))
+
+
+class _Reader:
+    def __init__(self, nodes: list[ast.AST], scope: Scope | None) -> None:
+        self._nodes, self._in_a_function, self._scope = nodes, scope is not None, scope or Scope((), (), (), False)
+        self._calls = [node for node in nodes if type(node) is ast.Call]
+        self._dotted = {node.value for node in nodes if type(node) is ast.Attribute or type(node) is ast.Expr}
+        self._passed = {each for call in self._calls for each in (*call.args, *(word.value for word in call.keywords))}
+
+    def names(self) -> Iterator[str]:
+        for node in self._nodes:
+            if type(node) is ast.Name:
+                yield from () if node.id in self._scope.local else self._of_name(node)
+            elif type(node) is ast.Attribute:
+                yield from self._of_attribute(node)
+            elif type(node) is ast.Constant:
+                yield from _of_text(node.value) if isinstance(node.value, str) and node not in self._dotted else ()
+            elif type(node) is ast.Import or type(node) is ast.ImportFrom:
+                yield from (f".{word}" for word in imported_words(node))
+                yield from (f".{each.name.rpartition('.')[2]}{AS_A_VALUE}" for each in node.names)
+                yield from (each.name + PASSED for each in node.names if each.asname)
+            elif type(node) is ast.MatchClass:
+                yield from (f".{name}" for name in node.kwd_attrs)
+        for call in self._calls:
+            name = getattr(call.func, "id", "")
+            is_all = name == "globals" or (name in ("locals", "vars", "dir") and not (call.args or self._in_a_function))
+            yield from [OWN_NAMES] if is_all else [READS_DOCSTRINGS] if name == "help" else []
+
+    def _of_name(self, node: ast.Name) -> Iterator[str]:
+        yield node.id
+        if node.id in _SYNONYMS:
+            yield _SYNONYMS[node.id]
+        if node not in self._dotted:
+            yield node.id + AS_A_VALUE
+        if node in self._passed:
+            yield node.id + PASSED
+            yield f".{node.id}{PASSED}"  # It may have been imported within this function.
+
+    def _of_attribute(self, node: ast.Attribute) -> Iterator[str]:
+        owner = getattr(node.value, "id", "")
+        if node.attr == "__doc__":
+            yield from [READS_DOCSTRINGS] if isinstance(node.ctx, ast.Load) else []
+            return
+        yield as_a_member(node.attr) if owner in self._scope.selves else f".{node.attr}"
+        if node.attr in _SYNONYMS:
+            yield _SYNONYMS[node.attr]
+        if node in self._passed:
+            yield f".{node.attr}{PASSED}"
+        if node not in self._dotted and owner not in self._scope.local:
+            yield f".{node.attr}{AS_A_VALUE}"
+
+    def computed(self) -> Iterator[Computed]:
+        by_key = {_looked_up(node) for node in self._nodes}
+        for node in self._nodes:
+            if type(node) is ast.Attribute and node not in by_key and node.attr in ("__dict__", *_ANY_MODULE):
+                yield from self._computed_on(node.value, ".*")
+        for call in self._calls:
+            name = last_name(call)
+            if name in _ALL_NAMES and call.args and (name == "getmembers" or isinstance(call.func, ast.Name)):
+                yield from self._computed_on(call.args[0], ".*")
+            elif name in ("attrgetter", "methodcaller"):
+                yield from (Computed(_pattern(each)) for each in call.args[:1] if not isinstance(each, ast.Constant))
+            elif name in _BY_NAME and call.args[1:] and not isinstance(call.args[1], ast.Constant):
+                yield from self._computed_on(call.args[0], _pattern(call.args[1]))
+
+    def _computed_on(self, owner: ast.expr, pattern: str) -> Iterator[Computed]:
+        if pattern != ".*" or getattr(owner, "id", "") not in self._scope.given:
+            while isinstance(owner, ast.Attribute):
+                owner = owner.value
+            name = getattr(owner, "id", "")
+            yield Computed(pattern, "" if name in self._scope.local else name)
+
+
+def _of_text(text: str) -> Iterator[str]:
+    if _LIKE_CODE.search(text):
+        yield from (f".{word}" for word in _WORD.findall(text))
+    if len(text) < 200 and (dotted := _DOTTED.fullmatch(text)):  # It may name a module, for a library to look up.
+        yield f".{dotted[1]}{AS_A_VALUE}"
 
 
 def as_a_member(name: str) -> str:
@@ -91,18 +147,22 @@ def as_a_member(name: str) -> str:
 
 
 def bare(token: str) -> str:
-    return token.strip(f".{AS_A_VALUE}{HELD}")
+    return token.strip(f".{AS_A_VALUE}{PASSED}").rpartition(".")[2]
 
 
 def spellings(token: str) -> list[str]:
-    """The words, one of which is in the text of any module that mentions it."""
+    """List the words, one of which is in the text of any module that mentions it."""
     if token == NEW_SUBCLASS:
         return ["__subclasses__", "__init_subclass__", "type", "ABCMeta", "EnumMeta", "metaclass"]
+    if token == OWN_NAMES:
+        return ["globals", "locals", "vars", "dir"]
+    if token == READS_DOCSTRINGS:
+        return ["__doc__", "help", *(word for word, meant in _SYNONYMS.items() if meant == token)]
     return [bare(token), *(word for word, meant in _SYNONYMS.items() if meant == token)]
 
 
 def in_annotations(annotations: Iterable[ast.AST | None]) -> Mentions:
-    """A type may be written as a string."""
+    """Find the names in annotations, where a type may be written as a string."""
     nodes = [node for each in annotations if each for node in ast.walk(each)]
     texts = (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
     return mentions(nodes) | Mentions(frozenset(f".{word}" for text in texts for word in _WORD.findall(text)))
@@ -113,17 +173,13 @@ def imported_words(node: ast.Import | ast.ImportFrom) -> list[str]:
 
 
 def last_name(node: ast.AST) -> str:
-    """`c` for `a.b.c(d)`."""
+    """Return `c` for `a.b.c(d)`."""
     node = node.func if isinstance(node, ast.Call) else node
     return str(getattr(node, "attr", None) or getattr(node, "id", ""))
 
 
-def _in_any_use(words: Iterable[str]) -> Iterator[str]:
-    return (f".{word}{use}" for word in words for use in ("", HELD))
-
-
 def _looked_up(node: ast.AST) -> ast.AST | None:
-    """`table` for `table["key"]` or `table.get("key")`."""
+    """Return `table` for `table["key"]` or `table.get("key")`."""
     if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
         return node.value
     if isinstance(node, ast.Call) and node.args and isinstance(node.args[0], ast.Constant):
@@ -131,17 +187,8 @@ def _looked_up(node: ast.AST) -> ast.AST | None:
     return None
 
 
-def _computed(call: ast.Call) -> Iterator[str]:
-    name = last_name(call)
-    if name in _ALL_NAMES and (name == "getmembers" or isinstance(call.func, ast.Name)):
-        yield ".*"
-    elif name in _BY_NAME:
-        for argument in call.args[1:2] if "attr" in name and name != "attrgetter" else call.args[:1]:
-            yield from [] if isinstance(argument, ast.Constant) else [_pattern(argument)]
-
-
 def _pattern(node: ast.AST) -> str:
-    """Only the start and the end are kept, so that matching it never takes long."""
+    """Make a pattern of only the start and the end, so that matching it never takes long."""
     parts = list(_parts(node))
     return f"{re.escape(parts[0] or '')}.*{re.escape(parts[-1] or '') if len(parts) > 1 else ''}"
 

@@ -2,23 +2,40 @@
 
 import ast
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
-from bk_dynamic.injob.recording.side_effects import FUNCTIONS, SideEffects, local_names, own_nodes, side_effects
-from bk_dynamic.reuse_tests.mentions import NEW_SUBCLASS, Mentions, in_annotations, last_name, mentions
+from bk_dynamic.injob.recording.side_effects import (
+    FUNCTIONS,
+    SideEffects,
+    local_names,
+    own_nodes,
+    parameters,
+    side_effects,
+)
+from bk_dynamic.reuse_tests.mentions import (
+    COMPUTING_WORDS,
+    NEW_SUBCLASS,
+    Mentions,
+    Scope,
+    in_annotations,
+    last_name,
+    mentions,
+    spellings,
+)
 from bk_dynamic.reuse_tests.statements import Statement, annotations_of, statements, text_of, without_docstring
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Function:
     """All the definitions of one name, as a property's getter and setter."""
 
     definitions: Sequence[Definition]
-    outer: frozenset[str]  # The variables of the functions around it.
+    around: Sequence[Definition]  # The functions that it lies within.
     bases: Sequence[str]  # Of the class whose method it is.
 
     @cached_property
@@ -30,63 +47,90 @@ class Function:
         found = Mentions()
         for each in self.definitions:
             nodes = list(own_nodes(each))
-            # A comprehension's variable is no variable of the function, and may have the name of a global.
-            loops = (node.target for node in nodes if isinstance(node, ast.comprehension))
-            classes = (part for node in nodes if isinstance(node, ast.ClassDef) for part in node.body)
-            doubtful = {getattr(node, "id", "") for part in (*loops, *classes) for node in ast.walk(part)}
-            doubtful |= {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
-            local = (local_names(each, nodes) | self.outer) - doubtful
-            given = {part.arg for part in ast.iter_child_nodes(each.args) if isinstance(part, ast.arg)}
-            forwards = each.name in ("__getattr__", "__getattribute__")
-            found |= mentions(nodes, local, given, forwards, () if self.may_be_a_module else given & {"self", "cls"})
-            if each.name == "__init_subclass__" or (self.in_metaclass and _may_make_a_class(each)):
+            found |= mentions(nodes, self._scope(each, nodes))
+            if each.name == "__init_subclass__" or (self._is_in_a_metaclass and _may_make_a_class(each)):
                 found |= Mentions(frozenset([NEW_SUBCLASS]))
         return found | self.types
 
+    def _scope(self, definition: Definition, nodes: list[ast.AST]) -> Scope:
+        # A comprehension's variable is no variable of the function, and may have the name of a global.
+        loops = (node.target for node in nodes if isinstance(node, ast.comprehension))
+        classes = (part for node in nodes if isinstance(node, ast.ClassDef) for part in node.body)
+        doubtful = {getattr(node, "id", "") for part in (*loops, *classes) for node in ast.walk(part)}
+        doubtful |= {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+        given = parameters(definition)
+        may_be_a_module = any(base == "type" or "moduletype" in base.lower() for base in self.bases)
+        return Scope(
+            local=(local_names(definition, nodes) | self._outer) - doubtful,
+            given=given,
+            selves=() if may_be_a_module else given & {"self", "cls"},
+            forwards=definition.name in ("__getattr__", "__getattribute__"),
+        )
+
+    @cached_property
+    def _outer(self) -> frozenset[str]:
+        return frozenset(name for each in self.around for name in local_names(each, list(own_nodes(each))))
+
     @cached_property
     def types(self) -> Mentions:
-        """Those of its parameters and its result."""
+        """The names in the annotations of its parameters and its result."""
         return in_annotations(annotation for each in self.definitions for annotation in annotations_of(each))
 
     @property
-    def in_metaclass(self) -> bool:
+    def _is_in_a_metaclass(self) -> bool:
         return any(base.endswith(("type", "Meta", "Type")) for base in self.bases)
 
     @property
-    def may_be_a_module(self) -> bool:
-        """Whether its `self` may be one."""
-        return any(base == "type" or "module" in base.lower() for base in self.bases)
+    def decorators(self) -> set[str]:
+        return {last_name(decorator) for each in self.definitions for decorator in each.decorator_list}
 
     @cached_property
     def side_effects(self) -> list[SideEffects]:
-        return [side_effects(each, self.outer) for each in self.definitions]
+        return [side_effects(each, self._outer) for each in self.definitions]
 
 
 class ModuleOutline:
-    def __init__(self, source: bytes, check: bool = False) -> None:
-        """Raises SyntaxError. With `check` also for what only the compiler refuses, as `return` outside a function."""
+    """A parsed module. Only the parts whose lines hold a word are read for it, since most never matter."""
+
+    def __init__(self, source: bytes) -> None:
+        """Parse a module. Raises SyntaxError."""
+        try:
+            with warnings.catch_warnings(record=True) as self._heard:
+                warnings.simplefilter("always")
+                self.tree = ast.parse(source)
+        except (ValueError, RecursionError, MemoryError) as error:
+            raise SyntaxError(str(error)) from None
+        self._lines = source.splitlines()
+        self.users, self._lines_with = cache(self._users), cache(self._find_lines)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """Python's, which are errors under `-W error`. Raises SyntaxError for what only the compiler refuses."""
         try:
             with warnings.catch_warnings(record=True) as heard:
                 warnings.simplefilter("always")
-                self._tree = ast.parse(source)
-                if check:
-                    compile(self._tree, "", "exec", dont_inherit=True)
+                compile(self.tree, "", "exec", dont_inherit=True)
         except (ValueError, RecursionError, MemoryError) as error:
             raise SyntaxError(str(error)) from None
-        self.warnings = sorted(str(each.message) for each in heard)  # They are errors under `-W error`.
+        return sorted(str(each.message) for each in (*self._heard, *heard))
 
     @cached_property
     def functions(self) -> Mapping[str, Function]:
         """By the name that Python gives each at run time."""
         found: dict[str, Function] = {}
-        for name, function in _functions(self._tree, "", frozenset(), ()):
+        for name, function in _functions(self.tree, "", (), ()):
             earlier = found[name].definitions if name in found else []
-            found[name] = Function([*earlier, *function.definitions], function.outer, function.bases)
+            found[name] = Function([*earlier, *function.definitions], function.around, function.bases)
         return found
 
     @cached_property
     def statements(self) -> Sequence[Statement]:
-        return list(statements(self._tree.body))
+        return list(statements(self.tree.body))
+
+    @cached_property
+    def imports(self) -> list[ast.Import | ast.ImportFrom]:
+        """Those outside its functions and classes."""
+        return [node for node in _outside_definitions(self.tree) if isinstance(node, ast.Import | ast.ImportFrom)]
 
     @cached_property
     def bound(self) -> frozenset[str]:
@@ -95,16 +139,10 @@ class ModuleOutline:
         return frozenset(name for each in top for name in (*each.binds, *each.given))
 
     @cached_property
-    def mentioning(self) -> Mapping[str, Sequence[str | Statement]]:
-        """The functions, by name, and the statements that mention each name."""
-        found: dict[str, list[str | Statement]] = {}
-        for name, function in self.functions.items():
-            for each in function.mentions.names:
-                found.setdefault(each, []).append(name)
-        for statement in self.statements:
-            for each in statement.mentions.names:
-                found.setdefault(each, []).append(statement)
-        return found
+    def defined(self) -> frozenset[str]:
+        """The names that it binds other than by an import."""
+        top = [each for each in self.statements if each.part not in ("types", "docstring") and each.top_level]
+        return frozenset(name for each in top for name in each.binds)
 
     @cached_property
     def taking(self) -> Mapping[str, Sequence[tuple[Statement, str]]]:
@@ -116,28 +154,79 @@ class ModuleOutline:
         return found
 
     @cached_property
-    def computing(self) -> Mapping[str, frozenset[str]]:
-        """The functions that work names out, with the patterns of those names."""
-        return {name: each.mentions.computed for name, each in self.functions.items() if each.mentions.computed}
+    def computing(self) -> Sequence[str]:
+        """The functions that work names out."""
+        return [name for name in self._functions_with(COMPUTING_WORDS) if self.functions[name].mentions.computed]
+
+    def text_of_lines(self, node: ast.stmt) -> bytes:
+        first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+        return b"\n".join(self._lines[first - 1 : node.end_lineno])
+
+    def source_of(self, name: str) -> list[bytes]:
+        """Return the lines of each function or class of this name; for any other name, those of the whole module."""
+        short = name.rpartition(".")[2]
+        classes = (node for node in ast.walk(self.tree) if isinstance(node, ast.ClassDef) and node.name == short)
+        nodes: Sequence[ast.stmt] = self.functions[name].definitions if name in self.functions else list(classes)
+        return list(map(self.text_of_lines, nodes)) or self._lines
+
+    def has_the_body(self, name: str, other: "ModuleOutline") -> bool:
+        """Say whether one of its functions has the same body in another version of the module."""
+        if name not in other.functions:
+            return False
+        return self.source_of(name) == other.source_of(name) or self.functions[name].body == other.functions[name].body
+
+    def _users(self, token: str) -> Sequence[str | Statement]:
+        """List the functions, by name, and the statements that mention a name."""
+        words = spellings(token)
+        if not any(map(self._lines_with, words)):
+            return []
+        named = self.functions if token == NEW_SUBCLASS else self._functions_with(words)
+        functions = [name for name in named if token in self.functions[name].mentions.names]
+        return [*functions, *(each for each in self.statements if token in each.mentions.names)]
+
+    def _functions_with(self, words: Iterable[str]) -> list[str]:
+        lines = sorted(number for word in words for number in self._lines_with(word))
+
+        def has_one(node: Definition) -> bool:
+            position = bisect_left(lines, node.lineno)
+            return position < len(lines) and lines[position] <= (node.end_lineno or node.lineno)
+
+        return [name for name, each in self.functions.items() if any(map(has_one, each.definitions))]
+
+    def _find_lines(self, word: str) -> list[int]:
+        if not word.isascii():  # Python may read another letter as one of these.
+            return [number for number, line in enumerate(self._lines, 1) if not line.isascii()]
+        plain = word.encode()
+        return [number for number, line in enumerate(self._lines, 1) if plain in line]
+
+
+def _outside_definitions(node: ast.AST) -> Iterator[ast.AST]:
+    for child in _blocks(node):
+        yield child
+        yield from () if isinstance(child, (*FUNCTIONS, ast.ClassDef)) else _outside_definitions(child)
+
+
+def _blocks(node: ast.AST) -> Iterator[ast.AST]:
+    """Yield the statements directly within a node, and the clauses that hold more."""
+    for field in ("body", "handlers", "orelse", "finalbody", "cases"):
+        yield from getattr(node, field, ())
 
 
 def _functions(
-    node: ast.AST, prefix: str, outer: frozenset[str], bases: Sequence[str]
+    node: ast.AST, prefix: str, around: Sequence[Definition], bases: Sequence[str]
 ) -> Iterator[tuple[str, Function]]:
-    for child in ast.iter_child_nodes(node):
+    for child in _blocks(node):
         if isinstance(child, FUNCTIONS):
-            yield prefix + child.name, Function([child], outer, bases)
-            if any(_functions(child, "", outer, ())):
-                within = outer | local_names(child, list(own_nodes(child)))
-                yield from _functions(child, f"{prefix}{child.name}.<locals>.", within, ())
+            yield prefix + child.name, Function([child], around, bases)
+            yield from _functions(child, f"{prefix}{child.name}.<locals>.", (*around, child), ())
         elif isinstance(child, ast.ClassDef):
-            yield from _functions(child, f"{prefix}{child.name}.", outer, list(map(last_name, child.bases)))
-        elif not isinstance(child, ast.expr):
-            yield from _functions(child, prefix, outer, bases)
+            yield from _functions(child, f"{prefix}{child.name}.", around, list(map(last_name, child.bases)))
+        elif hasattr(child, "body") or hasattr(child, "cases"):
+            yield from _functions(child, prefix, around, bases)
 
 
 def _may_make_a_class(method: Definition) -> bool:
-    """A metaclass is always given the name, the bases and the body of the class that it makes."""
+    """Say whether it takes what a metaclass is always given: the name, the bases and the body of a class."""
     required = len(method.args.posonlyargs) + len(method.args.args) - len(method.args.defaults)
     named = any("bases" in each.arg for each in method.args.args)
     return method.name in ("__new__", "__init__") and (required >= 4 or named or method.args.vararg is not None)

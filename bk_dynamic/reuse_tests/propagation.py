@@ -8,17 +8,34 @@ from functools import partial
 from bk_dynamic.injob.recording import log
 from bk_dynamic.injob.recording.log import AS_A_VALUE, label
 from bk_dynamic.model.recording import Cause
-from bk_dynamic.reuse_tests.mentions import HELD, NEW_SUBCLASS, READS_TYPES, as_a_member, bare, spellings
+from bk_dynamic.reuse_tests.mentions import (
+    NEW_SUBCLASS,
+    OWN_NAMES,
+    PASSED,
+    READS_DOCSTRINGS,
+    READS_TYPES,
+    Computed,
+    as_a_member,
+    bare,
+    spellings,
+)
 from bk_dynamic.reuse_tests.records import TestRecord
+from bk_dynamic.reuse_tests.sources import Edit
 from bk_dynamic.reuse_tests.statements import Statement
 from bk_dynamic.reuse_tests.step_code import StepCode, module_name
 
+_PROPERTIES = frozenset(["property", "cached_property", "setter"])
+_KNOW_THEIR_IMPORTS = (log.TEST, log.IMPORT, log.COLLECT, log.SESSION)
+
 
 class Propagation:
-    """Each method notes a change; `settle` follows them all. It raises SyntaxError for a file that it cannot read."""
+    """Each public method notes a change, and `settle` follows them all.
 
-    def __init__(self, record: TestRecord, code: StepCode) -> None:
-        self._record, self._code = record, code
+    Any may raise SyntaxError for a file that cannot be read, or TimeoutError.
+    """
+
+    def __init__(self, record: TestRecord, code: StepCode, is_late: Callable[[], bool]) -> None:
+        self._record, self._code, self._is_late = record, code, is_late
         self.reached: dict[int, Cause] = {}  # By the dependent's number.
         self.restated: dict[str, Cause] = {}  # Modules in which a statement may now fail, if in no other way.
         self._waiting: deque[Callable[[], object]] = deque()
@@ -30,7 +47,12 @@ class Propagation:
 
     def settle(self) -> None:
         while self._waiting and not self.whole:
+            self.check_deadline()
             self._waiting.popleft()()
+
+    def check_deadline(self) -> None:
+        if self._is_late():
+            raise TimeoutError
 
     def _later(self, method: Callable[..., object], cause: Cause, *what: object) -> None:
         if (method.__name__, *what) not in self._done:
@@ -38,7 +60,7 @@ class Propagation:
             self._waiting.append(partial(method, *what, cause))
 
     def dependency(self, text: str, cause: Cause) -> None:
-        """All who touched it, and the thing itself if it is a dependent."""
+        """Reach all who touched it, and the dependency itself if it is a dependent."""
         if text in self._record.numbers:
             self._dependents([self._record.numbers[text]], cause)
         elif text in self._record.dependencies:
@@ -47,29 +69,51 @@ class Propagation:
     def module(self, file: str, cause: Cause) -> None:
         self.dependency(label(log.IMPORT, file), cause)
 
+    def edit(self, file: str, edit: Edit) -> None:
+        entered = self._record.functions(file)
+        if edit.reordered:
+            self.module(file, Cause(f"it imports {file}, whose statements are in another order", file))
+        strays = [name for name in entered if name not in edit.known and name not in ("", "<lambda>")]
+        for name in (*edit.bodies, *(() if edit.is_only_docstrings else strays)):
+            cause = Cause(f"{name.replace('.<locals>', '')} in {file} changed", file)
+            self._behaviour(file, name, cause)
+            if name == "__getattr__":  # Every import from the module enters it, which is not recorded.
+                self.module(file, cause)
+        for statement in edit.statements:
+            what = statement.function or ".".join(dict.fromkeys([*statement.classes, *sorted(statement.binds)[:1]]))
+            what = f"the docstring of {what}" if statement.part == "docstring" else what
+            self.statement(file, statement, Cause(f"{what or 'a statement'} in {file} changed", file))
+        for name in sorted(edit.gone):
+            self._failing(self._code.imports_from(file, name), Cause(f"{name} in {file} is gone", file))
+        for name in sorted(edit.removed)[:1]:  # A pickle or an entry point may name it.
+            self.module(file, Cause(f"it imports {file}, which no longer defines {name}", file))
+
     def function(self, file: str, name: str, cause: Cause) -> None:
+        self.dependency(label(log.SOURCE, file, name), cause)
         if name in self._record.functions(file):
             self._later(self._group, cause, self._record.functions(file)[name])
             self._later(self._kept, cause, file, name)
+
+    def called_anew(self, file: str, name: str, cause: Cause) -> None:
+        """Follow what a function sets for good, now that it is called from somewhere else."""
+        for effects in self._code.outline(file).functions[name].side_effects:
+            self._left_behind(file, effects.shared, (), cause)
 
     def name(self, file: str, name: str, cause: Cause, top_level: bool = False) -> None:
         self._later(self._name, cause, file, name)
         if not (top_level or self._code.stands_alone(file)):
             self._later(self._member, cause, name)
 
-    def module_gone(self, name: str, cause: Cause) -> None:
-        """A module has come or gone, so a statement that imports it may fail, or no longer."""
+    def module_came_or_went(self, name: str, cause: Cause) -> None:
+        """Reach the statements that import a module of this name, since they may now fail, or no longer."""
         self.token(f".{name}", cause)
         self._failing(self._code.imports_of(name), cause)
-
-    def name_gone(self, file: str, name: str, cause: Cause) -> None:
-        self._failing(self._code.imports_from(file, name), cause)
 
     def statement(self, file: str, statement: Statement, cause: Cause) -> None:
         self._later(self._statement, cause, file, statement)
 
     def token(self, token: str, cause: Cause) -> None:
-        """A name that may be anything's."""
+        """Follow a name that may be anything's."""
         self._later(self._token, cause, token)
         self._later(self._member, cause, bare(token))
         self._later(self._taken, cause, "", bare(token))
@@ -89,9 +133,36 @@ class Propagation:
                     self._later(self._imported, cause, rest[0])
                 elif kind in (log.KEPT, log.FILLED):
                     self._later(self._kept if kind == log.KEPT else self._filled, cause, *rest)
+                elif kind == log.SHARED:
+                    self.name(rest[0], rest[1], cause, top_level=True)
+
+    def _behaviour(self, file: str, name: str, cause: Cause) -> None:
+        """Reach all who ran a function that now does something else, and all who may have had it compiled."""
+        self.function(file, name, cause)
+        self._later(self._compiled, cause, file, name.partition(".<locals>")[0])
+        if ".<locals>" in name and name not in self._record.functions(file):
+            self.dependency(label(log.SOURCE, file, name.partition(".<locals>")[0]), cause)
+
+    def _compiled(self, file: str, name: str, cause: Cause) -> None:
+        """Follow a function into the calls that it is passed to. A compiler runs it without Python entering it."""
+        outline, short = self._code.outline(file), name.rpartition(".")[2]
+        if name not in outline.functions or self._code.stands_alone(file):
+            return
+        self._passed(file, name, cause)
+        is_decorated = any(each.function == name and each.acts for each in outline.statements)
+        if is_decorated and name not in self._record.functions(file):
+            self.name(file, short, cause)
+
+    def _passed(self, file: str, name: str, cause: Cause) -> None:
+        short, function = name.rpartition(".")[2], self._code.outline(file).functions.get(name)
+        if function and not _PROPERTIES.isdisjoint(function.decorators):  # It is its value that is passed.
+            return
+        self._later(self._token, cause, f".{short}{PASSED}")
+        for importer, _, given in self._code.imports_from(file, short) if short == name else ():
+            self._later(self._local, cause, importer, given + PASSED)
 
     def _imported(self, file: str, cause: Cause) -> None:
-        """A test can reach a module as an attribute of its package, without ever importing it."""
+        """Follow a module's import. A test can reach it as an attribute of its package, without importing it."""
         for group in () if self._code.stands_alone(file) else self._record.functions(file).values():
             self._later(self._group, cause, group)
         for statement in self._code.outline(file).statements:
@@ -103,7 +174,7 @@ class Propagation:
             self.token(f".{module_name(file)}", cause)
 
     def _kept(self, file: str, name: str, cause: Cause) -> None:
-        """What the function left behind may now be different."""
+        """Follow what a function left behind, which may now be different."""
         outline, short = self._code.outline(file), name.rpartition(".")[2]
         is_cached = label(log.CACHED, file, name) in self._record.dependencies
         for kept in outline.functions[name].side_effects if name in outline.functions else ():
@@ -138,17 +209,19 @@ class Propagation:
             self.token(f".{name}", cause)
 
     def _anywhere(self, name: str, cause: Cause) -> None:
-        """An object that code changes may belong to any module."""
+        """Follow an object that code changes, which may belong to any module."""
         self.token(f".{name}", cause)
         for file in self._code.holding(name):
             self._later(self._local, cause, file, name)
 
     def _statement(self, file: str, statement: Statement, cause: Cause) -> None:
-        if self._is_only_a_docstring(file, statement):
-            self._later(self._name, cause, file, statement.function + HELD)
-            self._as_a_value(file, cause)
+        if statement.part == "docstring" and not (statement.acts or self._code.may_read_docstrings(statement.bases)):
+            self._docstring(file, statement, cause)
             return
-        dunder = any(name.startswith("__") and name.endswith("__") for name in statement.binds)
+        if statement.part == "exports":
+            self._exports(file, cause)
+            return
+        dunder = any(name.startswith("__") and name.endswith("__") for name in statement.binds - {"__version__"})
         names = {*statement.binds, *statement.classes}  # Whoever has a class can list its methods and read them.
         if statement.function and dunder:
             names -= statement.binds  # Every class has an __init__; this one is reached by its own class's name.
@@ -161,7 +234,8 @@ class Propagation:
             self._later(self._anywhere, cause, name)
         for function in filter(None, [statement.function, "<lambda>" * statement.has_lambda]):
             self.function(file, function, cause)
-        if statement.derives and not statement.part and names.intersection(statement.classes):
+            self.dependency(label(log.INSPECTED, file, function), cause)
+        if statement.bases and not statement.part and names.intersection(statement.classes):
             self.token(NEW_SUBCLASS, cause)
         if statement.source:
             self.dependency(label(log.LOADED, file), cause)
@@ -170,16 +244,36 @@ class Propagation:
         if statement.acts or unseen or self._code.is_pytests(file):
             self.module(file, cause)
 
-    def _is_only_a_docstring(self, file: str, statement: Statement) -> bool:
-        """Those who just call a function cannot tell. But a library may find a method or an unused name by itself."""
-        if statement.part != "docstring" or not statement.top_level or statement.acts or self._code.is_pytests(file):
-            return False
-        return bool(statement.function) and self._code.is_mentioned(file, statement.function)
+    def _docstring(self, file: str, statement: Statement, cause: Cause) -> None:
+        """Reach those who may read a docstring that no decorator or base class is given."""
+        for owner in (statement.function.rpartition(".")[2], *statement.classes, module_name(file)):
+            self.dependency(log.named(owner + log.DOCSTRING), cause)
+        self.dependency(log.named("__doc__"), cause)
+        self.dependency(label(log.COLLECT, file), cause)  # It may be a doctest.
+        if statement.function:
+            self._passed(file, statement.function, cause)
+        elif not statement.classes:
+            self._later(self._local, cause, file, "__doc__")
+        for reader in sorted({each for word in spellings(READS_DOCSTRINGS) for each in self._code.holding(word)}):
+            for user in self._code.outline(reader).users(READS_DOCSTRINGS):
+                self._later(self._with_the_module_at_hand, cause, reader, user, file)
+
+    def _exports(self, file: str, cause: Cause) -> None:
+        self._later(self._local, cause, file, "__all__")
+        self._later(self._token, cause, ".__all__")
+        for importer in self._code.starred:
+            if module_name(file) in self._code.outline(importer).taking or importer.endswith("__init__.py"):
+                self.module(importer, cause)
+        self.dependency(label(log.LOADED, file), cause)
+        self._later(self._module_as_a_value, cause, module_name(file))
 
     def _as_a_value(self, file: str, cause: Cause) -> None:
-        """Code that is handed the whole module may read any of its names."""
+        """Reach the code that is handed the whole module, and so may read any of its names."""
         if not self._code.stands_alone(file):
             self._later(self._module_as_a_value, cause, module_name(file))
+            dotted = file.removesuffix(".py").removesuffix("/__init__").split("/")[-2:]
+            self._later(self._token, cause, f".{'.'.join(dotted)}{AS_A_VALUE}")
+        self._later(self._local, cause, file, OWN_NAMES)
 
     def _module_as_a_value(self, name: str, cause: Cause) -> None:
         self._token(f".{name}{AS_A_VALUE}", cause)
@@ -193,7 +287,7 @@ class Propagation:
         self._later(self._token, cause, f".{name}")
         self._later(self._taken, cause, file, name)
         for each in self._code.computing:
-            self._computed(each, file, bare(name), cause)
+            self._computed(each, file, name, cause)
 
     def _member(self, name: str, cause: Cause) -> None:
         for file in self._code.holding(name):
@@ -201,31 +295,30 @@ class Propagation:
 
     def _local(self, file: str, token: str, cause: Cause) -> None:
         outline = self._code.outline(file)
-        for user in outline.mentioning.get(token, ()):
+        for user in outline.users(token):
             if not isinstance(user, str):
                 self.statement(file, user, cause)
                 continue
-            self.function(file, user, cause)
+            self._behaviour(file, user, cause)
             if token in outline.functions[user].types.names:  # They can be read without entering the function.
                 self.token(READS_TYPES, cause)
             if token == NEW_SUBCLASS and user not in self._record.functions(file):
                 self._later(self._filled, cause, file, user)  # It may now run for the first time.
 
     def _token(self, token: str, cause: Cause) -> None:
-        self.dependency(label(log.NAMED, token[1:].removesuffix(HELD)), cause)
+        self.dependency(log.named(token[1:]), cause)
         for file in sorted({file for word in spellings(token) for file in self._code.holding(word)}):
             self._local(file, token, cause)
         for file in self._code.starred:
             self._later(self._local, cause, file, token[1:])
 
     def _taken(self, origin: str, name: str, cause: Cause) -> None:
-        """Follows a name into the modules that import it. `origin` is empty if it may be any module's."""
-        use = HELD if name.endswith(HELD) else ""
-        for file, statement, given in self._code.imports_from(origin, bare(name)):
+        """Follow a name into the modules that import it. `origin` is empty if it may be any module's."""
+        for file, statement, given in self._code.imports_from(origin, name):
             if statement.top_level:
                 self._as_a_value(file, cause)
-                self._later(self._name, cause, file, given + use)
-                if self._code.is_pytests(file) and given not in self._code.outline(file).mentioning:
+                self._later(self._name, cause, file, given)
+                if self._code.is_pytests(file) and not self._code.outline(file).users(given):
                     self.module(file, cause)  # It is there for pytest to find, as a fixture or a test.
             else:
                 self.statement(file, statement, cause)
@@ -236,20 +329,25 @@ class Propagation:
                 self.module(file, cause)
 
     def _computed(self, file: str, changed: str, name: str, cause: Cause) -> None:
-        """Code that works out a name may come up with this one, for those who have the changed module at hand."""
-        outline, record = self._code.outline(file), self._record
-        for function, patterns in outline.computing.items():
-            if function in record.functions(file) and any(re.fullmatch(each, name) for each in patterns):
-                self._later(self._computed_by, cause, file, function, changed)
-        for statement in (each for each in outline.statements if each.mentions.computed):
-            at_hand = record.numbers.get(label(log.IMPORT, file)) in self._code.importers(changed)
-            if at_hand and any(re.fullmatch(each, name) for each in statement.mentions.computed):
-                self.statement(file, statement, cause)
+        """Reach the code in a file that works out names, and may come up with this one of the changed module."""
+        outline, entered = self._code.outline(file), self._record.functions(file)
 
-    def _computed_by(self, file: str, function: str, changed: str, cause: Cause) -> None:
+        def may_find_it(computed: Iterable[Computed]) -> bool:
+            return any(re.fullmatch(each.pattern, name) and self._code.may_be_ours(file, each) for each in computed)
+
+        users: list[str | Statement] = [each for each in outline.statements if may_find_it(each.mentions.computed)]
+        users += [f for f in outline.computing if f in entered and may_find_it(outline.functions[f].mentions.computed)]
+        for user in users:
+            self._later(self._with_the_module_at_hand, cause, file, user, changed)
+
+    def _with_the_module_at_hand(self, file: str, user: str | Statement, changed: str, cause: Cause) -> None:
+        """Reach those who ran a function or a statement, and who also import the changed module."""
         record, importers = self._record, self._code.importers(changed)
-        entered = record.members(record.functions(file)[function])
-        knows_imports = (log.TEST, log.IMPORT, log.COLLECT, log.SESSION)
+        if not isinstance(user, str):
+            if record.numbers.get(label(log.IMPORT, file)) in importers:
+                self.statement(file, user, cause)
+            return
+        entered = record.members(record.functions(file).get(user))
         self._dependents(
-            (n for n in entered if n in importers or not record.dependents[n].startswith(knows_imports)), cause
+            (n for n in entered if n in importers or not record.dependents[n].startswith(_KNOW_THEIR_IMPORTS)), cause
         )

@@ -7,6 +7,7 @@ from functools import cached_property
 from hashlib import sha256
 
 from bk_dynamic.injob.recording import log
+from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import Finding
 from bk_dynamic.model.history import Fingerprint, History
 from bk_dynamic.model.inputs import Inputs
@@ -16,6 +17,7 @@ from bk_dynamic.model.stages import Resolved
 from bk_dynamic.model.text import some
 from bk_dynamic.reuse.fingerprints import Listing
 from bk_dynamic.reuse.watched import WatchedFiles
+from bk_dynamic.reuse_tests.installation import is_settings, settings_over
 from bk_dynamic.reuse_tests.records import TestRecord
 from bk_dynamic.stages.file_index import FileIndex
 from bk_dynamic.stages.through_links import index_of
@@ -26,10 +28,9 @@ def with_records(
     inputs: Inputs,
     resolved: Resolved,
     listing: Listing,
-    name: str | None,
     stored: Sequence[StoredRecord],
 ) -> History:
-    """The files of a record can select its step, so they join the step's fingerprint."""
+    """Give each step its record. A record's files can select its step, so they join the step's fingerprint."""
     by_step: dict[str, list[StoredRecord]] = {}
     for each in stored:
         by_step.setdefault(each.step, []).append(each)
@@ -41,14 +42,20 @@ def with_records(
             if step.key in steps and step.key in by_step and not step.deploys:
                 found = _status(by_step[step.key], steps[step.key], watched.of(step), files)
                 status[lane, step.key] = found
-                steps[step.key] = files.added_to(steps[step.key], found.beyond)
-    return history._replace(fingerprints=fingerprints, tests=Records(name, listing.keys(), status))
+                steps[step.key] = files.added_to(steps[step.key], found.beyond | found.settings)
+    records = history.tests or Records(listing.keys())
+    return history._replace(fingerprints=fingerprints, tests=records._replace(steps=status))
+
+
+def is_a_probe(build: Build) -> bool:
+    """Say whether this is one of bisection's builds. It runs whole steps at an old commit, and records nothing."""
+    return build.env.get("BK_DYNAMIC_PROBE") == "1"
 
 
 def missing_paths(
     inputs: Inputs, resolved: Resolved, listing: Listing, stored: Sequence[StoredRecord]
 ) -> dict[Finding, list[str]]:
-    """A warning for each step whose record has files that its paths miss, with those files."""
+    """Make a warning for each step whose record has files that its paths miss, with those files."""
     files, newest = _Files(listing, inputs), {each.step: each for each in reversed(stored) if each.data}
     found, watched = {}, WatchedFiles(inputs, resolved)
     for step in (step for lane in resolved.lanes.values() for step in lane.graph.own if step.key in newest):
@@ -74,13 +81,20 @@ def _status(versions: Sequence[StoredRecord], now: Fingerprint, paths: Entries, 
         return RecordStatus(stored._replace(data=b""), doubt=f"its record from {made} cannot be used: {error}")
     parts = differing(stored)
     doubt = f"its {' and '.join(parts)} changed since its record, from {made}" if parts else ""
-    return RecordStatus(stored, frozenset(files.beyond(record, paths)), doubt=doubt)
+    if record.is_outdated:
+        doubt = f"its record, from {made}, is of an earlier bk-dynamic, which saw less"
+    settings = settings_over({test.file for test in record.tests} if files.settings else (), files.settings)
+    return RecordStatus(stored, frozenset(files.beyond(record, paths)), frozenset(settings), doubt=doubt)
 
 
 class _Files:
     def __init__(self, listing: Listing, inputs: Inputs) -> None:
         self._listing, self._tree = listing, inputs.project.tree
         self._watched: dict[object, set[str]] = {}
+
+    @cached_property
+    def settings(self) -> list[str]:
+        return list(filter(is_settings, self._listing))
 
     @cached_property
     def _index(self) -> FileIndex:
@@ -96,7 +110,8 @@ class _Files:
         return found
 
     def beyond(self, record: TestRecord, paths: Entries) -> Iterator[str]:
-        left = {*record.code_files, *record.paths(log.READ), *(f"{each}/" for each in record.paths(log.LISTED))}
+        left = {*record.code_files, *record.paths(log.READ), *record.paths(log.SETTINGS)}
+        left |= {f"{each}/" for each in record.paths(log.LISTED)}
         for entry in paths:
             if entry.meaning not in self._watched:
                 self._watched[entry.meaning] = self._index.real(self._index.matching(entry))

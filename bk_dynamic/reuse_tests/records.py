@@ -1,46 +1,47 @@
-"""A step's record of what its tests touched: its stored form, and how it is carried from build to build.
+"""A step's record of what its tests touched, as it is stored.
 
-The form is turned inside out, from each thing to those who touched it, so that a planner decodes only what changed.
+The form is turned inside out, from each dependency to its dependents, so that a planner decodes only what changed.
 """
 
 import gzip
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from typing import Literal
 
 from bk_dynamic.injob.recording import log
-from bk_dynamic.injob.recording.log import label
-from bk_dynamic.model.recording import RecordedTest, Recording, Row
-from bk_dynamic.model.stored import Stored
+from bk_dynamic.model.recording import RecordedTest, Recording, Row, RowOutcome
+from bk_dynamic.model.stored import Stored, UnreadableError, read_stored
 from bk_dynamic.reuse_tests.logs import dependent_of
 
 MOST_BYTES = 64 * 2**20  # Of one record, unpacked.
 
 
-class _Version1(Stored):
+class _Document(Stored):
+    """Both versions have these fields. The recorder of version 1 saw less, and stored names in place of digests."""
+
     format: Literal["bk-dynamic-touches"]
-    version: Literal[1]
+    version: Literal[1, 2]
     python: str
     targets: list[str]
     patterns: list[str]
-    # Holders are numbered: first the tests, and then the work that is done once.
-    tests: list[tuple[str, str, str, float, int]]  # Command, id, outcome, seconds, and when it ran.
+    # Dependents are numbered: first the tests, and then the work that is done once.
+    tests: list[tuple[str, str, RowOutcome, float, int]]  # Command, id, outcome, seconds, and when it ran.
     works: list[str]
     groups: list[str]  # Of dependents, as "0-17,20". Below, a number is a position in this list.
     entered: dict[str, str]  # By file, as "area=3 Shape.sides=0".
-    things: dict[str, int]  # All others, dependents among them.
+    things: dict[str, int]  # All other dependencies, with dependents among them.
 
 
 class TestRecord:
-    """Its methods raise ValueError where it is damaged."""
+    """A stored record, opened. Its methods raise ValueError where it is damaged."""
 
     __test__ = False  # pytest would take it for a class of tests.
 
     def __init__(self, data: bytes) -> None:
-        """Raises ValueError if it is damaged, too large or of a newer version."""
+        """Open a record. Raises ValueError if it is damaged, too large or of a newer version."""
         unpacker = zlib.decompressobj(wbits=31)
         try:
             text = unpacker.decompress(data, MOST_BYTES)
@@ -49,11 +50,11 @@ class TestRecord:
         if not unpacker.eof:
             raise ValueError("it is too large" if unpacker.unconsumed_tail else "it is cut short")
         try:
-            stored = self._stored = _Version1.model_validate_json(text)
-        except ValueError:
-            raise ValueError("it is damaged, or from a newer bk-dynamic") from None
+            stored = self._stored = read_stored(_Document, text)
+        except UnreadableError as error:
+            raise ValueError(f"it {error}") from None
         self.python, self.targets, self.patterns = stored.python, stored.targets, stored.patterns
-        self.dependencies = stored.things
+        self.dependencies, self.is_outdated = stored.things, stored.version == 1
         self.code_files = stored.entered.keys()
         self._functions: dict[str, dict[str, int]] = {}
 
@@ -74,7 +75,7 @@ class TestRecord:
         return {dependent: number for number, dependent in enumerate(self.dependents)}
 
     def functions(self, file: str) -> Mapping[str, int]:
-        """Those that were entered, each with the group that did."""
+        """Name the functions of a file that were entered, each with the group that did."""
         if file not in self._functions:
             pairs = (each.split("=") for each in self._stored.entered.get(file, "").split())
             self._functions[file] = {name: int(group) for name, group in pairs}
@@ -93,22 +94,40 @@ class TestRecord:
         start = f"{kind}\t"
         return [each.removeprefix(start) for each in self.dependencies if each.startswith(start)]
 
-    def touches(self) -> Recording:
-        touched: dict[str, set[str]] = {dependent: set() for dependent in self.dependents}
-        groups = {label(log.FUNCTION, f, name): n for f in self.code_files for name, n in self.functions(f).items()}
-        for each, group in (groups | self.dependencies).items():
-            for number in self.members(group):
-                touched[self.dependents[number]].add(each)
-        return Recording(self.python, self.targets, self.patterns, self.rows, touched)
+    def sources(self, file: str) -> list[str]:
+        """Name the functions and classes of a file whose source or bytecode was read."""
+        return self._sources.get(file, [])
+
+    @cached_property
+    def _sources(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for file, _, name in (each.partition("\t") for each in self.paths(log.SOURCE)):
+            found.setdefault(file, []).append(name)
+        return found
+
+    def fixtures(self, names: Collection[str]) -> list[str]:
+        """List the labels of the wider fixtures that have one of these names."""
+        works = self.dependencies if names else ()
+        return [each for each in works if each.startswith(log.FIXTURE) and each.rpartition("\t")[2] in names]
+
+    @cached_property
+    def needs(self) -> dict[RecordedTest, list[RecordedTest]]:
+        """The tests whose work each test used, such as a file that they wrote."""
+        found: dict[RecordedTest, list[RecordedTest]] = {}
+        for needed in self.paths(log.TEST):
+            for number in self.members(self.dependencies[f"{log.TEST}\t{needed}"]):
+                if number < len(self.tests) and (test := RecordedTest(*needed.split("\t", 1))) in self.rows:
+                    found.setdefault(self.tests[number], []).append(test)
+        return found
 
 
-def write_record(touches: Recording) -> bytes:
-    """Raises ValueError if it would be too large to read."""
-    tests = list(map(dependent_of, touches.rows))
-    works = sorted(touches.touched.keys() - set(tests))
+def write_record(recording: Recording) -> bytes:
+    """Pack a recording. Raises ValueError if it would be too large to read."""
+    tests = list(map(dependent_of, recording.rows))
+    works = sorted(recording.touched.keys() - set(tests))
     dependents: dict[str, list[int]] = defaultdict(list)
     for number, dependent in enumerate([*tests, *works]):
-        for each in touches.touched.get(dependent, ()):
+        for each in recording.touched.get(dependent, ()):
             dependents[each].append(number)
     groups: dict[str, int] = {}
     entered: dict[str, list[str]] = defaultdict(list)
@@ -122,11 +141,11 @@ def write_record(touches: Recording) -> bytes:
             dependencies[each] = group
     stored = {
         "format": "bk-dynamic-touches",
-        "version": 1,
-        "python": touches.python,
-        "targets": list(touches.targets),
-        "patterns": list(touches.patterns),
-        "tests": [[*test, *row] for test, row in touches.rows.items()],
+        "version": 2,
+        "python": recording.python,
+        "targets": list(recording.targets),
+        "patterns": list(recording.patterns),
+        "tests": [[*test, *row] for test, row in recording.rows.items()],
         "works": works,
         "groups": list(groups),
         "entered": {file: " ".join(names) for file, names in entered.items()},
@@ -144,27 +163,3 @@ def _spans(numbers: list[int]) -> Iterator[str]:
         if following != number + 1:
             yield str(first) if first == number else f"{first}-{number}"
             first = following
-
-
-def carried_forward(new: Recording, old: Recording, left_out: Collection[RecordedTest]) -> Recording:
-    """Adds the rows of the tests that were left out, with the work that they lead to. None of it has changed."""
-    kept = {test for test in left_out if test in old.rows and test in new.rows and not new.rows[test].ran_at}
-    if not kept or new.python != old.python:
-        return new
-    touched = dict(new.touched)
-    # A test can use a cached value or a registry by its name alone, so nothing leads from it to that work.
-    by_name = (dependent for dependent in old.touched if dependent.startswith((log.KEPT, log.FILLED)))
-    for dependent in _reached(old.touched, [log.SESSION, *by_name, *map(dependent_of, kept)]):
-        touched[dependent] = touched.get(dependent, set()) | old.touched[dependent]
-    rows = {test: old.rows[test] if test in kept else row for test, row in new.rows.items()}
-    return Recording(new.python, new.targets, new.patterns, rows, touched)
-
-
-def _reached(touched: Mapping[str, set[str]], start: Iterable[str]) -> set[str]:
-    seen = {dependent for dependent in start if dependent in touched}
-    left = list(seen)
-    while left:
-        more = (touched[left.pop()] & touched.keys()) - seen
-        seen |= more
-        left += more
-    return seen

@@ -13,7 +13,9 @@ from bk_dynamic.model.text import count
 from bk_dynamic.reuse.steps import StepReuser
 from bk_dynamic.reuse.watched import WatchedFiles
 from bk_dynamic.reuse_tests.choice import ReuseLimits, choose
-from bk_dynamic.reuse_tests.commands import others, unseen_use
+from bk_dynamic.reuse_tests.commands import need_a_job, others, unseen_use
+from bk_dynamic.reuse_tests.installation import build_code
+from bk_dynamic.reuse_tests.record_status import is_a_probe
 from bk_dynamic.reuse_tests.records import TestRecord
 from bk_dynamic.reuse_tests.sources import Changed, Code
 from bk_dynamic.stages.commands import commands_of, suite_of
@@ -23,9 +25,12 @@ from bk_dynamic.suite.suite import Suite
 from bk_dynamic.syntax.shell.commands import Command
 
 _DAY = 86400
+_SECONDS_FOR_A_STEP, _SECONDS_FOR_ALL = 10, 60  # To follow a change. After that, a step runs whole.
 
 
 class TestReuser:
+    """`choice` says which of a step's tests a change reaches, whether or not any are then left out."""
+
     def __init__(
         self, inputs: Inputs, history: History, records: Records, resolved: Resolved, steps: StepReuser
     ) -> None:
@@ -34,11 +39,12 @@ class TestReuser:
         self._steps, self._settings = steps, inputs.project.reuse
         self._code = Code(records.files, inputs.project.tree.read)
         self._changed, self._index = cache(self._changed_since), cache(self._index_since)
-        self._choice, self._commands = cache(self._choose), cache(self._commands_of)
+        self.choice, self._commands = cache(self._choose), cache(self._commands_of)
+        self._deadline = records.clock() + _SECONDS_FOR_ALL
         self._watched, self.findings = WatchedFiles(inputs, resolved), Findings()
 
     def also_selected(self, selected: Selected) -> dict[str, SelectedLane]:
-        """A step whose tests ran changed code runs, though its paths miss that file."""
+        """Select each step whose tests used a changed file, though its paths miss it."""
         lanes = {}
         for name, lane in selected.lanes.items():
             missed = (
@@ -56,9 +62,9 @@ class TestReuser:
         hits = [path for path in changed if path in beyond or (folders and path.startswith(folders))]
         if not hits:
             return None
-        choice = self._choice(lane, step)
+        choice = self.choice(lane, step)
         hit = next((path for path in hits if path in choice.reached_by), None)
-        if hit is None and (choice.whole or choice.new_tests or choice.reached_by):
+        if hit is None and (choice.whole or choice.new_tests or choice.reached_by or self._history.on_default_branch):
             hit = next((path for path in hits if path in beyond), None)
         if hit is None:
             return None
@@ -67,7 +73,7 @@ class TestReuser:
         return Decision(RUN, Reason("recorded", f"its tests use {hit}, going by their record"))
 
     def remaining(self, lane: str, selected: SelectedLane, left: SelectedLane) -> SelectedLane:
-        """`left` is the lane without its reused steps."""
+        """Narrow each step that runs. `left` is the lane without its reused steps."""
         graph, decisions = self._resolved.lanes[lane].graph, dict(left.decisions)
         needed: dict[Step, str] = {}
         for step in reversed(graph.steps):  # Each comes before all that it needs.
@@ -75,7 +81,7 @@ class TestReuser:
             if decision and decision.reason.reused and self._leant_on_old_passes(lane, step, decision.reason.reused):
                 decision = selected.decisions[step]
             if decision and decision.verdict == RUN and not step.deploys and (lane, step.key) in self._printed:
-                why = needed.get(step) or self._why_never(lane, step)
+                why = needed.get(step) or self._why_never(lane, step, decision.reason)
                 decision = decisions[step] = self._decide(lane, step, decision, why)
             if (step in needed or (decision and decision.verdict == RUN)) and not step.passed_over:
                 needed |= dict.fromkeys(graph.links[step].requires, f"{step.key} needs it")
@@ -85,33 +91,36 @@ class TestReuser:
     def _printed(self) -> set[tuple[str, str]]:
         return {(lane, key) for lane, steps in self._history.fingerprints.items() for key in steps}
 
-    def _why_never(self, lane: str, step: Step) -> str:
+    def _why_never(self, lane: str, step: Step, reason: Reason) -> str:
+        if reason.tests and reason.tests.choice.whole:
+            return reason.tests.choice.whole.text
+        if reason.code == "missed-before":
+            return "a pull request missed a failure of it before"
+        if is_a_probe(self._inputs.build):
+            return "this build is one of bisection's"
         lanes = (each for name, each in self._resolved.lanes.items() if (name, step.key) in self._printed)
         if self._inputs.request.only or any(each.rule.run == "all" for each in lanes):
             return "it is asked for whole"
         return self._steps.why_never(lane, step)
 
     def _leant_on_old_passes(self, lane: str, step: Step, reused: Reused) -> bool:
-        """A step's pass may have left tests out, and must not make their passes serve for longer."""
-        status, runs = (
-            self._records.steps.get((lane, step.key)),
-            (*self._history.own.runs, *self._history.shared.runs),
-        )
-        if status is None or status.doubt:
+        """Say whether a pull request's pass left out tests whose own passes have since become too old."""
+        status, history = self._records.steps.get((lane, step.key)), self._history
+        own = next((run.build for run in history.own.runs if run.build.number == reused.build), None)
+        if status is None or own is None or history.on_default_branch:
             return False
         age = self._settings.max_age_days * _DAY
-        planned = next((run.build.planned for run in runs if run.build.number == reused.build), self._history.now)
-        rows = TestRecord(status.stored.data).rows.values()
-        return any(planned - age <= row.ran_at < self._history.now - age for row in rows if row.outcome == "passed")
+        return own.planned - age <= status.stored.build.planned < history.now - age
 
     def _decide(self, lane: str, step: Step, selected: Decision, why_whole: str) -> Decision:
         status = self._records.steps.get((lane, step.key))
-        choice = Choice({}, whole=Cause(why_whole)) if why_whole else self._choice(lane, step)
+        choice = Choice({}, whole=Cause(why_whole)) if why_whole else self.choice(lane, step)
         if status is None or choice.whole:
             return selected._replace(reason=selected.reason._replace(tests=TestsLeft(choice)))
         build = status.stored.build
-        tests = TestsLeft(choice, build.number, self._settings.shadow)
-        if not (choice.nothing_to_run and status.stored.passed) or others(self._commands(step)):
+        tests = TestsLeft(choice, build.number, self._settings.shadow, self._history.on_default_branch)
+        has_nothing_to_do = choice.nothing_to_run and status.stored.passed and not need_a_job(self._commands(step))
+        if tests.on_default_branch or not has_nothing_to_do:
             return selected._replace(reason=selected.reason._replace(tests=tests))
         text = f"nothing that its {count(len(choice.rows), 'test')} touched has changed since build {build.number}"
         saving = Reused(build.number, build.url, round(choice.seconds_saved / 60, 2), "timings")
@@ -128,10 +137,16 @@ class TestReuser:
         watched = index.real(index.union((*self._watched.of(step), *self._watched.of_prerequisites(lane, step))))
         if why := self._why_whole(step, status, watched):
             return Choice({}, whole=Cause(why))
-        oldest = self._history.now - self._settings.max_age_days * _DAY
-        return choose(
-            TestRecord(status.stored.data), self._changed(commit), ReuseLimits(watched, oldest, status.failed)
+        deadline = min(self._deadline, self._records.clock() + _SECONDS_FOR_A_STEP)
+        limits = ReuseLimits(
+            watched,
+            oldest=self._history.now - self._settings.max_age_days * _DAY,
+            failed=status.failed,
+            ignore_programs=self._settings.ignore_programs,
+            cut_files=(step.sharding or self._inputs.project.config.sharding).cut_files,
+            is_late=lambda: self._records.clock() > deadline,
         )
+        return choose(TestRecord(status.stored.data), self._changed(commit), limits)
 
     def _why_unusable(self, status: RecordStatus) -> str:
         build = status.stored.build
@@ -150,6 +165,9 @@ class TestReuser:
             return f"{hit}, which is in run_all or fallback"
         if special := sorted((watched | status.beyond).intersection(self._records.differences[commit].special)):
             return f"{special[0]} changed, and is a link or a submodule"
+        changed = self._records.differences[commit].paths
+        if built := sorted(build_code(others(self._commands(step)), self._code).intersection(changed)):
+            return f"{built[0]} changed, and may run when the step builds its package"
         return unseen_use(self._commands(step), watched)
 
     def _changed_since(self, commit: str) -> Changed:

@@ -3,31 +3,39 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import NamedTuple
 
 from bk_dynamic.reuse_tests.loading import Modules
-from bk_dynamic.reuse_tests.mentions import MAY_COMPUTE
 from bk_dynamic.reuse_tests.outline import ModuleOutline
 from bk_dynamic.reuse_tests.statements import Statement
 
-_HINTS = (b"attr", b"getter", b"caller", b"dir", b"vars", b"globals", b"getmembers", b"__dict__")  # Quicker to seek.
 Read = Callable[[str], bytes | None]
+_ONLY_WORDS = bytes(byte if re.match(rb"\w", bytes([byte])) else ord(" ") for byte in range(256))
+_DEFINITION = re.compile(rb"(?:def|class)[ \t]+(\w+)")
+_STAR = re.compile(rb"import[\s\\(]*\*")
+# Entries of the index that are no word.
+STARRED, NOT_ASCII = "import *", "not ASCII"
 
 
-class Edit(NamedTuple):
+@dataclass(frozen=True)
+class Edit:
     """How a module differs."""
 
     bodies: Sequence[str]  # The functions whose bodies do.
     statements: Sequence[Statement]  # Those that only one side has.
     gone: frozenset[str]  # The names that it no longer binds.
+    removed: frozenset[str]  # The classes, functions and variables that it no longer defines itself.
     reordered: bool
     known: Collection[str]  # The functions that it had.
 
     def __bool__(self) -> bool:
         return bool(self.bodies or self.statements or self.reordered)
+
+    @property
+    def is_only_docstrings(self) -> bool:
+        return not (self.bodies or self.reordered) and all(each.part == "docstring" for each in self.statements)
 
 
 class Code:
@@ -35,80 +43,76 @@ class Code:
 
     def __init__(self, files: Collection[str], read: Read) -> None:
         self.files, self.read = files, cache(read)
-        self.outline, self.holding = cache(self._outline), cache(self._holding)
+        self.outline = cache(self._outline)
         self.modules = Modules(files, self.outline)
+        self._indexed: set[str] = set()
+        self._index: dict[bytes, list[str]] = {}
 
     def _outline(self, path: str) -> ModuleOutline:
-        """Raises SyntaxError."""
+        """Parse a module. Raises SyntaxError."""
         if (source := self.read(path)) is None:
             raise SyntaxError("it cannot be read")
         return ModuleOutline(source)
 
-    @cached_property
-    def _texts(self) -> dict[str, bytes]:
-        return {path: self.read(path) or b"" for path in self.files if path.endswith(".py")}
+    def index(self, paths: Collection[str]) -> None:
+        """Let `holding` find these modules."""
+        for path in (path for path in paths if path not in self._indexed and path in self.files):
+            self._indexed.add(path)
+            for entry in _entries(self.read(path) or b""):
+                self._index.setdefault(entry, []).append(path)
 
-    def _holding(self, word: str) -> list[str]:
-        """The modules whose text has this word, which are the only ones worth parsing for it."""
-        if not word.isascii():  # Another encoding, or another normal form, would spell it differently.
-            return [path for path, text in self._texts.items() if not text.isascii()]
-        plain, whole = word.encode(), re.compile(rb"%s(?<!\w%s)\b" % ((re.escape(word).encode(),) * 2))
-        return [path for path, text in self._texts.items() if plain in text and whole.search(text)]
+    def holding(self, word: str) -> list[str]:
+        """List the modules whose text has this word, which are the only ones worth parsing for it.
 
-    @cached_property
-    def computing(self) -> list[str]:
-        return [
-            path
-            for path, text in self._texts.items()
-            if any(map(text.__contains__, _HINTS)) and MAY_COMPUTE.search(text)
-        ]
+        `def NAME` finds those that may define a function or a class of that name.
+        """
+        # Another encoding, or another normal form, would spell a word that is not ASCII differently.
+        return self._index.get((word if word.isascii() else NOT_ASCII).encode(), [])
 
-    @cached_property
-    def starred(self) -> list[str]:
-        return [path for path, text in self._texts.items() if re.search(rb"import[\s\\]*\*", text)]
+
+def _entries(text: bytes) -> Iterator[bytes]:
+    yield from set(text.translate(_ONLY_WORDS).split())
+    yield from {b"def " + name for name in _DEFINITION.findall(text)}
+    yield from [STARRED.encode()] if _STAR.search(text) else []
+    yield from [] if text.isascii() else [NOT_ASCII.encode()]
 
 
 class Changed:
     """What differs since one commit."""
 
     def __init__(self, code: Code, paths: Collection[str], added: Collection[str], read_old: Read) -> None:
-        self.code, self.paths, self.added, self._read_old = code, sorted(paths), frozenset(added), read_old
-        self.edit, self._old = cache(self._edit), cache(self._before)
+        self.code, self.paths, self.added, self.read_old = code, sorted(paths), frozenset(added), read_old
+        self.edit, self.old_outline = cache(self._edit), cache(self._before)
 
-    @cached_property
-    def entries(self) -> Mapping[str, str]:
-        """Each folder whose entries differ, with a file that makes it so."""
-        moved = [path for path in self.paths if path in self.added or path not in self.code.files]
-        steady = {posixpath.dirname(path) for path in self.code.files if moved and path not in self.added}
-        steady = {"/".join(parts[:n]) for parts in (f.split("/") for f in steady) for n in range(len(parts) + 1)}
-        found = {}
-        for path in moved:
-            folder = path
-            while folder and (folder == path or folder not in steady):
+    def folders(self, path: str) -> list[str]:
+        """List the folders whose entries differ because this file came or went."""
+        folder, found = path, list[str]()
+        if path in self.added or path not in self.code.files:
+            while folder and (folder == path or folder not in self._steady_folders):
                 folder = posixpath.dirname(folder)
-                found[folder or "."] = path
+                found.append(folder or ".")
         return found
 
+    @cached_property
+    def _steady_folders(self) -> set[str]:
+        steady = {posixpath.dirname(path) for path in self.code.files if path not in self.added}
+        return {"/".join(parts[:n]) for parts in (f.split("/") for f in steady) for n in range(len(parts) + 1)}
+
     def _before(self, path: str) -> ModuleOutline:
-        """Raises SyntaxError."""
-        if (source := self._read_old(path)) is None:
+        """Parse a module as it was. One that is new was empty. Raises SyntaxError."""
+        if (source := b"" if path in self.added else self.read_old(path)) is None:
             raise SyntaxError("its earlier version cannot be read")
         return ModuleOutline(source)
 
     def _edit(self, path: str) -> Edit:
-        """For a module that both sides have. Raises SyntaxError."""
-        before, now = self._read_old(path), self.code.read(path)
+        """Compare a module that both sides have. Raises SyntaxError."""
+        before, now = self.read_old(path), self.code.read(path)
         if before is None or now is None:
             raise SyntaxError("one of its two versions cannot be read")
-        old, new = self._old(path), self.code.outline(path)
-        warnings = ModuleOutline(now, check=True).warnings
-        if warnings and warnings != ModuleOutline(before, check=True).warnings:
-            raise SyntaxError(warnings[0])
-        bodies = [
-            name
-            for name, each in old.functions.items()
-            if name not in new.functions or each.body != new.functions[name].body
-        ]
+        old, new = self.old_outline(path), self.code.outline(path)
+        if new.warnings and new.warnings != old.warnings:
+            raise SyntaxError(new.warnings[0])
+        bodies = [name for name in old.functions if not old.has_the_body(name, new)]
         counts = [Counter(each.text for each in side.statements) for side in (old, new)]
         differ = [each for each in (*old.statements, *new.statements) if counts[0][each.text] != counts[1][each.text]]
         orders = [
@@ -118,16 +122,17 @@ class Changed:
         differ = [each for each in differ if not _goes_with_its_class(each, old, new)]
         if any(each.source for each in differ) and self._modules_then.effects(path) == self.code.modules.effects(path):
             differ = [replace(each, acts=False) if each.source else each for each in differ]
-        return Edit(bodies, differ, old.bound - new.bound, orders[0] != orders[1], old.functions.keys())
+        removed = old.defined - new.defined
+        return Edit(bodies, differ, old.bound - new.bound, removed, orders[0] != orders[1], old.functions.keys())
 
     @cached_property
     def _modules_then(self) -> Modules:
         files = {*self.code.files, *self.paths} - self.added
-        return Modules(files, lambda path: self._old(path) if path in self.paths else self.code.outline(path))
+        return Modules(files, lambda path: self.old_outline(path) if path in self.paths else self.code.outline(path))
 
 
 def _goes_with_its_class(statement: Statement, old: ModuleOutline, new: ModuleOutline) -> bool:
-    """Nobody reaches a member of a class that is new or gone, except through the class."""
+    """Say whether this is a member of a class that is new or gone, which nobody reaches except through the class."""
     if statement.top_level or statement.acts or statement.calls:
         return False
     return (statement.classes[0] in old.bound) != (statement.classes[0] in new.bound)

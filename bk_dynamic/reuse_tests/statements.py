@@ -4,7 +4,7 @@ import ast
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from bk_dynamic.injob.recording.side_effects import FUNCTIONS, changed_names, own_nodes
 from bk_dynamic.reuse_tests.mentions import Mentions, imported_words, in_annotations, last_name, mentions
@@ -13,7 +13,7 @@ from bk_dynamic.reuse_tests.mentions import Mentions, imported_words, in_annotat
 _PLAIN_DECORATORS = frozenset(
     "property setter getter deleter staticmethod classmethod abstractmethod overload override final wraps cache "
     "lru_cache cached_property contextmanager asynccontextmanager dataclass total_ordering unique "
-    "runtime_checkable".split()
+    "runtime_checkable no_grad inference_mode".split()
 )
 _PLAIN_CALLS = frozenset(
     "frozenset set tuple list dict range len min max sum sorted int float str bytes bool object TypeVar ParamSpec "
@@ -39,11 +39,11 @@ class Statement:
     changes: frozenset[str] = frozenset()  # The objects that it changes in place.
     classes: tuple[str, ...] = ()  # Those that it is part of, outermost first.
     function: str = ""  # The name of the function, if this is its signature, its decorators or its docstring.
-    # "signature" or "docstring" for those of a function; "types" under `if TYPE_CHECKING`; "variable" for a TypeVar.
-    part: str = ""
+    # "types" is under `if TYPE_CHECKING`, "variable" is a TypeVar, and "exports" is `__all__`.
+    part: Literal["", "signature", "docstring", "types", "variable", "exports"] = ""
     takes: tuple[tuple[str, str], ...] = ()  # Each name that it imports, and the name that it gives it.
     source: Source | None = None  # If it is nothing but an import, of one name.
-    derives: bool = False  # It is part of a class with bases.
+    bases: tuple[str, ...] = ()  # Of the class that it is part of.
     has_lambda: bool = False
     top_level: bool = True
 
@@ -54,10 +54,10 @@ class Statement:
 
 
 def statements(body: Sequence[ast.stmt], within: Statement | None = None) -> Iterator[Statement]:
-    """`within` is the statement of the class whose body this is."""
+    """Split a body into statements. `within` is the statement of the class whose body this is."""
     outer = within or Statement("")
     # A library's base class may sign up the fields that are declared by calls, as an ORM does a model's columns.
-    is_a_model = outer.derives and any(_whole("", [node]).calls for node in body if _is_a_field(node))
+    is_a_model = bool(outer.bases) and any(_whole("", [node]).calls for node in body if _is_a_field(node))
     for node in body:
         for each in _own(node, outer.classes):
             each = replace(
@@ -65,7 +65,7 @@ def statements(body: Sequence[ast.stmt], within: Statement | None = None) -> Ite
                 text=f"{outer.classes} {each.text}",
                 acts=each.acts or outer.acts or (is_a_model and _is_a_field(node)),
                 classes=each.classes or outer.classes,
-                derives=each.derives or outer.derives,
+                bases=each.bases or outer.bases,
                 top_level=within is None,
             )
             yield each
@@ -80,9 +80,8 @@ def _own(node: ast.stmt, classes: tuple[str, ...]) -> Iterator[Statement]:
         parts = [*node.bases, *node.keywords, *node.decorator_list, *getattr(node, "type_params", ())]
         acts = _registers(node) or any(last_name(each.value) != "ABCMeta" for each in node.keywords)
         whole = _whole(f"class {node.name} {len(node.bases)} {text_of(parts)}", parts)
-        yield replace(
-            whole, binds=frozenset([node.name]), acts=acts, classes=(*classes, node.name), derives=bool(node.bases)
-        )
+        bases = tuple(last_name(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases)
+        yield replace(whole, binds=frozenset([node.name]), acts=acts, classes=(*classes, node.name), bases=bases)
     elif _is_text(node):
         yield Statement(text_of(node), frozenset([] if classes else ["__doc__"]), part="docstring")
     elif isinstance(node, ast.If) and last_name(node.test) == "TYPE_CHECKING" and not node.orelse:
@@ -93,6 +92,8 @@ def _own(node: ast.stmt, classes: tuple[str, ...]) -> Iterator[Statement]:
         yield replace(_whole(text_of(node), [node]), binds=frozenset(), acts=False)
     elif isinstance(node, ast.Assign) and last_name(node.value) == "TypeVar":  # No library looks for one by its name.
         yield replace(_whole(text_of(node), [node]), part="variable")
+    elif not classes and _only_lists_exports(node):
+        yield Statement(text_of(node), frozenset(["__all__"]), part="exports")
     elif not isinstance(node, ast.Pass):
         whole = _whole(text_of(node), [node])
         yield replace(whole, acts=False) if classes and _is_a_field(node) else whole
@@ -111,7 +112,7 @@ def _of_import(node: ast.Import | ast.ImportFrom, alias: ast.alias) -> Statement
 
 
 def _of_function(node: ast.FunctionDef | ast.AsyncFunctionDef, classes: tuple[str, ...]) -> Iterator[Statement]:
-    """Three statements, since a new default or docstring changes less than a new function or decorator does."""
+    """Yield three statements, since a default or a docstring changes less than a new function or decorator does."""
     acts = _registers(node)
     base = Statement("", frozenset([node.name]), acts=acts, function=".".join([*classes, node.name]))
     decorators = _whole(f"{_kind(node)} {node.name} {text_of(node.decorator_list)}", node.decorator_list)
@@ -152,6 +153,15 @@ def _whole(text: str, parts: Sequence[ast.AST]) -> Statement:
     )
 
 
+def _only_lists_exports(node: ast.stmt) -> bool:
+    """Recognise `__all__ = [...]`, whose strings are no use of those names."""
+    if not isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
+        return False
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+    is_plain = isinstance(node.value, ast.List | ast.Tuple) and all(type(e) is ast.Constant for e in node.value.elts)
+    return is_plain and [getattr(each, "id", "") for each in targets] == ["__all__"]
+
+
 def _is_a_field(node: ast.stmt) -> bool:
     return isinstance(node, ast.Assign | ast.AnnAssign)
 
@@ -176,7 +186,7 @@ def _run_now(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def text_of(node: Any, in_function: bool = False) -> str:
-    """Without the bodies of functions, and without the types of a function's variables, which Python ignores."""
+    """Spell out a tree, less the bodies of functions and the types of their variables, which Python ignores."""
     if isinstance(node, list):
         return f"[{','.join(text_of(each, in_function) for each in node)}]"
     if not isinstance(node, ast.AST):
@@ -199,7 +209,7 @@ def annotations_of(node: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.exp
 
 
 def _kind(node: ast.FunctionDef | ast.AsyncFunctionDef) -> str:
-    """A generator is not entered when it is called, so becoming a plain function is more than a change of body."""
+    """Name a function's kind. A call does not enter a generator, so to stop being one is more than a new body."""
     return type(node).__name__ + "*" * any(isinstance(each, ast.Yield | ast.YieldFrom) for each in own_nodes(node))
 
 
@@ -212,7 +222,7 @@ def _is_text(node: ast.stmt) -> bool:
 
 
 def _is_standard(node: ast.Import | ast.ImportFrom, alias: ast.alias) -> bool:
-    """Nothing in the repository changes what comes from the standard library, short of hiding it."""
+    """Say whether a name comes from the standard library, which nothing in the repository changes."""
     source = alias.name if isinstance(node, ast.Import) else "" if node.level else node.module or ""
     return source.partition(".")[0] in sys.stdlib_module_names
 

@@ -1,45 +1,91 @@
 """Questions about the modules of one step's record, as they are now. Each may raise SyntaxError."""
 
+import builtins
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import cache, cached_property
 
 from bk_dynamic.injob.recording import log
 from bk_dynamic.injob.recording.log import label
-from bk_dynamic.reuse_tests.mentions import as_a_member
+from bk_dynamic.reuse_tests.mentions import COMPUTING_WORDS, Computed, as_a_member
 from bk_dynamic.reuse_tests.outline import ModuleOutline
 from bk_dynamic.reuse_tests.records import TestRecord
-from bk_dynamic.reuse_tests.sources import Code
+from bk_dynamic.reuse_tests.sources import STARRED, Code
 from bk_dynamic.reuse_tests.statements import Statement
 
 _GONE = ModuleOutline(b"")
+# Bases from outside the repository that do nothing with a docstring. `Module` is that of the model libraries.
+_PLAIN_BASES = frozenset(
+    [*dir(builtins), *"ABC Generic Protocol NamedTuple TypedDict Enum IntEnum StrEnum Flag Module Thread".split()]
+)
 
 
 class StepCode:
     def __init__(self, record: TestRecord, code: Code) -> None:
         self._record, self._code = record, code
+        code.index(record.code_files)
         self.importers, self.is_mentioned = cache(self._importers), cache(self._is_mentioned)
+        self.holding, self.stands_alone = cache(self._holding), cache(self._stands_alone)
 
     def outline(self, file: str) -> ModuleOutline:
         return self._code.outline(file) if file in self._code.files else _GONE
 
-    def holding(self, word: str) -> list[str]:
-        return self._own(self._code.holding(word))
+    def _holding(self, word: str) -> list[str]:
+        return sorted(file for file in self._code.holding(word) if file in self._record.code_files)
 
     @cached_property
     def computing(self) -> list[str]:
-        return self._own(self._code.computing)
+        return sorted({file for word in COMPUTING_WORDS for file in self.holding(word)})
+
+    @property
+    def starred(self) -> list[str]:
+        return self.holding(STARRED)
+
+    def may_be_ours(self, file: str, computed: Computed) -> bool:
+        """Say whether a name is worked out on anything but another package's module, as in `getattr(torch, name)`."""
+        for node in self.outline(file).imports if computed.owner not in self.outline(file).defined else ():
+            for alias in node.names:
+                if (alias.asname or alias.name).partition(".")[0] == computed.owner:
+                    top = (getattr(node, "module", None) or alias.name).partition(".")[0]
+                    is_ours = getattr(node, "level", 0) or top in self._words_of_paths
+                    return bool(is_ours) or top == "sys"  # Which holds all modules.
+        return True
 
     @cached_property
-    def starred(self) -> list[str]:
-        return self._own(self._code.starred)
+    def _words_of_paths(self) -> set[str]:
+        return {part for file in self._record.code_files for part in file.removesuffix(".py").split("/")}
+
+    def definitions(self, name: str) -> Iterator[tuple[str, str]]:
+        """Yield the file and the full name of each function or method that is called this."""
+        for file in self.holding(f"def {name}"):
+            yield from ((file, each) for each in self.outline(file).functions if each.rpartition(".")[2] == name)
+
+    def changes_its_object(self, method: str) -> bool:
+        functions = (self.outline(file).functions[name] for file, name in self.definitions(method))
+        return any("self" in each.arguments for function in functions for each in function.side_effects)
+
+    def may_read_docstrings(self, bases: tuple[str, ...], below: tuple[str, ...] = ()) -> bool:
+        """Say whether a library's class is among these or their own bases. Ours show it by mentioning `__doc__`."""
+        for base in bases:
+            classes = [
+                each
+                for file in self.holding(f"def {base}")
+                for each in self.outline(file).statements
+                if each.binds == {base} and each.classes[-1:] == (base,) and not each.function
+            ]
+            if base in below or not classes:
+                if base not in _PLAIN_BASES:
+                    return True
+            elif any(each.acts or self.may_read_docstrings(each.bases, (*below, base)) for each in classes):
+                return True
+        return False
 
     def imports_of(self, name: str) -> list[tuple[str, Statement, str]]:
-        """Each file and statement that imports a name, with what it calls it."""
+        """List each file and statement that imports a name, with what it calls it."""
         return [(file, *each) for file in self.holding(name) for each in self.outline(file).taking.get(name, ())]
 
     def imports_from(self, origin: str, name: str) -> list[tuple[str, Statement, str]]:
-        """Less those that plainly take another module's name. If that one takes it from here, it is among them."""
+        """List the imports of a name, less those that plainly take it from another module than `origin`."""
         return [
             (file, statement, given)
             for file, statement, given in self.imports_of(name)
@@ -51,11 +97,11 @@ class StepCode:
         return binder is not None and binder in self._record.code_files and module_name(binder) != module_name(origin)
 
     def is_pytests(self, file: str) -> bool:
-        """pytest looks at every name in a test module or a conftest.py."""
+        """Say whether it is a test module or a conftest.py, in which pytest looks at every name."""
         return file.endswith("conftest.py") or label(log.COLLECT, file) in self._record.numbers
 
-    def stands_alone(self, file: str) -> bool:
-        """Whether it is a test module that no other imports, so that its names mean nothing elsewhere."""
+    def _stands_alone(self, file: str) -> bool:
+        """Say whether it is a test module that no other imports, so that its names mean nothing elsewhere."""
         record, own = self._record, label(log.COLLECT, file)
         users = (
             record.dependents[number] for number in record.members(record.dependencies.get(label(log.IMPORT, file)))
@@ -63,16 +109,15 @@ class StepCode:
         return own in record.numbers and all(user == own or user.startswith(log.FILLED) for user in users)
 
     def _is_mentioned(self, file: str, name: str) -> bool:
+        tokens = (f".{name}", as_a_member(name))
         return (
-            name in self.outline(file).mentioning
-            or any(
-                self.outline(each).mentioning.keys() & {f".{name}", as_a_member(name)} for each in self.holding(name)
-            )
-            or any(given in self.outline(each).mentioning for each, _, given in self.imports_of(name))
+            bool(self.outline(file).users(name))
+            or any(self.outline(each).users(token) for each in self.holding(name) for token in tokens)
+            or any(self.outline(each).users(given) for each, _, given in self.imports_of(name) if given)
         )
 
     def _importers(self, file: str) -> set[int]:
-        """The dependents that lead to its import, and that import itself."""
+        """Find the dependents that lead to its import, and that import itself."""
         record, left, groups = self._record, [label(log.IMPORT, file)], set[int | None]()
         found = {record.numbers[each] for each in left if each in record.numbers}
         while left:
@@ -82,9 +127,6 @@ class StepCode:
                 found |= more
                 left += filter(record.dependencies.__contains__, map(record.dependents.__getitem__, more))
         return found
-
-    def _own(self, files: Sequence[str]) -> list[str]:
-        return [file for file in files if file in self._record.code_files]
 
 
 def module_name(file: str) -> str:

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import os
+import time
 import zipfile
 
 import pytest
@@ -66,12 +67,12 @@ def builds(pipeline, job_python):
     return Builds(pipeline, job_python)
 
 
-def test_rows_are_carried_forward_and_nothing_reached_starts_no_job(builds):
-    assert builds.start().ran == BOTH
-    assert builds.build(OTHER).ran == ["test_other"]
-    idle = builds.build({"pkg/area.py": "# A comment.\ndef area(): return 4\ndef unused(): return 1\n"})
+def test_the_default_branch_runs_all_and_a_pull_request_what_it_reaches(builds):
+    assert builds.start(command="PYTHONPATH=. pytest -q tests").ran == BOTH
+    assert builds.build(OTHER).ran == BOTH
+    idle = builds.build({"pkg/area.py": "# A comment.\ndef area(): return 4\ndef unused(): return 1\n"}, "topic")
     assert (idle.step["verdict"], idle.step["reason"]["code"], idle.uploads) == ("skipped", "reused", [])
-    broken = builds.build({"pkg/area.py": "def area(): return 5\ndef unused(): return 1\n"}, "topic")
+    broken = builds.build({"pkg/area.py": "def area(): return 5\ndef unused(): return 1\n"})
     assert (broken.ran, broken.green) == (["test_area"], False)
     assert len(builds.bundles) == 2  # A pull request records nothing.
     assert "1 of 2 tests" in builds.run("simulate")
@@ -79,6 +80,30 @@ def test_rows_are_carried_forward_and_nothing_reached_starts_no_job(builds):
         "t: tests/test_area.py::test_area runs: area in pkg/area.py changed",
         "t: tests/test_other.py::test_other is left out: it passed, and nothing that it touched has changed since build 2",
     ]
+
+
+def test_the_default_branch_names_a_failed_test_that_a_pull_request_would_have_left_out(builds):
+    builds.start()
+    said = builds.build(OTHER, FLAKE="1").annotations["bk-dynamic-shards"]["body"]
+    assert "a pull request would have left out tests/test_area.py::test_area, which failed" in said
+
+
+def test_the_closing_step_warns_of_a_job_that_ran_many_more_tests_than_planned(builds):
+    many = "import os, pytest\n@pytest.mark.parametrize('n', range(int(os.getenv('N', 8))))\ndef test_n(n): pass\n"
+    builds.start({"tests/test_many.py": many})
+    assert (
+        "ran 10 tests, and 1 were planned"
+        in builds.build(OTHER, "topic", N="9").annotations["bk-dynamic-shards"]["body"]
+    )
+
+
+def test_a_pull_requests_pass_does_not_prolong_those_of_the_tests_that_it_left_out(builds, monkeypatch):
+    began = time.time()
+    builds.start()
+    monkeypatch.setattr(time, "time", lambda: began + 6 * 86400)
+    assert builds.build(OTHER, "topic").ran == ["test_other"]
+    monkeypatch.setattr(time, "time", lambda: began + 8 * 86400)
+    assert builds.build({"notes.txt": ""}).ran == BOTH
 
 
 def test_a_test_that_failed_in_a_cancelled_build_runs_whatever_changes_next(builds):
@@ -106,10 +131,9 @@ def test_shards_are_packed_from_what_remains_also_under_xdist(builds):
         {"times.json": json.dumps(slow)}, config=config, automatic_shard=True, command="pytest -n1 tests"
     )
     assert (first.step["shards"], first.ran) == (2, BOTH)
-    second = builds.build(OTHER)
+    second = builds.build(OTHER, "topic")
     assert (second.step["shards"], second.ran) == (1, ["test_other"])
-    assert json.loads(second.artifact("bk-dynamic-timings.json"))["steps"]["t"]["tests"].keys() == slow.keys()
-    assert len(second.steps["t"]["env"]["BK_DYNAMIC_SHARD"]) < 45_000
+    assert len(first.steps["t"]["env"]["BK_DYNAMIC_SHARD"]) < 50_000
 
 
 def test_shadow_runs_everything_and_reports_what_would_have_been_missed(builds):
@@ -135,7 +159,7 @@ def test_python_that_the_steps_commands_run_counts_for_every_test_and_needs_a_jo
 def test_commands_that_differ_only_by_a_computed_variable_keep_their_own_rows(builds):
     gated = "import os\nfrom pkg.other import other\ndef test_other(): assert os.environ['RUN'][0] == 'a' or other()\n"
     builds.start({"tests/test_other.py": gated}, command="RUN=a$BUILDKITE_COMMIT pytest\nRUN=b$BUILDKITE_COMMIT pytest")
-    assert builds.build(OTHER).ran == ["test_other"]
+    assert builds.build(OTHER, "topic").ran == ["test_other"]
 
 
 def test_doubt_runs_the_whole_step(builds):
@@ -155,11 +179,12 @@ def test_doubt_runs_the_whole_step(builds):
             new.writestr("0", gzip.compress(change(gzip.decompress(old.read("0")))))
 
     assert "variables changed" in why(env={"GPU": "1"})
-    assert "no test read it" in why({"pkg/notes.txt": ""})
-    assert "is built" in why({"pkg/kernel.cu": ""})
+    assert "is not Python" in why({"pkg/notes.txt": ""})
     assert "'break' outside loop" in why({"pkg/area.py": "def area(): return 4\ndef unused(): break\n"})
     assert "how pytest collects" in why({"tests/conftest.py": ""})
-    with_record(lambda text: text.replace(b'"version":1', b'"version":2'))
+    with_record(lambda text: text.replace(b'"version":2', b'"version":1'))
+    assert "earlier bk-dynamic" in why()
+    with_record(lambda text: text.replace(b'"version":2', b'"version":3'))
     assert "newer bk-dynamic" in why()
     with_record(lambda text: text + b" " * 2**26)
     assert "too large" in why()

@@ -7,7 +7,7 @@ from types import CodeType
 
 import pytest
 
-from bk_dynamic.injob.recording.code import Code, Reader, code_behind, reachable, unit_name
+from bk_dynamic.injob.recording.code import Code, Reader, code_behind, module, reachable, unit_name
 
 pytestmark = pytest.mark.skipif(sys.version_info < (3, 11), reason="code objects have no positions")
 
@@ -58,8 +58,8 @@ IMPORTS = {
 
 @pytest.mark.parametrize(("source", "modules"), IMPORTS.values(), ids=IMPORTS)
 def test_the_modules_that_code_imports(compiled, source, modules):
-    found = {each.partition("\t")[2] for each in Reader().imports(compiled(source)["<module>"], "top.sub")}
-    assert found - {"typing", "typing.TYPE_CHECKING"} == set(modules.split())
+    found = set(Reader().imports(compiled(source)["<module>"], "top.sub"))
+    assert found - {module("typing"), module("typing.TYPE_CHECKING")} == set(map(module, modules.split()))
 
 
 @pytest.mark.parametrize(

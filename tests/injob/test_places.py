@@ -1,4 +1,4 @@
-"""The repository's names for the paths that a test uses, and whose reads count."""
+"""The repository's names for the paths that a test uses, whose reads count, and which programs do."""
 
 import os
 from types import SimpleNamespace
@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from bk_dynamic.injob.recording import places
-from bk_dynamic.injob.recording.places import Places, asked_by_a_tool
+from bk_dynamic.injob.recording.places import Places
+from bk_dynamic.injob.recording.programs import program_names
 
 STANDARD = os.path.dirname(os.__file__)
 
@@ -52,11 +53,36 @@ def test_a_link_that_leads_to_itself_is_still_named(tmp_path):
         ([f"{STANDARD}/pathlib.py", "/env/site-packages/_pytest/python.py"], True),
         ([f"{STANDARD}/linecache.py", f"{STANDARD}/warnings.py", "/repo/test_a.py"], True),
         ([f"{STANDARD}/importlib/metadata/__init__.py", "/repo/test_a.py"], True),
+        (["/repo/pkg/coverage/rates.py", "/repo/test_a.py"], False),
+        (["/repo/coverage/rates.py", "/repo/test_a.py"], False),
+        (["/env/site-packages/coverage/files.py", "/repo/test_a.py"], True),
         ([places.__file__, "/repo/test_a.py"], True),
     ],
 )
 def test_a_read_counts_unless_the_nearest_caller_is_a_tool(callers, by_a_tool):
     frame = None
     for file in reversed(callers):
-        frame = SimpleNamespace(f_code=SimpleNamespace(co_filename=file), f_back=frame)
-    assert asked_by_a_tool(frame) == by_a_tool
+        name = file.rpartition("site-packages/")[2].removeprefix("/repo/").removesuffix(".py").replace("/", ".")
+        frame = SimpleNamespace(f_code=SimpleNamespace(co_filename=file), f_globals={"__name__": name}, f_back=frame)
+    assert (Places({"/repo": ""}, set()).asker(frame) is None) == by_a_tool
+
+
+@pytest.mark.parametrize(
+    ("command", "names"),
+    [
+        (["/usr/bin/file", "-b", "/usr/bin/python"], []),
+        (["/env/site-packages/jit/bin/ptxas", "-v", "/tmp/a.ptx"], []),
+        (["any-smi", "-L"], []),
+        (["git", "--version"], []),
+        (["/bin/sh", "-c", "nvcc --version 2>&1"], []),
+        (["git", "status"], ["git"]),
+        (["sh", "-c", "make all"], ["sh", "make"]),
+        (["sh", "-c", "uname; make"], ["sh"]),
+        (["sh", "-c", "TOKEN=abc make"], ["sh"]),
+        (["file", "pkg/m.py"], ["file"]),
+        (["/repo/tools/build", "--version"], ["build"]),
+        (["my-pkg", "--version"], ["my-pkg"]),
+    ],
+)
+def test_a_program_is_named_unless_it_is_harmless(command, names):
+    assert program_names(command, Places({"/repo": ""}, {"my_pkg"})) == names

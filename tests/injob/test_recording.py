@@ -1,10 +1,13 @@
 """What a record holds for work that is shared, hidden or done elsewhere. One real pytest runs every case."""
 
 import os
+import re
+import socket
 import textwrap
 
-from bk_dynamic.reuse_tests.logs import dependent_of, read_logs
-from tests.support.recording import run_recording
+from bk_dynamic.injob.recording.digests import digest
+from bk_dynamic.reuse_tests.logs import dependent_of
+from tests.support.recording import recording_of, run_recording
 
 HEAD = """
 import concurrent.futures, functools, importlib, inspect, multiprocessing, os, pkgutil, subprocess, sys
@@ -12,6 +15,7 @@ import pytest
 from pkg import work
 wide = pytest.fixture(scope="module")
 """
+SECRET = "madeUpValue123456"
 POOL = "pool = concurrent.futures.ThreadPoolExecutor(1)"
 # Each is a test module, and what the record of its `test_it` must lead to. WORK is a function of the case's own, and
 # is the default. A `test_first` takes whatever is done only once.
@@ -151,7 +155,7 @@ CASES = {
     ),
     "programs_without_subprocess": (
         "def test_it(): os.system('true'); os.waitpid(os.posix_spawnp('true', ['true'], {}), 0)",
-        "program sh, program true",
+        "program sh true, program true",
     ),
     "import_after_a_plain_call": """
         def test_first(): WORK(); import pkg.calls
@@ -167,7 +171,7 @@ CASES = {
     ),
     "import_module": (
         "def test_first(): import pkg.late\ndef test_it(): importlib.import_module('.late', 'pkg')",
-        "import pkg/late.py, named late!",
+        "import pkg/late.py, named pkg.late!",
     ),
     "text_that_is_run": (
         "def test_first(): import pkg.run\ndef test_it(): exec('import pkg.run; os.sep, getattr(os, \"name\")')",
@@ -181,7 +185,62 @@ CASES = {
         "def test_it(): open('pkg/a.html').close(); pkgutil.get_data('pkg', 'b.html'); os.listdir('pkg/sub')",
         "read pkg/a.html, read pkg/b.html, listed pkg/sub",
     ),
-    "source": ("def test_first(): inspect.getsource(WORK)\ndef test_it(): inspect.getsource(WORK)", "read pkg/work.py"),
+    "source": (
+        "def test_first(): inspect.getsource(WORK)\ndef test_it(): inspect.getsource(WORK)",
+        "source pkg/work.py source, not read pkg/work.py",
+    ),
+    "source_of_a_module": ("def test_it(): inspect.getsource(work)", "read pkg/work.py"),
+    "bytecode": ("def test_it(): WORK.__code__", "source pkg/work.py bytecode"),
+    "signature": (
+        "def test_it(): inspect.signature(WORK)",
+        "inspected pkg/work.py signature, not source pkg/work.py signature",
+    ),
+    "probes": (
+        "import platform\ndef test_it(): platform.architecture(); os.system('sh --version 2>/dev/null')",
+        "not program file, not program sh sh",
+    ),
+    "own_server": (
+        """
+        import socket
+        def test_it():
+            with socket.create_server(("127.0.0.1", 0)) as server: socket.create_connection(server.getsockname()).close()
+        """,
+        "not server",
+    ),
+    "foreign_server": (
+        "import socket\ndef test_it(): socket.create_connection(('127.0.0.1', int(os.environ['PORT']))).close()",
+        "server",
+    ),
+    "file_that_another_test_wrote": """
+        def test_first(tmp_path): (tmp_path.parent / "a").write_text(str(WORK()))
+        def test_it(tmp_path): (tmp_path.parent / "a").read_text()
+    """,
+    "file_that_c_code_wrote": """
+        def test_first(tmp_path): WORK(); subprocess.run(["touch", tmp_path.parent / "b"])
+        def test_it(tmp_path): (tmp_path.parent / "b").read_text()
+    """,
+    "file_that_each_test_writes": (
+        """
+        def use(folder): (folder / "c").write_text(""); (folder / "c").read_text()
+        def test_first(tmp_path): WORK(); use(tmp_path.parent)
+        def test_it(tmp_path): use(tmp_path.parent)
+        """,
+        "not function pkg/work.py file_that_each_test_writes",
+    ),
+    "fork_server_of_a_fixture": """
+        @wide
+        def it(): child = multiprocessing.get_context("forkserver").Process(target=WORK); child.start(); child.join()
+        def test_first(it): pass
+        def test_it(it): pass
+    """,
+    "fork_server_of_a_test": (
+        """
+        def test_first():
+            child = multiprocessing.get_context("forkserver").Process(target=WORK); child.start(); child.join()
+        def test_it(): pass
+        """,
+        "not function pkg/work.py fork_server_of_a_test",
+    ),
     "lazy_module": (
         "from pkg import lazy\ndef test_it(): lazy.size; lazy.echo('__path__')",
         "function pkg/lazy.py __getattr__, function pkg/lazy.py echo",
@@ -223,14 +282,15 @@ FILES = {
 }
 
 
-def recorded(folder, python, script, texts):
+def recorded(folder, python, script, texts, **env):
     files = {path: textwrap.dedent(text).encode() for path, text in texts.items()}
     for path, data in files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(data)
-    job = run_recording(folder, script, files, {"PATH": f"{python.parent}:{os.defpath}"}, timeout=60)
+    job = run_recording(folder, script, files, {"PATH": f"{python.parent}:{os.defpath}", **env}, timeout=240)
     assert job.status == 0, job.output
-    return read_logs(job.logs, files, 0)
+    assert not any(SECRET.encode() in log for log in job.logs)
+    return recording_of(job.logs, files)
 
 
 def reached(touches, start):
@@ -258,9 +318,14 @@ def test_a_record_leads_to_all_that_a_test_depends_on(tmp_path, job_python):
         files[f"tests/test_{name}.py"] = HEAD + textwrap.dedent(source).replace("WORK", f"work.{name}")
         wanted[f"tests/test_{name}.py::test_it"] = dependencies
     script = "python -c 'from pkg import work; work.earlier_command()'; pytest -q --assert=plain tests"
-    touches = recorded(tmp_path, job_python, script, files)
-    lacking = {start: set(dependencies.split(", ")) - reached(touches, start) for start, dependencies in wanted.items()}
-    assert {start: dependencies for start, dependencies in lacking.items() if dependencies} == {}
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        touches = recorded(tmp_path, job_python, script, files, PORT=str(server.getsockname()[1]))
+    wrong = []
+    for start, dependencies in wanted.items():
+        for each in re.sub(r"(?<=named )[^,]+", lambda name: digest(name[0]), dependencies).split(", "):
+            is_there = each.removeprefix("not ") in reached(touches, start)
+            wrong += [(start, each)] if is_there == each.startswith("not ") else []
+    assert wrong == []
     assert [dependent for dependent, dependencies in touches.touched.items() if "fault" in dependencies] == []
 
 
@@ -277,7 +342,7 @@ def test_a_command_with_its_own_path_and_settings(tmp_path, job_python):
     script = "PYTHONPATH=src pytest -p early -c checks.ini --doctest-modules --pyargs pkg"
     touches = recorded(tmp_path, job_python, script, files)
     assert (touches.targets, touches.patterns) == (["."], ["*.py", "check_*.py"])
-    assert reached(touches, "session") >= {"read checks.ini", "read src/early.py"}
+    assert reached(touches, "session") >= {"settings checks.ini", "read src/early.py"}
     assert "function src/pkg/__init__.py get" in reached(touches, "src/pkg/check_it.py::test_it")
 
 
@@ -299,6 +364,14 @@ def test_only_a_test_that_ran_and_passed_in_plain_sight_is_recorded_as_passed(tm
             import pytest
             def test_passes(): pass
             def test_skips(): pytest.skip()
+            @pytest.mark.skipif(True, reason="")
+            def test_marked(): pass
+            @pytest.mark.skipif("sys.maxsize")
+            def test_marked_in_a_string(): pass
+            @pytest.mark.skipif(False, reason="")
+            def test_skips_despite_its_mark(): pytest.skip()
+            @pytest.mark.xfail
+            def test_fails_as_expected(): 1 / 0
             def test_teardown_fails(request): request.addfinalizer(lambda: 1 / 0)
             def test_only_set_up(): pass
             def test_rerun(): pass
@@ -320,6 +393,10 @@ def test_only_a_test_that_ran_and_passed_in_plain_sight_is_recorded_as_passed(tm
     assert {test.id.partition("::test_")[2]: row.outcome for test, row in touches.rows.items()} == {
         "passes": "passed",
         "skips": "skipped",
+        "marked": "marked",
+        "marked_in_a_string": "marked",
+        "skips_despite_its_mark": "skipped",
+        "fails_as_expected": "passed",
         "teardown_fails": "failed",
         "only_set_up": "unfinished",
         "rerun": "failed",
@@ -329,3 +406,37 @@ def test_only_a_test_that_ran_and_passed_in_plain_sight_is_recorded_as_passed(tm
         "displaces_the_recorder": "unfinished",
         "frees_the_second_tool": "unfinished",
     }
+
+
+def test_no_secret_leaves_the_job_and_a_password_that_is_a_modules_name_hides_nothing(tmp_path, job_python):
+    files = {
+        "pkg/postgres.py": "def open_postgres(token): pass",
+        "test_a.py": """
+            import os, pytest, subprocess
+            from pkg.postgres import open_postgres
+            TOKEN = os.environ["HUB_TOKEN"]
+            @pytest.mark.parametrize("token", [TOKEN])
+            def test_id(token): pass
+            def test_it():
+                open_postgres(TOKEN)
+                open(f"{TOKEN}.py", "w").write(f"def use_{TOKEN}(): pass")
+                open(f"{TOKEN}.py").close()
+                getattr(__import__(TOKEN), f"use_{TOKEN}")()
+                pytest.raises(OSError, subprocess.run, [TOKEN])
+        """,
+    }
+    script = "python -c \"from pkg.postgres import *; open_postgres('$HUB_TOKEN')\"; python -m pytest"
+    touches = recorded(tmp_path, job_python, script, files, HUB_TOKEN=SECRET, DB_PASSWORD="postgres")
+    assert "function pkg/postgres.py open_postgres" in reached(touches, "test_a.py::test_it")
+
+
+def test_only_the_code_that_an_installer_runs_counts(tmp_path, job_python):
+    files = {
+        "pkg/make.py": "def text(): return ''",
+        "pkg/spare.py": "",
+        "setup.py": "import os\nfrom pkg import make\nmake.text(), open('pkg/spare.py').close(), os.system('true')",
+        "test_a.py": "def test_it(): pass",
+    }
+    found = reached(recorded(tmp_path, job_python, "python setup.py build; pytest", files), "session")
+    assert "function pkg/make.py text" in found
+    assert found.isdisjoint(["read pkg/spare.py", "program sh true"])

@@ -38,6 +38,10 @@ FUNCTIONS = {
     "nonlocal after a look": ("def f():\n nonlocal seen\n if seen is None: seen = 1", KEEPS),
     "keyword default": ("def f(*, memo={}): pass", KEEPS),
     "caching decorator": ("@tools.memoize(1)\ndef f(): pass", leaves(lazy="f")),
+    "compiling decorator": ("@jax.jit\ndef f(): pass", leaves(lazy="f")),
+    "look on disk": ("def f(path):\n if not path.exists(): make(path)", KEEPS),
+    "check on disk": ("def f(path):\n if not path.exists(): raise Missing", NOTHING),
+    "folder on disk": ("def f(path):\n if not isdir(path): os.makedirs(path)", NOTHING),
     "other decorator": ("@staticmethod\ndef f(): pass", NOTHING),
     "registry": ("def f(self, a): self.all.append(a)", leaves(filled="all")),
     "alias within self": ("def f(self, a):\n mine = self.all\n mine[a] = 1", leaves(filled="all")),
@@ -63,7 +67,22 @@ FUNCTIONS = {
 
 @pytest.mark.parametrize(("source", "left"), FUNCTIONS.values(), ids=FUNCTIONS)
 def test_what_a_function_leaves_behind(source, left):
-    assert side_effects(ast.parse(source).body[0], frozenset(["seen"])) == left
+    assert side_effects(ast.parse(source).body[0], frozenset(["seen"]))._replace(arguments=frozenset()) == left
+
+
+@pytest.mark.parametrize(
+    ("source", "arguments"),
+    [
+        ("def f(self, a): self.size = a", {"self"}),
+        ("def f(a, b): a[b] = 1", {"a"}),
+        ("def f(a, b): a.items.pop(b)", {"a"}),
+        ("def f(a): del a.size", {"a"}),
+        ("def __init__(self, a): self.size = a.all.append(1)", {"a"}),
+        ("def f(a): a = a.size", set()),
+    ],
+)
+def test_the_parameters_whose_objects_a_function_changes(source, arguments):
+    assert side_effects(ast.parse(source).body[0]).arguments == arguments
 
 
 def test_what_a_statement_changes():

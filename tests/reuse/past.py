@@ -70,4 +70,4 @@ class Past:
     def _fingerprint(self, key):
         inputs, resolved, listing = at_head(self.repo)
         history = History(self._now, Fingerprinter(inputs, resolved).of(listing))
-        return with_records(history, inputs, resolved, listing, None, self._filed).fingerprint_of(["ready"], key)
+        return with_records(history, inputs, resolved, listing, self._filed).fingerprint_of(["ready"], key)

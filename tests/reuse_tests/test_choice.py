@@ -10,7 +10,7 @@ from bk_dynamic.reuse_tests.commands import unseen_use
 from bk_dynamic.reuse_tests.records import TestRecord, write_record
 from bk_dynamic.reuse_tests.sources import Changed, Code
 from bk_dynamic.syntax.shell.walk import walk
-from tests.reuse_tests.written import FAR, IT, NEAR, choice_after, running
+from tests.reuse_tests.written import FAR, IT, NEAR, STRANGER, choice_after, running
 from tests.support.recording import choice_between
 
 FILES = {"tests/test_a.py": b"def test_a(): pass\n", "tests/spare.py": b"", "tools/build.py": b""}
@@ -72,29 +72,106 @@ def test_a_file_that_may_change_what_pytest_collects(files, path, options, outco
     assert outcome_of(choice_after(files, {path: "x = 1"}, **options)) == outcome
 
 
-@pytest.mark.parametrize("path", ["pkg/setup.cfg", "pkg/dev-requirements.txt", "pkg/kernel.cu", "data/cases.json"])
-def test_a_file_that_more_than_its_readers_may_use_runs_the_whole_step(path):
-    assert choice_after({path: "41"}, touched={IT: [f"read {path}"]}).whole
+@pytest.mark.parametrize(
+    ("path", "touched", "watched", "outcome"),
+    [
+        ("pkg/table.json", [], True, "all"),
+        ("pkg/table.json", ["read pkg/table.json"], True, "all"),
+        ("data/cases.json", ["read data/cases.json"], False, "all"),
+        ("data/cases.json", [], False, "nothing"),
+        ("data/cases.json", ["listed data"], False, "nothing"),
+        ("requirements-dev.txt", [], False, "all"),
+        ("requirements/test.txt", [], False, "all"),
+        ("uv.lock", [], False, "all"),
+        ("tests/requirements.in", [], False, "all"),
+        ("setup.py", [], False, "all"),
+        ("docs/requirements.txt", [], False, "nothing"),
+    ],
+)
+def test_an_input_that_is_not_python_runs_the_whole_step(path, touched, watched, outcome):
+    assert outcome_of(choice_after({path: "41"}, touched={IT: touched}, watched=watched)) == outcome
 
 
-def test_new_data_among_the_targets_may_be_new_tests():
-    assert choice_after({}, {"cases/a.yml": ""}, {IT: ["listed cases"]}, targets=["."], watched=False).new_tests
-
-
-def test_data_that_was_listed_but_never_read_runs_the_whole_step():
-    assert choice_after({"pkg/data/a.bin": "41"}, touched={IT: ["listed pkg/data"]}).whole
+@pytest.mark.parametrize(
+    ("path", "text", "touched", "outcome"),
+    [
+        ("pyproject.toml", "[tool.ruff.lint]\nwidth = 41", "settings", "nothing"),
+        ("pyproject.toml", "[project]\nname = 'a'\n#+[tool.mypy]", "settings", "nothing"),
+        ("setup.cfg", "[mypy-torch.*]\na = 41\n[flake8]\nb = 41", "settings", "nothing"),
+        ("pyproject.toml", "[tool.ruff]\nwidth = 41", "read", "all"),
+        ("pyproject.toml", "[tool.pytest.ini_options]\ntimeout = 41", "settings", "all"),
+        ("pyproject.toml", "[tool.unheard-of]\nsize = 41", "settings", "all"),
+        ("pyproject.toml", "[tool.ruff]\n#+[", "settings", "all"),
+        ("tox.ini", "[pytest]\ntimeout = 41", "settings", "all"),
+    ],
+)
+def test_the_settings_of_linters_are_no_input(path, text, touched, outcome):
+    assert outcome_of(choice_after({path: text}, touched={"session": [f"{touched} {path}"]})) == outcome
 
 
 @pytest.mark.parametrize(
     ("folder", "edits"),
-    [
-        ("pkg/data", {"pkg/data/a.txt": None}),
-        ("pkg/data", {"pkg/data/new/deep/b.txt": ""}),
-        ("pkg", {"pkg/data/a.txt": None}),
-    ],
+    [("pkg/data", {"pkg/data/a.{}": None}), ("pkg/data", {"pkg/data/new/b.{}": ""}), ("pkg", {"pkg/data/a.{}": None})],
 )
 def test_an_entry_that_comes_or_goes_reaches_those_who_listed_its_folder(folder, edits):
-    assert running({"pkg/data/a.txt": ""}, edits, {IT: [f"listed {folder}"]}, watched=False) == {"it"}
+    def choice(kind):
+        files = {path.replace("pkg", "top").format(kind): text for path, text in edits.items()}
+        touched = {IT: [f"listed {folder.replace('pkg', 'top')}"]}
+        return choice_after({f"top/data/a.{kind}": ""}, files, touched, watched=False)
+
+    assert [test.id for test in choice("py").running] == [f"{NEAR}::it"]
+    assert choice("txt").whole
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome"),
+    [
+        ("from pkg import m\nm.SIZE = 5", "all"),
+        ("import os\ndef test_a(): os.environ['A'] = '1'", "all"),
+        ("import os\ndef test_a(): os.environ.pop('A')", "all"),
+        ("def test_a():\n    from os import environ\n    del environ['A']", "all"),
+        ("import os\ndef test_a(tmp_path): os.chdir(tmp_path)", "all"),
+        ("import lib\nclass TestA:\n    def test_a(self): lib.set_default_type(1)", "all"),
+        ("from unittest import mock\ndef test_a(): mock.patch('a.b').start()", "all"),
+        ("from pkg.m import ALL\ndef test_a(): ALL.append(1)", "all"),
+        ("def test_a(monkeypatch): monkeypatch.setenv('A', '1')", "a job"),
+        ("import os, lib\ndef test_a(): lib.add(1, 2); lib.set_seed(0); os.remove('a')", "a job"),
+        ("import os\ndef it():\n    os.environ['A'] = '1'\n    yield\n    del os.environ['A']", "a job"),
+        ("SEEN = []\ndef test_a(): SEEN.append(1)", "a job"),
+    ],
+)
+def test_a_new_test_that_leaves_state_behind_runs_the_whole_step(text, outcome):
+    assert outcome_of(choice_after({}, {"tests/test_new.py": text})) == outcome
+
+
+def test_only_the_edited_part_of_a_test_module_counts_as_leaving_state_behind():
+    leaks = "import os\ndef leak(): os.environ['A'] = '1'\n"
+    assert running({FAR: leaks + "def stranger(): return 41"}) == {"stranger"}
+    assert choice_after({FAR: leaks + "#+def test_a(): leak()"}).whole
+    assert choice_after({FAR: leaks}, {FAR: "import os"}).whole
+
+
+@pytest.mark.parametrize("body", ["m.configure(5)", "engine.size = 5", "engine.resize(5)"])
+def test_a_new_test_reaches_those_who_read_what_it_sets(body):
+    module = "def configure(a):\n    global SIZE\n    SIZE = a\ndef use(): SIZE\ndef resize(self, a): self.size = a"
+    edits = {"tests/test_new.py": f"from pkg import m\ndef test_a(engine): {body}"}
+    assert running({"pkg/m.py": module}, edits, {IT: ["fixture . engine"], "fixture . engine": []}) == {"it"}
+
+
+def test_a_test_takes_along_the_test_whose_work_it_uses():
+    assert running({"pkg/m.py": "def use(): return 41"}, touched={IT: [STRANGER]}) == {"it", "stranger"}
+
+
+def test_without_cut_files_a_files_tests_run_together():
+    assert running({"pkg/m.py": "def use(): return 41"}, cut_files=False) == {"it", "importer", "quickest"}
+
+
+def test_a_step_that_measures_coverage_runs_whole():
+    assert "coverage" in choice_after({}, touched={"session": ["coverage"]}).whole.text
+
+
+def test_past_its_deadline_a_step_runs_whole():
+    assert "too long" in choice_after({"pkg/m.py": "def use(): return 41"}, is_late=lambda: True).whole.text
 
 
 @pytest.mark.parametrize("text", ["return", "x = 1 is 1", "x = '\\d'"])
@@ -118,8 +195,8 @@ def test_a_hook_in_any_conftest_runs_the_whole_step(conftest):
 
 @pytest.mark.parametrize("dependent", ["collect tests/test_c.py", "import tests/deep/conftest.py"])
 def test_a_job_starts_if_what_had_no_tests_may_now_have_some(dependent):
-    touched = {dependent: ["read pkg/cases.json"]}
-    choice = choice_after({"pkg/cases.json": "41"}, touched=touched)
+    touched = {dependent: ["read tests/cases.py"]}
+    choice = choice_after({"tests/cases.py": "41"}, touched=touched)
     assert (outcome_of(choice), choice.running) == ("a job", {})
 
 
@@ -130,8 +207,14 @@ def test_a_program_that_we_cannot_see_into_may_use_any_file_that_is_watched_or_r
     assert running({"tests/spare.py": "x = 41"}, touched=touched, watched=False) == set()
 
 
-def test_a_test_that_the_recorder_lost_track_of_runs():
-    assert running({}, touched={IT: ["fault"]}) == {"it"}
+@pytest.mark.parametrize(("ignored", "tests"), [("sh", set()), ("ma*", set()), ("git", {"it"})])
+def test_a_program_may_be_ignored_by_its_name_or_by_that_of_its_shell(ignored, tests):
+    assert running({"tests/spare.py": "x = 41"}, touched={IT: ["program sh make"]}, ignore_programs=[ignored]) == tests
+
+
+@pytest.mark.parametrize("dependency", ["fault", "server"])
+def test_a_test_that_the_recorder_lost_track_of_or_that_talks_to_a_foreign_server_always_runs(dependency):
+    assert running({}, touched={IT: [dependency]}) == {"it"}
 
 
 def test_a_file_that_the_steps_paths_miss_is_named_if_it_reaches_a_test():

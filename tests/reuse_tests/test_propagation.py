@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from bk_dynamic.injob.recording.log import named
 from tests.reuse_tests.written import FAR, IT, NEAR, STRANGER, choice_after, running
 
 M, USER = "pkg/m.py", "pkg/user.py"
@@ -73,9 +74,17 @@ def test_a_constant_reaches_the_code_that_may_read_it(user):
         ("class A:\n    def get(self):\n        '41'", "class B:\n    def use(self): return self.get.__doc__"),
         ("class A:\n    def __init__(self, size=41): pass", "def use(): return m.A()"),
         ("'41'\ndef use(): return __doc__", ""),
-        ("def get():\n    '41'", "from . import m\ndef use(): return show(m)"),
-        ("def spare():\n    '41'", "def use(): return getattr(load(), name())"),
-        ("def use():\n    '41'", ""),
+        ("def get():\n    '41'", "def use(o): return inspect.getdoc(o)"),
+        ("def get():\n    '41'", "from .m import get\ndef use(app): app.add_route(get)"),
+        ("class A(Model):\n    '41'", "def use(): return m.A()"),
+        ("class B(Model): pass\nclass A(B):\n    def get(self):\n        '41'", "def use(): return m.A()"),
+        ("def get(): return 41", "from .m import get as kernel\ndef use(): return jit(kernel)()"),
+        ("class A:\n    def get(self): return 41\n    def use(self): return jit(self.get)()", ""),
+        ("SIZE = 41\ndef get(): return SIZE", "def use(): return jit(m.get)()"),
+        ("SIZE = 41\ndef use(name): return globals()[name]", ""),
+        ("SIZE = 41", "def use(): return library.load('pkg.m')"),
+        ("__all__ = ['a41']", "def use(): return m.__all__"),
+        ("__version__ = '41'", "def use(): return m.__version__"),
         ("def use(a=41): pass", ""),
         ("def use(*, a=41): pass", ""),
         ("def use():\n    class Inner:\n        size: 41", ""),
@@ -128,7 +137,7 @@ def test_a_first_subclass_reaches_those_who_read_where_it_signs_up(base):
     "module",
     [
         "UNHEARD_OF = 41",
-        "__all__ = ['a41']\ndef idle(): return __all__",
+        "SIZE = 41\nIT = make(locals())",
         "def __getattr__(name): return 41",
         "SIZE = compute(41)",
         "SIZE = other.compile('41')",
@@ -164,6 +173,47 @@ def test_an_edit_whose_effect_cannot_be_followed_runs_every_importer(module):
 )
 def test_a_name_that_is_gone_runs_the_importers_of_a_module_that_takes_it(before, after):
     assert "stranger" in running({M: before, "far/user.py": "from pkg.m import SIZE"}, {M: after})
+
+
+def test_a_name_that_is_moved_runs_all_importers():
+    files = {M: "class A: pass", USER: ""}
+    assert running(files, {M: "from .user import A", USER: "class A: pass"}) == IMPORTERS
+
+
+@pytest.mark.parametrize(
+    "module",
+    [
+        "'41'",
+        "def use():\n    '41'",
+        "class A:\n    '41'\nregister(A)\ndef use(): return A()",
+        "class B(ABC): pass\nclass A(B, nn.Module):\n    def use(self):\n        '41'",
+        "class A:\n    @property\n    def size(self):\n        '41'\ndef use(o): return max(o.size)",
+    ],
+)
+def test_a_docstring_that_nobody_may_read_runs_nothing(module):
+    assert running({M: module}) == set()
+
+
+@pytest.mark.parametrize(
+    "user",
+    [
+        "from .m import SIZE\n__all__ = ['SIZE']",
+        "import logging\nIT = start(getattr(logging, name()))",
+        "from lib import nn\ndef use(): return getattr(nn.functional, name())",
+        "def use(): return globals()[name()]",
+        "def use(SIZE): return locals()",
+    ],
+)
+def test_what_is_no_mention_of_a_name(user):
+    assert running({M: "SIZE = 41", USER: user}) == {"quickest"}
+
+
+@pytest.mark.parametrize(
+    ("text", "tests"),
+    [("def get():\n    pass  # 41", {"it"}), ("def get(): pass\n# 41", set()), ("SIZE = 41\ndef get(): SIZE", {"it"})],
+)
+def test_who_read_a_functions_source_depends_on_that_function(text, tests):
+    assert running({M: text}, touched={IT: [f"source {M} get"]}) == tests
 
 
 def test_a_module_that_is_gone_runs_its_importers():
@@ -216,7 +266,7 @@ def test_an_import_reaches_a_test_that_ran_the_modules_statements_itself():
 
 
 def test_code_in_no_file_is_reached_by_the_names_in_it():
-    assert running({M: "SIZE = 41"}, touched={IT: ["named SIZE"]}) == {"it"}
+    assert running({M: "SIZE = 41"}, touched={IT: [named("SIZE")]}) == {"it"}
 
 
 def test_a_function_that_the_source_does_not_show_counts_as_changed():

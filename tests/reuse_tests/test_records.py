@@ -1,15 +1,19 @@
 import gzip
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bk_dynamic.injob.recording.log import HEADING
 from bk_dynamic.injob.recording.skip_list import listed
 from bk_dynamic.model.history import PastBuild
 from bk_dynamic.model.recording import Cause, Choice, RecordedTest, Recording, Row, StoredRecord
 from bk_dynamic.reuse_tests.bundles import newest, read_bundle, write_bundle
-from bk_dynamic.reuse_tests.orders import leave_list
-from bk_dynamic.reuse_tests.records import TestRecord, carried_forward, write_record
+from bk_dynamic.reuse_tests.logs import read_logs
+from bk_dynamic.reuse_tests.records import TestRecord, write_record
+from bk_dynamic.reuse_tests.repository_names import RepositoryNames
+from bk_dynamic.reuse_tests.skip_list import leave_list
 
 A, B = RecordedTest("c", "t.py::a"), RecordedTest("c", "t.py::b")
 TOUCHED = {
@@ -32,18 +36,29 @@ VERSION_1 = {
 }
 
 
-def test_version_1_is_what_is_written_and_opens_whole():
-    assert json.loads(gzip.decompress(write_record(TOUCHES))) == VERSION_1
-    assert TestRecord(gzip.compress(json.dumps(VERSION_1).encode())).touches() == TOUCHES
+def test_version_2_is_what_is_written():
+    assert json.loads(gzip.decompress(write_record(TOUCHES))) == VERSION_1 | {"version": 2}
 
 
-def test_a_row_that_is_carried_keeps_its_age_its_work_and_all_that_is_cached():
-    old = Recording("3.12.1", [], [], TOUCHES.rows, TOUCHED | {"kept\tm.py\tget": {"function\tm.py\twork"}})
-    new = Recording("3.12.1", [], [], {A: Row("unfinished"), B: Row("passed", 1.0, 9)}, {"test\tc\tt.py::b": set()})
-    joined = carried_forward(new, old, {A})
-    assert joined.rows == {A: Row("passed", 1.5, 7), B: Row("passed", 1.0, 9)}
-    assert joined.touched == old.touched | new.touched
-    assert carried_forward(new, old, set()) == new
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_version_opens_whole(version):
+    record = TestRecord(gzip.compress(json.dumps(VERSION_1 | {"version": version}).encode()))
+    groups = {"function\tm.py\tarea": record.functions("m.py")["area"], **record.dependencies}
+    pairs = {(record.dependents[number], each) for each, group in groups.items() for number in record.members(group)}
+    assert pairs == {(dependent, each) for dependent, dependencies in TOUCHED.items() for each in dependencies}
+    assert record.rows == TOUCHES.rows
+    assert record.is_outdated == (version == 1)
+
+
+def test_the_log_of_another_build_is_passed_over():
+    def log(build, outcome):
+        lines = ['C\tc\t{"python": "3.12.1", "tests": ["t.py::a"]}', f"R\tc\tt.py::a\t{outcome}\t1", "E"]
+        return "".join([f"{HEADING}\t{build}\n", *(f"p\t{line}\n" for line in lines)]).encode()
+
+    names = RepositoryNames(["t.py"], {}.get)
+    assert read_logs([log("old", "failed"), log("new", "passed")], names, "new", 7).rows == {A: Row("passed", 1, 7)}
+    with pytest.raises(ValueError, match="no log"):
+        read_logs([log("old", "passed")], names, "new", 7)
 
 
 def test_a_bundle_keeps_the_newest_record_of_each_version_of_a_step():

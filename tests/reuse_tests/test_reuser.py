@@ -93,23 +93,46 @@ def test_a_record_of_an_unknown_commit_does_not_serve(start):
     assert "lacks the commit" in whole(start().recorded("t", TOUCHED, commit="1" * 40).plan(UNUSED))
 
 
-@pytest.mark.parametrize("event", ["pr", "push"])
-def test_a_steps_pass_does_not_prolong_those_of_the_tests_that_it_left_out(start, event):
-    past = start(step("other", ["other/"]), TEST, reuse={"by": "tests", "max_age_days": 2})
-    past.ran("other", days_ago=0.1).recorded("t", TOUCHED, days_ago=2.5).ran("t", days_ago=1.5)
-    past.ran("other", days_ago=0.1).repo.commit(USED)
-    assert past.plan(FILES, f"--event={event}").step("t")["tests"]["run"] == 2
+def test_the_default_branch_runs_every_test_and_says_what_a_pull_request_would(start):
+    plan = start().recorded("t", TOUCHED).plan(UNUSED, "--event=push")
+    assert whole(plan) == "the default branch runs every test"
+    assert plan.step("t")["tests"]["pull_request"]["run"] == 0
+
+
+def test_the_default_branch_runs_a_step_for_any_change_to_a_file_of_its_record(start):
+    assert start(NARROW).recorded("t", TOUCHED).plan(UNUSED, "--event=push").why("t") == "recorded"
+
+
+def test_a_probe_of_bisection_runs_whole(start):
+    assert "bisection" in whole(start().recorded("t", TOUCHED).plan(UNUSED, "--env=BK_DYNAMIC_PROBE=1"))
 
 
 @pytest.mark.parametrize(
     ("files", "tests"),
-    [(USED, 1), ({"data/a.txt": "2"}, 1), ({"cases/b.txt": "1"}, 1), (UNUSED, None), ({"cases/a.txt": "2"}, None)],
+    [
+        (USED, "run"),
+        ({"data/a.txt": "2"}, "all"),
+        ({"cases/b.txt": "1"}, "all"),
+        (UNUSED, ""),
+        ({"cases/a.txt": "2"}, ""),
+    ],
     ids=["code", "data", "listing", "unused code", "same listing"],
 )
 def test_what_its_tests_use_selects_a_step_and_voids_its_pass_though_its_paths_miss_it(start, files, tests):
     plan = start(NARROW).recorded("t", TOUCHED).ran("t").plan(files)
     assert plan.running == ({"t"} if tests else set())
-    assert plan.step("t").get("tests", {}).get("run") == tests
+    assert next(iter(plan.step("t").get("tests", {})), "") == tests
+
+
+def test_requirements_void_a_pass_though_the_steps_paths_miss_them(start):
+    past = start(files={"requirements.txt": "a"}).recorded("t", TOUCHED).ran("t")
+    past.repo.commit(USED | {"requirements.txt": "b"})
+    assert "requirements.txt changed" in whole(past.plan(FILES))
+
+
+def test_code_that_the_step_builds_its_package_with_runs_it_whole(start):
+    past = start(TEST | {"command": "pip install .\npytest tests"}, files={"setup.py": "import pkg.a"})
+    assert "builds its package" in whole(past.recorded("t", TOUCHED).plan(UNUSED))
 
 
 def test_a_record_that_cannot_say_which_tests_use_the_file_selects_its_step(start):

@@ -4,11 +4,12 @@ import os
 
 import pytest
 
-from tests.reuse_tests.ways import WAYS
+from tests.reuse_tests.ways import LIBRARIES, WAYS
 from tests.support.recording import choice_between, record_of, run_recording
 
 OTHER = {
-    "pytest.ini": b"[pytest]\npythonpath = .\nfilterwarnings = error\n",
+    "pytest.ini": b"[pytest]\npythonpath = . site-packages\nfilterwarnings = error\n",
+    "tests/test_0.py": b"import p_constant_through_a_library.m, bridge, caller\n",
     "other/__init__.py": b"def other(): return 1\n",
     "tests/test_a_other.py": b"from other import other\ndef test_other(): assert other()\n",
 }
@@ -35,7 +36,8 @@ def project(broken=()):
 
 
 def run(folder, files, python, **options):
-    for path, data in files.items():
+    libraries = {f"site-packages/{name}": text.encode() for name, text in LIBRARIES.items()}
+    for path, data in (files | libraries).items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(data)
     script = f"{python} -m pytest -q tests --continue-on-collection-errors"

@@ -50,6 +50,25 @@ COLUMNS, column = [], collections.Counter
 def note(cls, found=COLUMNS): found += [n for n in (*cls.__dict__, *cls.__annotations__) if n[0] != '_']
 Model = type('Model', (), {'__init_sub' + 'class__': note})
 """
+ENGINE = """def work(): return 41
+class Engine:
+    ready = False
+    def warm_up(self): self.weights, self.ready = work(), True
+    def run(self):
+        if not self.ready: self.warm_up()
+        return self.weights
+"""
+# Installed beside the project. `tests/test_0.py` imports the last two first.
+LIBRARIES = {
+    "library.py": """import inspect, sys, types
+def configure(name): __import__(name); globals()["settings"] = sys.modules[name]
+def most(): return settings.MOST
+def jit(f): return types.FunctionType(f.__code__.replace(co_filename=__file__), f.__globals__)
+def describe(o): return inspect.getdoc(o)
+""",
+    "bridge.py": "from p_constant_through_a_library.m import CORNERS\nSIDES = CORNERS",
+    "caller.py": "import p_function_that_a_library_calls_on_import.m as m\nSIZE = m.get()",
+}
 
 WAYS = {
     "body": way(GET + "def other(): return 1", "assert m.get() == 41", "assert m.other()", spares_first=True),
@@ -88,7 +107,7 @@ WAYS = {
     "cached_lambda": twice("import functools\n" + WORK + "get = functools.cache(lambda: work())"),
     "cached_class": twice("import functools\n" + WORK + "class A:\n    def __init__(self): self.size = work()\nget = functools.cache(A)", "m.get().size"),
     "cache_that_reads_a_constant": twice("import functools\nSIZE = 41\n@functools.cache\ndef get(): return SIZE"),
-    "cache_of_a_file": twice("import functools, pathlib\n@functools.cache\ndef get(): return int(pathlib.Path(__file__).with_name('n.txt').read_text())", files={"n.txt": "41"}),
+    "cache_of_a_file": twice("import functools, pathlib\n@functools.cache\ndef get(): return int(pathlib.Path(__file__).with_name('n.py').read_text())", files={"n.py": "41"}),
     "own_memo": twice("def keep(f):\n    seen = {}\n    def wrapper():\n        if f not in seen: seen[f] = f()\n        return seen[f]\n    return wrapper\n@keep\n" + GET),
     "lazy_global": twice(WORK + "_it = None\ndef get():\n    global _it\n    if _it is None: _it = work()\n    return _it"),
     "global_read_directly": way(WORK + "IT = None\ndef load():\n    global IT\n    IT = work()", "assert m.IT == 41", "m.load()"),
@@ -109,19 +128,18 @@ WAYS = {
     "server_of_a_test": way(GET, f"child = m.child; found = ask(child); {END}; assert found == 41", f"setattr(m, 'chi' + 'ld', {START})", RUN + ASK, files={"server.py": SERVER}),
     "python_c": way("SIZE = 41\ndef use(): return SIZE", "subprocess.run([sys.executable, '-c', 'from @.m import *; assert SIZE == 40 + 1'], check=True)", head="import subprocess, sys"),
     "python_without_our_variables": way(GET, "subprocess.run([sys.executable, '-c', 'from @ import m; assert m.get() == 40 + 1'], check=True, env={})", head=RUN),
-    "shell": way("", "assert subprocess.check_output('cat @/n.txt', shell=True) == b'41'", "open('@/n.txt').close()", RUN, files={"n.txt": "41"}),
+    "shell": way("", "assert subprocess.check_output('cat @/n.py', shell=True) == b'41'", "open('@/n.py').close()", RUN, files={"n.py": "41"}),
     "fork": way(GET, "pid = os.fork() or os._exit(m.get())\n    assert os.waitpid(pid, 0)[1] >> 8 == 41", head="import os, pytest\nfrom @ import m\npytestmark = pytest.mark.filterwarnings('ignore')"),
     "spawn": way(GET, "with multiprocessing.get_context('spawn').Pool(1) as pool: assert pool.apply(m.get) == 41", head="import multiprocessing\nfrom @ import m"),
     "source": way("def kernel(): return 41", "assert '41' in inspect.getsource(m.kernel)", "inspect.getsource(m.kernel)", "import inspect\nfrom @ import m"),
     "bytecode": way("def jit(f): return lambda: f.__code__.co_consts[-1]\n@jit\n" + GET, "assert m.get() == 41"),
-    "package_data": way("", "assert pkgutil.get_data('@', 'n.txt') == b'41'", head="import pkgutil", files={"n.txt": "41"}),
-    "listing": way("", "assert len(os.listdir('@/cases')) == 1", head="import os, @", files={"cases/a.txt": ""}, added={"cases/b.txt": ""}),
+    "package_data": way("", "assert pkgutil.get_data('@', 'n.py') == b'41'", head="import pkgutil", files={"n.py": "41"}),
+    "listing": way("", "assert len(os.listdir('@/cases')) == 1", head="import os, @", files={"cases/a.py": ""}, added={"cases/b.py": ""}),
     "new_plugin": way("", "assert len(list(pkgutil.iter_modules(['@']))) == 1", head="import pkgutil, @", added={"plugin.py": ""}),
-    "cached_template": twice("import pathlib\nPATH = pathlib.Path(__file__).with_name('page.txt')\nMADE = []\ndef keep(code): MADE[:] = [code]\ndef get():\n    MADE or keep(compile(PATH.read_text(), str(PATH), 'eval'))\n    return eval(MADE[0])", files={"page.txt": "41"}),
     "singleton": twice(WORK + "class A:\n    it = done = None\n    def __new__(cls):\n        cls.it = cls.it or object.__new__(cls)\n        return cls.it\n    def __init__(self):\n        if self.done: return\n        self.done, self.size = True, work()", "m.A().size"),
     "lazy_package": twice("import importlib\ndef __getattr__(name):\n    if name != 'size'.upper(): raise AttributeError(name)\n    globals()[name] = getattr(importlib.import_module('@.late'), name)\n    return globals()[name]", "m.SIZE", files={"late.py": WORK + "SIZE = work()"}),
     "source_as_data": way(GET, "assert b'41' in pkgutil.get_data('@', 'm.py')", head="import pkgutil"),
-    "read_by_a_library_in_a_thread": way("", "assert ThreadPoolExecutor().submit(Path('@/n.txt').read_text).result() == '41'", "Path('@/n.txt').read_text()", "import @\nfrom concurrent.futures import ThreadPoolExecutor\nfrom pathlib import Path", files={"n.txt": "41"}),
+    "read_by_a_library_in_a_thread": way("", "assert ThreadPoolExecutor().submit(Path('@/n.py').read_text).result() == '41'", "Path('@/n.py').read_text()", "import @\nfrom concurrent.futures import ThreadPoolExecutor\nfrom pathlib import Path", files={"n.py": "41"}),
     "copy_in_the_checkout": way(GET + "def other(): return 1", "subprocess.run([sys.executable, '-c', 'from @ import m; assert m.get() == 40 + 1'], check=True, cwd='build')", "shutil.copytree('@', 'build/@'); m.other()", "import shutil\n" + RUN),
     "template": way("class A:\n    size = 41\nIT = {'a': A}", "assert eval(compile('x.si' + 'ze', 'page.html', 'eval'), {'x': m.IT['a']}) == 41"),
     "import_for_types": way("import typing\nif typing.TYPE_CHECKING:\n    from @ import late\n", "from @ import late; assert late.SIZE == 41", "pass", files={"late.py": WORK + "SIZE = work()"}, spares_first=True),
@@ -156,4 +174,18 @@ WAYS = {
     "docstring_of_a_method_that_is_not_called": way("import cmd\nclass A(cmd.Cmd):\n    def do_it(self, _):\n        '41'", "out = io.StringIO(); m.A(stdout=out).onecmd('help it'); assert out.getvalue() == f'{40 + 1}\\n'", head="import io\nfrom @ import m"),
     "new_model": way("from @.base import Model, column\ndef use(o): return New, o.key\n#41class New(Model): key = column()", "assert not base.COLUMNS", head="from @ import base, m", files={"base.py": MODELS}, old="#41", new=""),
     "new_column": way("from @.base import Model, column\ndef use(): return A\nclass A(Model):\n    key = column()\n    #41age: int", "assert base.COLUMNS == ['key']", head="from @ import base, m", files={"base.py": MODELS}, old="#41", new=""),
+    "pickle": way("class Old: pass\nclass Spare: pass\ndef use(): return Old", "assert pickle.loads(b'c@.m' + bytes([10]) + b'Ol' + b'd' + bytes([10]) + b'.')", "import @.m", "import pickle", old="Old", new="New"),
+    "table_from_locals": way("RATE = 41\ndef use(): return RATE\nTABLE = {k.lower(): v for k, v in list(locals().items())}", "assert m.TABLE['rate'] == 41"),
+    "settings_that_a_library_keeps": way("MOST = 41\ndef use(): return MOST", "assert library.most() == 41", "library.configure('@' + chr(46) + 'm')", "import library"),
+    "constant_through_a_library": way("CORNERS = 41\ndef use(): return CORNERS", "assert bridge.SIDES == 41", head="import bridge"),
+    "function_that_a_library_calls_on_import": way(GET, "assert caller.SIZE == 41", head="import caller"),
+    "function_in_a_table_that_is_compiled": way("import library\n" + WORK + "TABLE = [work]\ndef get(): return library.jit(TABLE[0])()", "assert m.get() == 41", "m.work()"),
+    "docstring_that_a_library_reads": way("class A:\n    '41'", "assert library.describe(m.A) == str(40 + 1)", "m.A()", "import library\nfrom @ import m", spares_first=True),
+    "work_on_disk": twice(WORK + "def get(folder):\n    try: return int((folder / 'weights').read_text())\n    except OSError: return (folder / 'weights').write_text(str(work())) and 41", "m.get(tmp_path.parent)", arguments="tmp_path"),
+    "object_of_a_fixture": twice(ENGINE, "engine.run()", head="import pytest\nfrom @ import m\n@pytest.fixture(scope='module')\ndef engine(): return m.Engine()", arguments="engine"),
+    "object_of_a_module": twice(ENGINE + "ALL = {'a': Engine()}", "m.ALL['a'].run()"),
+    "object_of_a_cache": twice("import functools\n" + ENGINE + "@functools.cache\ndef engine(): return Engine()", "m.engine().run()", head="from @ import m\ndef test_earlier(): m.engine()"),
+    "dict_of_a_fixture": way(GET, "assert seen['a'] == 41", "seen['a'] = m.get()", "import pytest\nfrom @ import m\n@pytest.fixture(scope='module')\ndef seen(): return {}", "seen"),
+    "missing": twice(WORK + "class Table(dict):\n    def __missing__(self, key):\n        self[key] = work()\n        return self[key]\nTABLE = Table()\ndef get(): return TABLE[0]"),
+    "lazy_annotation": twice(WORK + "def resize(a: work()): pass", "m.resize.__annotations__['a']"),
 }  # fmt: skip

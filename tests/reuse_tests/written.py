@@ -44,12 +44,12 @@ def written(files, touched, targets, patterns):
     return TestRecord(write_record(Recording("3.12.1", targets, patterns, rows, by_dependent)))
 
 
-def choice_after(files, edits=None, touched=None, targets=("tests",), patterns=("test_*.py",), watched=True):
+def choice_after(files, edits=None, touched=None, targets=("tests",), patterns=("test_*.py",), watched=True, **limits):
     """`edits` gives new texts, and None for a file that is gone. Without it, `#+` is taken out and 41 becomes 42."""
     old = COMMON | files
     new = old | (edits or {path: text.replace("#+", "").replace("41", "42") for path, text in old.items()})
     old, new = ({path: text.encode() for path, text in side.items() if text is not None} for side in (old, new))
-    return choice_between(written(old, touched or {}, targets, patterns), old, new, lambda _: watched)
+    return choice_between(written(old, touched or {}, targets, patterns), old, new, lambda _: watched, **limits)
 
 
 def running(*arguments, **options):

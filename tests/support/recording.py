@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from bk_dynamic.reuse_tests.choice import ReuseLimits, choose
 from bk_dynamic.reuse_tests.logs import read_logs
-from bk_dynamic.reuse_tests.orders import leave_list, orders, packages
-from bk_dynamic.reuse_tests.records import TestRecord, carried_forward, write_record
+from bk_dynamic.reuse_tests.records import TestRecord, write_record
+from bk_dynamic.reuse_tests.repository_names import RepositoryNames
+from bk_dynamic.reuse_tests.skip_list import Recorder, leave_list, orders, packages
 from bk_dynamic.reuse_tests.sources import Changed, Code
 from bk_dynamic.shards.journal import RECORDS
 from bk_dynamic.shards.journal_reader import read_record
@@ -37,8 +38,8 @@ def run_recording(folder, script, files, env, record=None, choice=None, timeout=
     plan = {**Split(1, {}).ownership(), "step": "t", "name": "t", "container_paths": {}, "retry": "all"}
     plan |= {"variables": [], "literals": {}}
     if recording or choice:
-        names = packages(files) if recording else None
-        plan["reuse"] = orders(leave_list(choice) if choice else [], record and record.python, names, False)
+        recorder = Recorder("", packages(files)) if recording else None
+        plan["reuse"] = orders(leave_list(choice) if choice else [], record and record.python, False, recorder)
     shutil.rmtree(folder / RECORDS, ignore_errors=True)
     text = "\n".join([prelude.FROM_VARIABLE.replace("$$", "$"), script, prelude.FINISH])
     status, output = run_shell(folder, text, env | {prelude.VARIABLE: prelude.packed(plan, ["pytest"], 0)}, timeout)
@@ -60,15 +61,16 @@ def run_shell(folder, script, env, timeout=None):
     return shell.returncode, output
 
 
-def record_of(job, files, earlier=None, choice=None):
-    touches = read_logs(job.logs, files, int(time.time()))
-    return TestRecord(
-        write_record(carried_forward(touches, earlier.touches(), set(choice.left_out)) if choice else touches)
-    )
+def recording_of(logs, files):
+    return read_logs(logs, RepositoryNames(files, files.get), "", int(time.time()))
 
 
-def choice_between(record, old, new, watched=lambda path: True):
+def record_of(job, files):
+    return TestRecord(write_record(recording_of(job.logs, files)))
+
+
+def choice_between(record, old, new, watched=lambda path: True, **limits):
     """`old` and `new` give each file's bytes."""
     paths = [path for path in old.keys() | new.keys() if old.get(path) != new.get(path)]
     changed = Changed(Code(new, new.get), paths, new.keys() - old.keys(), old.get)
-    return choose(record, changed, ReuseLimits(list(filter(watched, paths))))
+    return choose(record, changed, ReuseLimits(list(filter(watched, paths)), **limits))

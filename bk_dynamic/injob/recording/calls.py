@@ -6,6 +6,7 @@ One tool hears of all code once. A second listens again to the functions that ma
 
 from __future__ import annotations
 
+import builtins
 import sys
 
 TYPE_CHECKING = False
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 # When we must next hear of a function.
 NEXT_CALL, AFTER_RESTART, NEVER = range(3)
 address = object.__hash__  # As `id`, but without a call of the audit hook.
+_IMPORT = builtins.__import__
 _NAME = "bk-dynamic"
 _TOOLS = (4, 5, 3)  # Debuggers, coverage and profilers have the others, and Hypothesis wants 3.
 
@@ -36,6 +38,24 @@ class Calls:
         self._first = self._take_a_tool(self._first_listener)
         self._monitoring.register_callback(self._first, self._throw, self._first_listener(True))
         self._monitoring.set_events(self._first, self._start | self._resume | self._throw)
+
+    def report_imports(self, imported: Callable[[str, FrameType], None]) -> None:
+        """Tell `imported` of each call of `__import__` in code that `watch` is given."""
+
+        def heard(_: CodeType, __: int, called: object, first: object) -> Any:
+            if type(first) is not str:
+                return None
+            try:
+                if called is _IMPORT or called is builtins.__import__:
+                    return imported(first, sys._getframe(1))
+            except Exception:
+                return self._fault()
+            return self._monitoring.DISABLE
+
+        self._monitoring.register_callback(self._first, self._monitoring.events.CALL, heard)
+
+    def watch(self, code: CodeType) -> None:
+        self._monitoring.set_local_events(self._first, code, self._monitoring.events.CALL)
 
     def expect_restarts(self) -> None:
         if self._second is None:  # A process may run pytest twice.
@@ -83,7 +103,7 @@ class Calls:
         return heard
 
     def _second_listener(self, resumed: bool) -> Callable[..., None]:
-        """It never answers DISABLE, which would come after another thread's restart and so last for ever."""
+        """Return a listener that never answers DISABLE, which might follow another thread's restart and so last."""
         left = self._start if resumed else 0  # A generator's start says whose it is.
 
         def heard(code: CodeType, _: int) -> None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 
-from .log import CACHED, FILLED, FUNCTION, IMPORT, KEPT, MODULE, NAMED, label
+from .log import CACHED, FILLED, FUNCTION, IMPORT, KEPT, MODULE, label, name_digest, named
 
 TYPE_CHECKING = False  # Importing typing would slow every Python that a test starts.
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from .side_effects import SideEffects
 
 _IS_FUNCTION = 1  # inspect.CO_OPTIMIZED
+_IMPORT_FLAG_BITS = 2 if sys.version_info >= (3, 15) else 0  # Below the name's index in IMPORT_NAME, for `lazy`.
 
 
 class Code:
@@ -26,8 +28,14 @@ class Code:
         self.name = unit_name(code.co_qualname)  # type: ignore[attr-defined,unused-ignore]
         self.dependent = label(IMPORT, file) if self.is_module else ""  # Of the work that is done under it.
         # With its names, in case the file turns out to be generated, so that the planner cannot read it.
-        entered = label(FUNCTION, file, self.name if code.co_flags & _IS_FUNCTION else "", " ".join(code.co_names))
-        self.dependencies = [entered]
+        names = " ".join(map(name_digest, code.co_names))
+        self.dependencies = [label(FUNCTION, file, self.name if code.co_flags & _IS_FUNCTION else "", names)]
+        # From Python 3.14 on, annotations are worked out once, for whoever first asks. That is work of the import.
+        self.is_annotations = code.co_name == "__annotate__"
+        if self.is_annotations:
+            self.dependent, self.dependencies = label(IMPORT, file), []
+        self.changes: frozenset[str] = frozenset()  # The parameters whose objects it changes.
+        self.sets: frozenset[str] = frozenset()  # The globals in which it may leave an object.
         self.fills = ""  # The dependent for what it adds to a registry.
         self.fills_a_global = False
         self.lines: set[int | None] = set()  # Each that a frame of it may be at, once it is noted to have a dependent.
@@ -36,6 +44,9 @@ class Code:
     def note(self, kept: SideEffects | None, cached: bool) -> None:
         if cached or (kept and kept.keeps):
             self.dependent = label(KEPT, self.file, self.name)
+            self.sets = frozenset([self.name.partition(".")[0], *(kept.shared if kept else ())])
+        if kept:
+            self.changes = kept.arguments
         if self.dependent:
             self.lines = {self.code.co_firstlineno, *(line for _, _, line in self.code.co_lines())}
         if cached:
@@ -45,14 +56,14 @@ class Code:
 
 
 def unit_name(qualified: str) -> str:
-    """A lambda or a comprehension counts as the function that holds it."""
+    """Return the name under which code is recorded. A lambda or a comprehension has that of the function around it."""
     if not qualified.endswith(">"):
         return qualified
     return unit_name(qualified.rpartition(".<locals>.")[0]) if ".<locals>." in qualified else "<lambda>"
 
 
 def code_behind(called: Any) -> CodeType | None:
-    """Of a function, a method, a partial or a class. Any other object might run code if it were asked."""
+    """Return the code of a function, a method, a partial or a class. Any other object might run code if asked."""
     if type(called).__name__ in ("method", "partial"):
         return code_behind(called.func if type(called).__name__ == "partial" else called.__func__)
     if issubclass(type(called), type):
@@ -74,15 +85,19 @@ def reachable(start: Code, entered: list[Code]) -> Iterator[str]:
 
 
 def names_in(code: CodeType) -> list[str]:
-    """For code that is in no file of the repository, such as a template's or that of `python -c`."""
+    """List the names in code that is in no file of the repository, such as a template's or that of `python -c`."""
     texts = [each for each in code.co_consts if isinstance(each, str) and each.isidentifier()]
-    return [label(NAMED, name) for name in (*code.co_names, *texts)]
+    return [named(name) for name in (*code.co_names, *texts)]
 
 
 def modules(name: str) -> list[str]:
-    """Importing a.b imports a too."""
+    """List the labels of all that importing a module imports: for a.b, that is a too."""
     parts = name.split(".")
-    return [label(MODULE, ".".join(parts[: end + 1])) for end in range(len(parts)) if name]
+    return [module(".".join(parts[: end + 1])) for end in range(len(parts)) if name]
+
+
+def module(name: str) -> str:
+    return f"{MODULE}\t{name_digest(name)}"
 
 
 def absolute(name: str, package: str, level: int) -> str:
@@ -90,7 +105,7 @@ def absolute(name: str, package: str, level: int) -> str:
 
 
 class Reader:
-    """Python tells nobody when a module is imported for the second time, so import statements are read instead."""
+    """Reads code for its side effects, and for its imports: Python tells nobody of a module's second import."""
 
     def __init__(self) -> None:
         import ast
@@ -99,11 +114,18 @@ class Reader:
         from .side_effects import SideEffects, side_effects
 
         self._numbers, self._side_effects, self._tree = opcode.opmap, side_effects, ast.PyCF_ONLY_AST
-        self._unknown = SideEffects(True, frozenset(), frozenset(), frozenset())
+        self._unknown = SideEffects(keeps=True)
         self._open, self._read, self._close, self._compile = os.open, os.read, os.close, compile  # Tests mock them.
         self._lines: dict[str, list[bytes]] = {}
 
     def imports(self, code: CodeType, package: str) -> Iterator[str]:
+        """Yield the labels of the modules that the code may import."""
+        for name, taken in self.import_statements(code, package):
+            yield from modules(name)
+            yield from (module(f"{name}.{each}") for each in taken)
+
+    def import_statements(self, code: CodeType, package: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+        """Yield each statement's module, with the names that it takes from it."""
         operations, arguments = code.co_code[::2], code.co_code[1::2]
         at = -1
         while (at := operations.find(self._numbers["IMPORT_NAME"], at + 1)) >= 0:
@@ -118,12 +140,12 @@ class Reader:
                     value, shift = value | arguments[position] << shift, shift + 8
                 values.append(code.co_consts[value] if operation == self._numbers["LOAD_CONST"] else value)
                 position -= 1
-            name = absolute(code.co_names[values[0]], package, values[2])
-            yield from modules(name)
-            yield from (label(MODULE, f"{name}.{each}") for each in values[1] or ())
+            index, taken, dots = values
+            name = code.co_names[index >> _IMPORT_FLAG_BITS]
+            yield absolute(name, package, dots), taken if type(taken) is tuple else ()
 
     def _is_for_types(self, code: CodeType, at: int) -> bool:
-        """Whether this instruction is under an unindented `if TYPE_CHECKING:`, and so never runs."""
+        """Say whether this instruction is under an unindented `if TYPE_CHECKING:`, and so never runs."""
         number = next(line for start, end, line in code.co_lines() if start <= 2 * at < end)
         try:
             above = reversed(self._source(code.co_filename)[: number or 0])
@@ -133,8 +155,8 @@ class Reader:
         return len(words) > 1 and words[0] == b"if" and words[1].rpartition(b".")[2] == b"TYPE_CHECKING:"
 
     def side_effects(self, code: CodeType) -> SideEffects | None:
-        """Only the function's own lines are parsed, since most of a large package is never entered."""
-        if not code.co_flags & _IS_FUNCTION or code.co_name.startswith("<"):
+        """Parse only the function's own lines, since most of a large package is never entered."""
+        if not code.co_flags & _IS_FUNCTION or code.co_name.startswith(("<", "__annotate__")):
             return None
         try:
             lines = self._source(code.co_filename)[code.co_firstlineno - 1 :]

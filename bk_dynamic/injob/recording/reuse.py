@@ -16,12 +16,15 @@ from .skip_list import listed
 
 
 class Reuse:
-    """It is made before any conftest.py is read. After a fault nothing is recorded, so everything runs next time."""
+    """Starts recording before any conftest.py is read. After a fault there is no record, so all runs next time."""
 
     def __init__(self) -> None:
         self._process: Any = None
         self._touches: Any = None
         self.command = ""
+        self._env = dict(
+            os.environ
+        )  # As the command set it: the recorder adds to PYTHONPATH, and so may a conftest.py.
         if (HOME / "touches").exists():
             from .plugin import begin
 
@@ -30,7 +33,7 @@ class Reuse:
     def attach(self, config: Any, job: Job, session: int, arguments: Sequence[str]) -> None:
         named = job.session_folder(session) / "reuse"
         if not hasattr(config, "workerinput"):
-            named.write_text(_lasting_name(job, session, config.invocation_params.dir, arguments))
+            named.write_text(_lasting_name(job, session, config.invocation_params.dir, arguments, self._env))
         self.command = command = named.read_text()
         if self._process:
             from .plugin import Recording
@@ -40,23 +43,22 @@ class Reuse:
                 config.pluginmanager.register(self._touches)
 
     def collected(self, names: Mapping[Any, str], plan: Mapping[str, Any]) -> set[str]:
-        """Returns those that the planner found no need to run."""
+        """Return the tests that the planner found no need to run."""
         if self._touches:
             self._touches.collected(names)
         same_python = plan["python"] == platform.python_version()
         return listed(plan["leave"], self.command, names.values()) if same_python else set()
 
 
-def _lasting_name(job: Job, session: int, folder: Path, arguments: Sequence[str]) -> str:
-    """The same for this pytest command in every build. A variable that is worked out may differ, as an image's does.
+def _lasting_name(job: Job, session: int, folder: Path, arguments: Sequence[str], env: Mapping[str, str]) -> str:
+    """Name a pytest command in the same way in every build.
 
-    So two commands may look alike, and are then told apart by their order.
+    A variable that is worked out may differ, as an image's does, and is left out. So two commands may look alike, and
+    are then told apart by their order.
     """
-    written = [
-        f"{name}={os.environ[name]}" for name, values in job.plan["literals"].items() if os.environ.get(name) in values
-    ]
+    written = [f"{name}={env[name]}" for name, values in job.plan["literals"].items() if env.get(name) in values]
     text = "\0".join([sys.executable, str(folder), *arguments, *written])
-    commit = os.environ.get("BUILDKITE_COMMIT", "")
+    commit = env.get("BUILDKITE_COMMIT", "")
     for varying in filter(None, (job.start, job.id, job.build, commit if len(commit) >= 40 else "")):
         text = text.replace(varying, "")
     digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]

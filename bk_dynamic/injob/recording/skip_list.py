@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 
 def entries(command: str, tests: Iterable[str], left_out: Collection[str]) -> Iterator[tuple[str, str, list[str]]]:
-    """The digest and the bits for each file that has a test to leave out, with those tests."""
+    """Yield the digest and the bits for each file that has a test to leave out, with those tests."""
     for digest, names in _files(command, tests):
         if spared := [name for name in names if name in left_out]:
             runs = "".join("0" if name in left_out else "1" for name in names)

@@ -5,15 +5,11 @@ import sys
 
 
 def _record(home: str) -> None:
-    # An installer reads every file of a package, and what it installs counts as its source anyway.
-    words = [os.path.basename(word) for word in sys.orig_argv[:3]]  # type: ignore[attr-defined,unused-ignore]
-    installs = {"pip", "pip3", "setup.py", "build"}.intersection(words) or "PIP_BUILD_TRACKER" in os.environ
-    if "BK_DYNAMIC_UNDER" in os.environ or not (installs or "build_meta" in " ".join(sys.orig_argv)):  # type: ignore[attr-defined,unused-ignore]
-        sys.path.insert(0, home)
-        try:
-            __import__("bk_dynamic_job.recording.process", fromlist=["this_process"]).this_process()
-        finally:
-            sys.path.remove(home)
+    sys.path.insert(0, home)
+    try:
+        __import__("bk_dynamic_job.recording.process", fromlist=["this_process"]).this_process()
+    finally:
+        sys.path.remove(home)
 
 
 def _start() -> None:

@@ -6,13 +6,15 @@ whenever the dependent changes. In a Python that a test starts the dependent nev
 
 from __future__ import annotations
 
-import os
 from _thread import get_ident
 
-from .calls import AFTER_RESTART, NEVER, NEXT_CALL, Calls, address
-from .code import Code, Reader, absolute, code_behind, modules, names_in, reachable
-from .log import AS_A_VALUE, COLLECT, FAULT, LOADED, MODULE, NAMED, PROCESS, READ, SESSION, TEST, Log, label
-from .places import Places, asked_by_a_tool, is_library
+from .calls import AFTER_RESTART, NEXT_CALL, Calls, address
+from .code import Code, Reader, module, modules, names_in, reachable
+from .disk import Disk
+from .libraries import Libraries
+from .log import COLLECT, FAULT, FIXTURE, LOADED, PROCESS, READ, SESSION, TEST, Log, label
+from .places import Places, is_library
+from .shared_objects import SharedObjects
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,18 +22,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 BETWEEN_FILES = label(SESSION, "collecting")
-_MOST_RESTARTS = 12  # For one function that keeps its work, within one test.
+_MOST_CALLS = 12  # That we hear of within one test, of a function that keeps its work or changes an object.
 # Above a frame of this package there is only pytest, and looking at each of its many frames would be most of our cost.
 _CALLS_HOOKS = "pluggy"
-# Functions of libraries whose arguments we look at, and how their files' names end.
-_WATCHED = {
-    "import_module": "importlib/__init__.py",
-    "getlines": "linecache.py",
-    "update_wrapper": "functools.py",
-    "spawnv_passfds": "multiprocessing/util.py",
-    "_bootstrap_inner": "threading.py",
-    "getfixturevalue": "_pytest/fixtures.py",
-}
 
 
 class Tracer:
@@ -39,37 +32,43 @@ class Tracer:
         self.log, self.places = log, places
         self.base = label(PROCESS, log.process)  # The test, or whatever else pytest is busy with.
         self.threads: dict[int, str] = {}  # The dependent of each thread's work.
-        self.starting: dict[int, str] = {}  # The same, by the id of a Thread that has not begun yet.
-        self.requested: list[tuple[str, str]] = []  # Holders, each with a fixture that it asked for by name.
-        self.spawned: Any = None  # Is told the arguments of a Python that multiprocessing starts.
-        self._reader: Reader | None = None  # Only where tests run.
-        self._files: dict[str, str | None] = {}  # Empty for a library; None for code from elsewhere.
+        self.reader: Reader | None = None  # Only where tests run.
+        self.modules: set[str] = set()  # The names of the repository's that have been imported.
+        self.files: dict[str, str | None] = {}  # The repository's name; empty for a library; None for other code.
         self._sources: dict[str, list[str]] = {}  # The template, the script or the link that code came from.
         self._codes: dict[int, Code] = {}
         self._holding: dict[int, set[int | None]] = {}  # By a module's globals, the lines of code that has a dependent.
         self._cached: dict[int, CodeType] = {}
-        self._restarts: dict[str, int] = {}
-        self._busy: list[Code] = []  # Those that used up their restarts.
+        self._heard: dict[int, int] = {}  # How many calls of each code, since the dependent changed.
+        self._busy: list[Code] = []  # Those that keep their work, and that we no longer hear of.
         self._lately: dict[int, Code] = {}  # Entered since the dependent changed.
         self.calls = Calls(self._entered, self.fault)
+        self.disk, self.libraries = Disk(log), Libraries(self)
+        self.shared = SharedObjects(self.modules.__contains__)
+
+    def listen(self) -> None:
+        self.calls.listen()
+        self.calls.report_imports(self.libraries.imported_by_name)
 
     def tell_tests_apart(self) -> None:
         self.calls.expect_restarts()
-        self._reader, self._codes, self.log.at_once = Reader(), {}, False
+        self.reader, self._codes, self.log.at_once = Reader(), {}, False
 
     def switch(self, base: str) -> str:
-        """Returns the dependent before it."""
+        """Work for another dependent from now on, and return the one before it."""
         for code in self._busy:  # We stopped telling what runs under it, so its names have to say.
             for each in reachable(code, list(self._lately.values())):
                 self.log.touch(code.dependent, each)
-        before, self.base, self._restarts, self._busy, self._lately = self.base, base, {}, [], {}
+        if self.reader:
+            self.disk.turn_of(base)
+        before, self.base, self._heard, self._busy, self._lately = self.base, base, {}, [], {}
         self.calls.restart()
         return before
 
     def dependents(self, frame: FrameType | None) -> list[str]:
-        """Those for whom the code in this frame works. The first is the nearest."""
+        """List those for whom the code in this frame works. The first is the nearest."""
         found = [self.threads[get_ident()], self.base] if get_ident() in self.threads else [self.base]
-        while frame is not None and self._reader:
+        while frame is not None and self.reader:
             # Reading `f_code` calls the audit hook, so a frame is first judged by its module and its line.
             space = frame.f_globals
             lines, calls_hooks = self._holding.get(address(space)), space.get("__package__") == _CALLS_HOOKS
@@ -88,48 +87,66 @@ class Tracer:
                 self.log.touch(dependent, each)
 
     def fault(self) -> None:
-        """Whoever was at work will run again."""
+        """Note that we lost track, so that whoever was at work runs again."""
         try:  # noqa: SIM105
             self.log.touch(self.base, FAULT)
         except Exception:
             pass
 
+    def is_cached(self, raw: CodeType) -> None:
+        self._cached[address(raw)] = raw
+        self._codes.pop(address(raw), None)
+
+    def work_for(self, dependent: str, raw: CodeType, frame: FrameType) -> None:
+        """Give the work under a library's module to this dependent, as that under one of ours goes to its import."""
+        code = self._codes[address(raw)] = Code(raw, "")
+        code.dependent = dependent
+        code.note(None, cached=False)
+        self._holding.setdefault(address(frame.f_globals), set()).update(code.lines)
+        self.touch(frame.f_back, [dependent])
+        self.calls.restart()
+
     def _entered(self, raw: CodeType, frame: FrameType, resumed: bool) -> int:
-        """Returns when we must hear of it next."""
+        """Return when we must hear of it next."""
         path = raw.co_filename
-        if path not in self._files:
+        if path not in self.files:
             names = [] if path.startswith("<") else self.places.names(path)
             self._sources[path] = [label(READ, name) for name in names[path.endswith(".py") :]]
-            self._files[path] = (
-                names[0] if names and path.endswith(".py") else "" if is_library(path) and not names else None
-            )
-        file = self._files[path]
-        if file != "":
-            return NEXT_CALL if self._note(raw, file, frame, resumed) else AFTER_RESTART
-        if not path.endswith(_WATCHED.get(raw.co_name, "\0")):
-            return NEVER
-        self._look(raw.co_name, frame)
-        return NEXT_CALL
-
-    def _note(self, raw: CodeType, file: str | None, frame: FrameType, resumed: bool) -> bool:
-        """Returns whether we must hear of its next call too."""
-        if sources := self._sources[raw.co_filename]:
+            if names:
+                self.files[path] = names[0] if path.endswith(".py") else None
+            else:
+                self.files[path] = "" if is_library(path) else None
+        if "__import__" in raw.co_names and not path.startswith("<frozen importlib"):
+            self.calls.watch(raw)
+        file = self.files[path]
+        if file == "":
+            return self.libraries.entered(raw, path, frame)
+        if sources := self._sources[path]:
             self.touch(frame, sources)
-        package = frame.f_globals.get("__package__") or ""
         if file is None:
-            if is_library(str(frame.f_globals.get("__file__"))):  # As the methods that dataclasses writes for it.
-                return False
-            self.touch(frame, [*names_in(raw), *(self._reader.imports(raw, package) if self._reader else ())])
-            return False
+            self._in_no_file(raw, frame)
+            return AFTER_RESTART
+        return NEXT_CALL if self._note(raw, file, frame, resumed) else AFTER_RESTART
+
+    def _in_no_file(self, raw: CodeType, frame: FrameType) -> None:
+        space = frame.f_globals
+        if not is_library(str(space.get("__file__"))):  # Or it is like the methods that dataclasses writes for one.
+            imports = self.reader.imports(raw, space.get("__package__") or "") if self.reader else ()
+            self.touch(frame, [*names_in(raw), *imports])
+
+    def _note(self, raw: CodeType, file: str, frame: FrameType, resumed: bool) -> bool:
+        """Note a call of the repository's code, and return whether we must hear of its next call too."""
+        package = frame.f_globals.get("__package__") or ""
         code = self._codes.get(address(raw)) or self._learn(raw, file, package)
         if code.lines:
             self._holding.setdefault(address(frame.f_globals), set()).update(code.lines)
         if code.is_module:
-            return self._importing(code, frame, package)
-        if code.name == "__getattr__" and _is_asked_for_its_path(frame):
+            self._importing(code, frame, package)
+            return True
+        if code.name == "__getattr__" and any(type(v) is str and v == "__path__" for v in _variables(frame).values()):
             return True  # The import system asks this of a module at every `from`.
         self.touch(frame, code.dependencies)
-        if not self._reader:
+        if not self.reader:
             return False
         self._lately[address(raw)] = code
         if not resumed:
@@ -138,40 +155,60 @@ class Tracer:
             self.touch(frame, [code.begun_by])
         if code.fills:
             self._filling(code, frame)
-        return bool(code.dependent) and self._side_effects(code, frame)
+        may_change_more = bool(code.changes) and self._changing(code, frame)
+        if not (code.dependent or may_change_more):
+            return False
+        self._heard[address(raw)] = count = self._heard.get(address(raw), 0) + 1
+        if code.dependent:
+            self._keeping(code, frame, count)
+        return count <= _MOST_CALLS
 
     def _learn(self, raw: CodeType, file: str, package: str) -> Code:
         code = Code(raw, file)
-        if self._reader:
-            code.dependencies += self._reader.imports(raw, package)
-            code.note(self._reader.side_effects(raw), address(raw) in self._cached)
+        if self.reader:
+            code.dependencies += self.reader.imports(raw, package)
+            code.note(self.reader.side_effects(raw), address(raw) in self._cached)
         self._codes[address(raw)] = code
         return code
 
-    def _importing(self, code: Code, frame: FrameType, package: str) -> bool:
+    def _importing(self, code: Code, frame: FrameType, package: str) -> None:
+        name = str(frame.f_globals.get("__name__"))
+        self.modules.add(name)
         # pytest reads a folder's conftest.py between collectors; plugin.py gives it to the tests below it.
-        if not (self._reader and code.file.endswith("/conftest.py") and self.base == BETWEEN_FILES):
+        if not (self.reader and code.file.endswith("/conftest.py") and self.base == BETWEEN_FILES):
             self.touch(frame.f_back, [code.dependent])
         if not self.base.startswith((COLLECT, SESSION)):
             self.log.touch(self.base, label(LOADED, code.file))
-        self.log.touch(label(MODULE, str(frame.f_globals.get("__name__"))), code.dependent)
+        self.log.touch(module(name), code.dependent)
         for each in (*code.dependencies, *modules(package)):
             self.log.touch(code.dependent, each)
-        if self._reader:
+        if self.reader:
+            self.shared.look_later(code.file, frame.f_globals)
             self.calls.restart()
-        return True
+        elif frame.f_back:  # Without a reader, a library's import statements are seen only when they load a module.
+            self.libraries.loaded(name, frame.f_back)
 
-    def _side_effects(self, code: Code, frame: FrameType) -> bool:
+    def _keeping(self, code: Code, frame: FrameType, count: int) -> None:
         self.touch(frame.f_back, [code.dependent])
-        self._restarts[code.dependent] = count = self._restarts.get(code.dependent, 0) + 1
-        if count > _MOST_RESTARTS:
+        if code.sets:
+            self.shared.look_later(code.file, frame.f_globals, code.sets)
+        if count > _MOST_CALLS:
             self._busy.append(code)
+        else:
+            self.calls.restart()
+
+    def _changing(self, code: Code, frame: FrameType) -> bool:
+        """Note a change to an object that outlives the test, and return whether a later call may be given one."""
+        if not self.base.startswith((TEST, FIXTURE)):
             return False
-        self.calls.restart()
-        return True
+        variables = _variables(frame)
+        given = [variables.get(name) for name in code.changes]
+        for holder in (holder for each in given for holder in self.shared.holders(each)):
+            self.log.touch(holder, self.dependents(frame)[0])
+        return any(address(type(each)) in self.shared.classes for each in given)
 
     def _filling(self, code: Code, frame: FrameType) -> None:
-        """What an import puts in a registry serves tests that never import that module."""
+        """Note what an import puts in a registry, which serves tests that never import that module."""
         above: FrameType | None = frame
         while above is not None and above.f_globals.get("__package__") != _CALLS_HOOKS:
             importing = self._codes.get(address(above.f_code))
@@ -181,31 +218,10 @@ class Tracer:
                 return
             above = above.f_back
 
-    def _look(self, name: str, frame: FrameType) -> None:
-        given = frame.f_locals
-        if name == "import_module":
-            bare = given["name"].lstrip(".")
-            self.touch(frame, modules(absolute(bare, given["package"] or "", len(given["name"]) - len(bare))))
-            if not asked_by_a_tool(frame):  # The caller now holds the module, without ever having named it.
-                self.touch(frame, [label(NAMED, bare.rpartition(".")[2] + AS_A_VALUE)])
-        elif name == "getlines":  # It opens a file only for the first test that reads its source.
-            if isinstance(given["filename"], str) and given["filename"][:1] != "<" and not asked_by_a_tool(frame):
-                self.touch(frame, [label(READ, each) for each in self.places.names(given["filename"])])
-        elif name == "update_wrapper":
-            if type(given["wrapper"]).__name__ == "_lru_cache_wrapper" and (cached := code_behind(given["wrapped"])):
-                self._cached[address(cached)] = cached
-                self._codes.pop(address(cached), None)
-        elif name == "spawnv_passfds":
-            self.spawned(frame, [os.fsdecode(word) for word in given["args"]])
-        elif name == "_bootstrap_inner":
-            self.threads[get_ident()] = self.starting.pop(id(given["self"]), self.base)
-        elif self._reader:
-            self.requested.append((self.base, given["argname"]))
 
-
-def _is_asked_for_its_path(frame: FrameType) -> bool:
+def _variables(frame: FrameType) -> dict[str, Any]:
     variables = frame.f_locals
-    asked = any(type(each) is str and each == "__path__" for each in variables.values())
-    if type(variables) is dict:  # Python 3.12 keeps this copy, and would hand it to a test's own `__import__`.
+    copy = dict(variables)
+    if type(variables) is dict:  # Python 3.12 keeps this with the frame, and so would keep its objects alive.
         variables.clear()
-    return asked
+    return copy

@@ -19,17 +19,16 @@ parser.add_argument("--every", type=int, default=1, help="record at one commit i
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--testmon", action="store_true", help="run pytest-testmon too")
 parser.add_argument("--pytest", action="append", default=[], metavar="ARGUMENT")
+parser.add_argument("--env", action="append", default=[], metavar="NAME=VALUE", help="for the tests")
+parser.add_argument("--keep", type=Path, help="a folder for the jobs' logs, which a later run uses again")
 options = parser.parse_args()
 
 with tempfile.TemporaryDirectory() as scratch:
     python = os.path.abspath(options.python)
-    project = Project(options.project, Path(scratch), python, options.source, options.pytest)
+    project = Project(options.project, Path(scratch), python, options.source, options.pytest, options.env, options.keep)
     if options.what == "faults":
         sys.exit(bool(faults.measure(project, options.count, options.seed, options.testmon)["missed"]))
     elif options.what == "commits":
-        totals = commits.measure(project, options.count, options.every, options.testmon)
-        ours, least, programs = (totals[name] / totals["commits"] for name in ("ours", "least", "programs"))
-        print(f"{ours:.0%} of test time over {totals['commits']} commits; {least:.0%} with no name or import followed")
-        print(f"{programs:.0%} of test time runs only because it starts a program that we cannot see into")
+        commits.measure(project, options.count, options.every, options.testmon)
     else:
         cost.measure(project, options.count)

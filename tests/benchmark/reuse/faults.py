@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tests.support.recording import choice_between, record_of
 
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 SWAPS = {ast.Eq: ast.NotEq, ast.NotEq: ast.Eq, ast.Is: ast.IsNot, ast.IsNot: ast.Is, ast.In: ast.NotIn, ast.Lt: ast.GtE}
 
 
@@ -65,8 +66,8 @@ def measure(project, wanted, seed, with_testmon):
     if with_testmon:
         project.testmon()
         shutil.copy(project.scratch / "testmon", project.scratch / "testmon-clean")
-    sources = sorted(path for path in files if path.startswith(f"{project.source}/") and path.endswith(".py"))
-    found = [fault for path in sources for fault in faults_in(path, ast.parse(files[path]))]
+    sources = sorted(path for path in record.code_files if path.startswith(f"{project.source}/"))
+    found = [fault for path in sources for fault in _within_reach(path, ast.parse(files[path]), record)]
     random.Random(seed).shuffle(found)
     pools = {level: [fault for fault in found if fault.level == level] for level in ("outer", "body")}
     counts = Counter()
@@ -74,22 +75,40 @@ def measure(project, wanted, seed, with_testmon):
         level = "outer" if counts["outer"] * 3 <= counts["caught"] else "body"
         fault = (pools[level] or pools["body"] or pools["outer"]).pop()
         project.write(fault.path, source := fault.applied(files[fault.path]))
-        outcome = _judge(project, record, files, files | {fault.path: source}, timeout, with_testmon)
+        faulty = files | {fault.path: source}
+        choice = choice_between(record, files, faulty)
+        outcome = _judge(project, record, choice, faulty, timeout, with_testmon)
         project.write(fault.path, files[fault.path])
         counts.update(["seeded", *outcome, *([fault.level] if "caught" in outcome else [])])
+        counts["sum of shares"] += round(1 - len(choice.left_out) / len(record.rows), 3) if "caught" in outcome else 0
         print(f"{fault.path}:{fault.start[0]} {fault.level} {fault.text[:30]!r} {outcome} | {dict(counts)}", flush=True)
+    print(
+        f"{counts['missed']} of {counts['caught']} missed; {counts['sum of shares'] / counts['caught']:.0%} of tests run"
+    )
     return counts
 
 
-def _judge(project, record, files, faulty, timeout, with_testmon):
-    """The chosen tests run first, up to a failure; the whole suite only if they pass. A hang counts for neither."""
-    choice = choice_between(record, files, faulty)
+def _within_reach(path, tree, record):
+    """Leave out the faults that hardly any test could catch: those of a function, or a module, that none enters."""
+    entered = {name.rpartition(".")[2] for name in record.functions(path)} - {""}
+    idle = [node for node in ast.walk(tree) if isinstance(node, FUNCTIONS) and node.name not in entered]
+    lines = {line for node in idle for line in range(node.lineno, node.end_lineno + 1)}
+    return [fault for fault in faults_in(path, tree) if fault.start[0] not in lines] if entered or not idle else []
+
+
+def _judge(project, record, choice, faulty, timeout, with_testmon):
+    """Run the whole suite. Only if no chosen test is seen to fail, run the pull request's job too. A hang is neither."""
+    whole = project.run(faulty, timeout=timeout, recording=False)
+    if whole.status in (0, -9):
+        return ["hung"] if whole.status else []
+    left_out = {test.id for test in choice.left_out}
     options = {"first_failure": True, "timeout": timeout, "recording": False}
-    ours = 0 if choice.nothing_to_run else project.run(faulty, record, choice, **options).status
-    whole = ours or (project.run(faulty, **options).status if choice.left_out else 0)
-    if whole in (0, -9):
-        return ["hung"] if whole else []
-    outcome = ["caught"] if ours else ["caught", "missed"]
+    is_red = whole.failed - left_out or not left_out
+    is_red = is_red or (not choice.nothing_to_run and project.run(faulty, record, choice, **options).status)
+    outcome = ["caught"] if is_red else ["caught", "missed"]
+    if unseen := sorted(whole.failed & left_out):
+        print("left out, and fails:", *unseen[:5])
+        outcome += ["a left-out test fails"]
     if with_testmon:
         for stale in project.scratch.glob("testmon-[sw]*"):
             stale.unlink()
