@@ -3,6 +3,9 @@
 `name` is a variable of its own module. `.name` may be anything's: it follows a dot, or is written in a string.
 `self.name` is a member of an object or a class, and so no module's.
 With `?` after it, a name is passed to a call. With `!`, it is used for more than one of its attributes.
+
+A name that is worked out, as in `getattr(owner, name)`, needs no rule: whoever supplied the owner has mentioned its
+class or its module.
 """
 
 import ast
@@ -16,60 +19,44 @@ PASSED = "?"
 # Each is mentioned by code that would notice such a change without naming what changed.
 NEW_SUBCLASS, NEW_MODULE = ".__subclasses__", ".import_module"
 READS_TYPES, READS_DOCSTRINGS = ".__annotations__", ".__doc__"
-OWN_NAMES = "globals()"  # Any name of its own module.
+OWN_NAMES, ANY_MODULE = "globals()", "sys.modules"
 _SYNONYMS = {
     **dict.fromkeys(["__import__", "find_spec", "importorskip", "import_module"], NEW_MODULE),
     **dict.fromkeys(["get_type_hints", "get_annotations", "signature", "getfullargspec"], READS_TYPES),
     **dict.fromkeys(["getdoc", "pydoc", "doctest", "testmod", "DocTestSuite", "render_doc"], READS_DOCSTRINGS),
+    **dict.fromkeys(["getmodule", "__globals__", "f_globals"], ANY_MODULE),
     "getenv": ".environ",
 }
-_BY_NAME = frozenset(["getattr", "hasattr", "getattr_static", "attrgetter", "methodcaller"])
-_ALL_NAMES = frozenset(["dir", "vars", "getmembers"])
-_ANY_MODULE = frozenset(["__globals__", "f_globals"])
-COMPUTING_WORDS = (*_BY_NAME, *_ALL_NAMES, *_ANY_MODULE, "__dict__")
+_OTHER_SPELLINGS = {
+    NEW_SUBCLASS: ["__init_subclass__", "type", "ABCMeta", "EnumMeta", "metaclass"],
+    OWN_NAMES: ["globals", "locals", "vars", "dir", "modules"],
+    READS_DOCSTRINGS: ["help"],
+}
 _LIKE_CODE = re.compile(r"^\S*$|import |[{(=]")
-_DOTTED = re.compile(r"[\w.]*?(\w+\.\w+)")
+_DOTTED = re.compile(r"(?:\w+\.)*(\w+\.\w+)")
 _WORD = re.compile(r"[^\W\d]\w*")
 
 
 @dataclass(frozen=True)
-class Computed:
-    """A name that code works out, as in `getattr(owner, "visit_" + kind)`."""
-
-    pattern: str  # As `visit_.*`.
-    owner: str = ""  # The global from which its object is reached, if any.
-
-
-@dataclass(frozen=True)
-class Mentions:
-    names: frozenset[str] = frozenset()
-    computed: frozenset[Computed] = frozenset()
-
-    def __or__(self, other: "Mentions") -> "Mentions":
-        return Mentions(self.names | other.names, self.computed | other.computed)
-
-
-@dataclass(frozen=True)
 class Scope:
-    """What the names in a function stand for. Outside a function, there is none."""
+    """What the names in a function stand for."""
 
     local: Collection[str]
-    given: Collection[str]  # Its parameters. Whoever supplies such an object has mentioned its class or its module.
     selves: Collection[str]  # A method's names for its own object or class.
-    forwards: bool  # It is `__getattr__`, which only passes on a name that its caller has mentioned.
 
 
-def mentions(nodes: Iterable[ast.AST], scope: Scope | None = None) -> Mentions:
-    reader = _Reader(list(nodes), scope)
-    return Mentions(frozenset(reader.names()), frozenset(() if scope and scope.forwards else reader.computed()))
+def mentions(nodes: Iterable[ast.AST], scope: Scope | None = None) -> frozenset[str]:
+    """Find the names in some code. Outside a function it has no `scope`."""
+    return frozenset(_Reader(list(nodes), scope).names())
 
 
 class _Reader:
     def __init__(self, nodes: list[ast.AST], scope: Scope | None) -> None:
-        self._nodes, self._in_a_function, self._scope = nodes, scope is not None, scope or Scope((), (), (), False)
-        self._calls = [node for node in nodes if type(node) is ast.Call]
-        self._dotted = {node.value for node in nodes if type(node) is ast.Attribute or type(node) is ast.Expr}
-        self._passed = {each for call in self._calls for each in (*call.args, *(word.value for word in call.keywords))}
+        self._nodes, self._in_a_function, self._scope = nodes, scope is not None, scope or Scope((), ())
+        calls = [node for node in nodes if type(node) is ast.Call]
+        self._passed = {each for call in calls for each in (*call.args, *(word.value for word in call.keywords))}
+        attributes = (node for node in nodes if type(node) is ast.Attribute and node.attr != "__dict__")
+        self._dotted = {node.value for node in (*attributes, *(node for node in nodes if type(node) is ast.Expr))}
 
     def names(self) -> Iterator[str]:
         for node in self._nodes:
@@ -79,16 +66,16 @@ class _Reader:
                 yield from self._of_attribute(node)
             elif type(node) is ast.Constant:
                 yield from _of_text(node.value) if isinstance(node.value, str) and node not in self._dotted else ()
+            elif type(node) is ast.Call:
+                yield from self._of_call(node)
+            elif type(node) is ast.Subscript:
+                yield from _of_a_lookup(node.value, node.slice) if isinstance(node.ctx, ast.Load) else ()
             elif type(node) is ast.Import or type(node) is ast.ImportFrom:
                 yield from (f".{word}" for word in imported_words(node))
                 yield from (f".{each.name.rpartition('.')[2]}{AS_A_VALUE}" for each in node.names)
-                yield from (each.name + PASSED for each in node.names if each.asname)
+                yield from (f".{each.name}{PASSED}" for each in node.names if each.asname)
             elif type(node) is ast.MatchClass:
                 yield from (f".{name}" for name in node.kwd_attrs)
-        for call in self._calls:
-            name = getattr(call.func, "id", "")
-            is_all = name == "globals" or (name in ("locals", "vars", "dir") and not (call.args or self._in_a_function))
-            yield from [OWN_NAMES] if is_all else [READS_DOCSTRINGS] if name == "help" else []
 
     def _of_name(self, node: ast.Name) -> Iterator[str]:
         yield node.id
@@ -113,26 +100,24 @@ class _Reader:
         if node not in self._dotted and owner not in self._scope.local:
             yield f".{node.attr}{AS_A_VALUE}"
 
-    def computed(self) -> Iterator[Computed]:
-        by_key = {_looked_up(node) for node in self._nodes}
-        for node in self._nodes:
-            if type(node) is ast.Attribute and node not in by_key and node.attr in ("__dict__", *_ANY_MODULE):
-                yield from self._computed_on(node.value, ".*")
-        for call in self._calls:
-            name = last_name(call)
-            if name in _ALL_NAMES and call.args and (name == "getmembers" or isinstance(call.func, ast.Name)):
-                yield from self._computed_on(call.args[0], ".*")
-            elif name in ("attrgetter", "methodcaller"):
-                yield from (Computed(_pattern(each)) for each in call.args[:1] if not isinstance(each, ast.Constant))
-            elif name in _BY_NAME and call.args[1:] and not isinstance(call.args[1], ast.Constant):
-                yield from self._computed_on(call.args[0], _pattern(call.args[1]))
+    def _of_call(self, call: ast.Call) -> Iterator[str]:
+        name = getattr(call.func, "id", "")
+        if name == "globals" or (name in ("locals", "vars", "dir") and not (call.args or self._in_a_function)):
+            yield OWN_NAMES
+        elif name == "help":
+            yield READS_DOCSTRINGS
+        elif isinstance(call.func, ast.Attribute) and call.func.attr in ("get", "values", "items", "copy"):
+            yield from _of_a_lookup(call.func.value, call.args[0] if call.args else None)
 
-    def _computed_on(self, owner: ast.expr, pattern: str) -> Iterator[Computed]:
-        if pattern != ".*" or getattr(owner, "id", "") not in self._scope.given:
-            while isinstance(owner, ast.Attribute):
-                owner = owner.value
-            name = getattr(owner, "id", "")
-            yield Computed(pattern, "" if name in self._scope.local else name)
+
+def _of_a_lookup(table: ast.expr, key: ast.expr | None) -> Iterator[str]:
+    """Find the module that is taken from `sys.modules`."""
+    if last_name(table) != "modules" or getattr(getattr(table, "value", None), "id", "sys") != "sys":
+        return
+    if isinstance(key, ast.Constant):
+        yield f".{str(key.value).rpartition('.')[2]}{AS_A_VALUE}"
+    else:
+        yield OWN_NAMES if getattr(key, "id", "") == "__name__" else ANY_MODULE
 
 
 def _of_text(text: str) -> Iterator[str]:
@@ -151,21 +136,16 @@ def bare(token: str) -> str:
 
 
 def spellings(token: str) -> list[str]:
-    """List the words, one of which is in the text of any module that mentions it."""
-    if token == NEW_SUBCLASS:
-        return ["__subclasses__", "__init_subclass__", "type", "ABCMeta", "EnumMeta", "metaclass"]
-    if token == OWN_NAMES:
-        return ["globals", "locals", "vars", "dir"]
-    if token == READS_DOCSTRINGS:
-        return ["__doc__", "help", *(word for word, meant in _SYNONYMS.items() if meant == token)]
-    return [bare(token), *(word for word, meant in _SYNONYMS.items() if meant == token)]
+    """List the words, one of which is in the text of any code that mentions a name."""
+    synonyms = (word for word, meant in _SYNONYMS.items() if meant == token)
+    return [bare(token), *synonyms, *_OTHER_SPELLINGS.get(token, ())]
 
 
-def in_annotations(annotations: Iterable[ast.AST | None]) -> Mentions:
+def in_annotations(annotations: Iterable[ast.AST | None]) -> frozenset[str]:
     """Find the names in annotations, where a type may be written as a string."""
     nodes = [node for each in annotations if each for node in ast.walk(each)]
     texts = (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
-    return mentions(nodes) | Mentions(frozenset(f".{word}" for text in texts for word in _WORD.findall(text)))
+    return mentions(nodes) | {f".{word}" for text in texts for word in _WORD.findall(text)} if nodes else frozenset()
 
 
 def imported_words(node: ast.Import | ast.ImportFrom) -> list[str]:
@@ -176,27 +156,3 @@ def last_name(node: ast.AST) -> str:
     """Return `c` for `a.b.c(d)`."""
     node = node.func if isinstance(node, ast.Call) else node
     return str(getattr(node, "attr", None) or getattr(node, "id", ""))
-
-
-def _looked_up(node: ast.AST) -> ast.AST | None:
-    """Return `table` for `table["key"]` or `table.get("key")`."""
-    if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
-        return node.value
-    if isinstance(node, ast.Call) and node.args and isinstance(node.args[0], ast.Constant):
-        return getattr(node.func, "value", None)
-    return None
-
-
-def _pattern(node: ast.AST) -> str:
-    """Make a pattern of only the start and the end, so that matching it never takes long."""
-    parts = list(_parts(node))
-    return f"{re.escape(parts[0] or '')}.*{re.escape(parts[-1] or '') if len(parts) > 1 else ''}"
-
-
-def _parts(node: ast.AST) -> Iterator[str | None]:
-    if isinstance(node, ast.JoinedStr) and node.values:
-        yield from (part for value in node.values for part in _parts(value))
-    elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
-        yield from (*_parts(node.left), *_parts(node.right))
-    else:
-        yield node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None

@@ -15,16 +15,7 @@ from bk_dynamic.injob.recording.side_effects import (
     parameters,
     side_effects,
 )
-from bk_dynamic.reuse_tests.mentions import (
-    COMPUTING_WORDS,
-    NEW_SUBCLASS,
-    Mentions,
-    Scope,
-    in_annotations,
-    last_name,
-    mentions,
-    spellings,
-)
+from bk_dynamic.reuse_tests.mentions import NEW_SUBCLASS, Scope, in_annotations, last_name, mentions, spellings
 from bk_dynamic.reuse_tests.statements import Statement, annotations_of, statements, text_of, without_docstring
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
@@ -43,13 +34,13 @@ class Function:
         return [text_of(without_docstring(each.body), in_function=True) for each in self.definitions]
 
     @cached_property
-    def mentions(self) -> Mentions:
-        found = Mentions()
+    def mentions(self) -> frozenset[str]:
+        found = frozenset[str]()
         for each in self.definitions:
             nodes = list(own_nodes(each))
             found |= mentions(nodes, self._scope(each, nodes))
             if each.name == "__init_subclass__" or (self._is_in_a_metaclass and _may_make_a_class(each)):
-                found |= Mentions(frozenset([NEW_SUBCLASS]))
+                found |= {NEW_SUBCLASS}
         return found | self.types
 
     def _scope(self, definition: Definition, nodes: list[ast.AST]) -> Scope:
@@ -58,21 +49,16 @@ class Function:
         classes = (part for node in nodes if isinstance(node, ast.ClassDef) for part in node.body)
         doubtful = {getattr(node, "id", "") for part in (*loops, *classes) for node in ast.walk(part)}
         doubtful |= {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
-        given = parameters(definition)
         may_be_a_module = any(base == "type" or "moduletype" in base.lower() for base in self.bases)
-        return Scope(
-            local=(local_names(definition, nodes) | self._outer) - doubtful,
-            given=given,
-            selves=() if may_be_a_module else given & {"self", "cls"},
-            forwards=definition.name in ("__getattr__", "__getattribute__"),
-        )
+        selves = () if may_be_a_module else parameters(definition) & {"self", "cls"}
+        return Scope((local_names(definition, nodes) | self._outer) - doubtful, selves)
 
     @cached_property
     def _outer(self) -> frozenset[str]:
         return frozenset(name for each in self.around for name in local_names(each, list(own_nodes(each))))
 
     @cached_property
-    def types(self) -> Mentions:
+    def types(self) -> frozenset[str]:
         """The names in the annotations of its parameters and its result."""
         return in_annotations(annotation for each in self.definitions for annotation in annotations_of(each))
 
@@ -153,11 +139,6 @@ class ModuleOutline:
                 found.setdefault(name, []).append((statement, given))
         return found
 
-    @cached_property
-    def computing(self) -> Sequence[str]:
-        """The functions that work names out."""
-        return [name for name in self._functions_with(COMPUTING_WORDS) if self.functions[name].mentions.computed]
-
     def text_of_lines(self, node: ast.stmt) -> bytes:
         first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
         return b"\n".join(self._lines[first - 1 : node.end_lineno])
@@ -181,8 +162,8 @@ class ModuleOutline:
         if not any(map(self._lines_with, words)):
             return []
         named = self.functions if token == NEW_SUBCLASS else self._functions_with(words)
-        functions = [name for name in named if token in self.functions[name].mentions.names]
-        return [*functions, *(each for each in self.statements if token in each.mentions.names)]
+        functions = [name for name in named if token in self.functions[name].mentions]
+        return [*functions, *(each for each in self.statements if token in each.mentions)]
 
     def _functions_with(self, words: Iterable[str]) -> list[str]:
         lines = sorted(number for word in words for number in self._lines_with(word))

@@ -1,6 +1,5 @@
 """Follows a change from name to name, and from the code that it reaches to all who used that code's work."""
 
-import re
 from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -9,12 +8,12 @@ from bk_dynamic.injob.recording import log
 from bk_dynamic.injob.recording.log import AS_A_VALUE, label
 from bk_dynamic.model.recording import Cause
 from bk_dynamic.reuse_tests.mentions import (
+    ANY_MODULE,
     NEW_SUBCLASS,
     OWN_NAMES,
     PASSED,
     READS_DOCSTRINGS,
     READS_TYPES,
-    Computed,
     as_a_member,
     bare,
     spellings,
@@ -26,6 +25,14 @@ from bk_dynamic.reuse_tests.step_code import StepCode, module_name
 
 _PROPERTIES = frozenset(["property", "cached_property", "setter"])
 _KNOW_THEIR_IMPORTS = (log.TEST, log.IMPORT, log.COLLECT, log.SESSION)
+_BEFORE_THE_TESTS = (log.IMPORT, log.COLLECT, log.SESSION, log.FILLED)
+
+
+class _AtRunTime(Cause):
+    """The cause of a change that no import can notice, such as a value that a test sets later.
+
+    Statements still hand its names on, but a package that merely registers a class is not imported any differently.
+    """
 
 
 class Propagation:
@@ -38,6 +45,7 @@ class Propagation:
         self._record, self._code, self._is_late = record, code, is_late
         self.reached: dict[int, Cause] = {}  # By the dependent's number.
         self.restated: dict[str, Cause] = {}  # Modules in which a statement may now fail, if in no other way.
+        self._followed: set[tuple[int, type]] = set()
         self._waiting: deque[Callable[[], object]] = deque()
         self._done: set[tuple[object, ...]] = set()
 
@@ -55,8 +63,8 @@ class Propagation:
             raise TimeoutError
 
     def _later(self, method: Callable[..., object], cause: Cause, *what: object) -> None:
-        if (method.__name__, *what) not in self._done:
-            self._done.add((method.__name__, *what))
+        if (task := (method.__name__, type(cause), *what)) not in self._done:
+            self._done.add(task)
             self._waiting.append(partial(method, *what, cause))
 
     def dependency(self, text: str, cause: Cause) -> None:
@@ -67,7 +75,7 @@ class Propagation:
             self._later(self._group, cause, self._record.dependencies[text])
 
     def module(self, file: str, cause: Cause) -> None:
-        self.dependency(label(log.IMPORT, file), cause)
+        self.dependency(label(log.IMPORT, file), Cause(*cause))
 
     def edit(self, file: str, edit: Edit) -> None:
         entered = self._record.functions(file)
@@ -97,7 +105,7 @@ class Propagation:
     def called_anew(self, file: str, name: str, cause: Cause) -> None:
         """Follow what a function sets for good, now that it is called from somewhere else."""
         for effects in self._code.outline(file).functions[name].side_effects:
-            self._left_behind(file, effects.shared, (), cause)
+            self._left_behind(file, effects.shared, (), _AtRunTime(*cause))
 
     def name(self, file: str, name: str, cause: Cause, top_level: bool = False) -> None:
         self._later(self._name, cause, file, name)
@@ -124,8 +132,10 @@ class Propagation:
     def _dependents(self, numbers: Iterable[int], cause: Cause) -> None:
         record = self._record
         for number in numbers:
-            if number not in self.reached:
-                self.reached[number] = cause
+            is_over = isinstance(cause, _AtRunTime) and record.dependents[number].startswith(_BEFORE_THE_TESTS)
+            if not is_over and (number, type(cause)) not in self._followed:
+                self._followed.add((number, type(cause)))
+                self.reached.setdefault(number, Cause(*cause))
                 kind, *rest = record.dependents[number].split("\t")
                 if record.dependents[number] in record.dependencies:
                     self._later(self._group, cause, record.dependencies[record.dependents[number]])
@@ -134,7 +144,7 @@ class Propagation:
                 elif kind in (log.KEPT, log.FILLED):
                     self._later(self._kept if kind == log.KEPT else self._filled, cause, *rest)
                 elif kind == log.SHARED:
-                    self.name(rest[0], rest[1], cause, top_level=True)
+                    self.name(rest[0], rest[1], _AtRunTime(*cause), top_level=True)
 
     def _behaviour(self, file: str, name: str, cause: Cause) -> None:
         """Reach all who ran a function that now does something else, and all who may have had it compiled."""
@@ -177,18 +187,17 @@ class Propagation:
         """Follow what a function left behind, which may now be different."""
         outline, short = self._code.outline(file), name.rpartition(".")[2]
         is_cached = label(log.CACHED, file, name) in self._record.dependencies
+        entered = self._record.members(self._record.functions(file).get(name))
+        if not any(self._record.dependents[number].startswith(_BEFORE_THE_TESTS) for number in entered):
+            cause = _AtRunTime(*cause)
         for kept in outline.functions[name].side_effects if name in outline.functions else ():
             self._left_behind(file, kept.shared, kept.lazy, cause)
             is_cached = is_cached or short in kept.lazy
         if not is_cached:
             return
         for statement in outline.statements:  # Its callers need not enter it, so they are found by its name.
-            if (
-                statement.has_lambda
-                if name == "<lambda>"
-                else statement.function == name and statement.part == "signature"
-            ):
-                self.statement(file, statement, cause)
+            if statement.function == name or (name == "<lambda>" and statement.has_lambda):
+                self._hand_on_names(file, statement, cause)
         if not short.startswith(("__", "<")):
             self.name(file, short, cause)
         if ".<locals>." in name:  # They know it by whatever name the function around it gave it.
@@ -215,37 +224,65 @@ class Propagation:
             self._later(self._local, cause, file, name)
 
     def _statement(self, file: str, statement: Statement, cause: Cause) -> None:
-        if statement.part == "docstring" and not (statement.acts or self._code.may_read_docstrings(statement.bases)):
-            self._docstring(file, statement, cause)
-            return
         if statement.part == "exports":
             self._exports(file, cause)
             return
-        dunder = any(name.startswith("__") and name.endswith("__") for name in statement.binds - {"__version__"})
-        names = {*statement.binds, *statement.classes}  # Whoever has a class can list its methods and read them.
-        if statement.function and dunder:
-            names -= statement.binds  # Every class has an __init__; this one is reached by its own class's name.
-        for name in names | statement.given:
+        if statement.part == "docstring" and not statement.acts:
+            self._docstring(file, statement, cause)
+            return
+        for function in filter(None, [statement.function, "<lambda>" * statement.has_lambda]):
+            self.function(file, function, cause)
+            if not self._code.is_pytests(file):  # Plugins look at every test's signature.
+                self.dependency(label(log.INSPECTED, file, function), cause)
+        if statement.part == "signature" and not statement.acts:
+            self._signature(file, statement, cause)
+        else:
+            self._hand_on_names(file, statement, cause)
+        if not isinstance(cause, _AtRunTime):
+            self._run_differently(file, statement, cause)
+        elif statement.acts and not statement.function and self._code.is_pytests(file):  # As a class's parameters.
+            self.module(file, cause)
+
+    def _hand_on_names(self, file: str, statement: Statement, cause: Cause) -> None:
+        for name in _names_of(statement) | statement.given:
             top_level = statement.top_level or (name in statement.classes[:1] and name not in statement.binds)
             self.name(file, name, cause, top_level)
             if statement.top_level or name in statement.classes[:1]:
                 self._as_a_value(file, cause)
         for name in statement.changes:
             self._later(self._anywhere, cause, name)
-        for function in filter(None, [statement.function, "<lambda>" * statement.has_lambda]):
-            self.function(file, function, cause)
-            self.dependency(label(log.INSPECTED, file, function), cause)
-        if statement.bases and not statement.part and names.intersection(statement.classes):
+
+    def _run_differently(self, file: str, statement: Statement, cause: Cause) -> None:
+        """Follow what a statement does when its module is imported, beyond binding its names."""
+        if statement.bases and not statement.part:
             self.token(NEW_SUBCLASS, cause)
-        if statement.source:
-            self.dependency(label(log.LOADED, file), cause)
+        if statement.source:  # A Python that a test starts may look at what the module loads.
+            self.dependency(log.named("modules"), cause)
         self.restated.setdefault(file, cause)
-        unseen = not statement.part and (dunder or not all(self._code.is_mentioned(file, name) for name in names))
-        if statement.acts or unseen or self._code.is_pytests(file):
+        if statement.acts or self._code.is_pytests(file) or self._has_unknown_users(file, statement):
             self.module(file, cause)
 
+    def _has_unknown_users(self, file: str, statement: Statement) -> bool:
+        """Say whether Python or a library may find what a statement binds, since it is a dunder or no code names it."""
+        if statement.part or statement.binds == {"__version__"}:
+            return False
+        names = _names_of(statement)
+        return _binds_a_dunder(statement) or not all(self._code.is_mentioned(file, name) for name in names)
+
+    def _signature(self, file: str, statement: Statement, cause: Cause) -> None:
+        """Reach those who can tell without entering the function: a call may have been refused, or its types read."""
+        self._passed(file, statement.function, cause)
+        self._readers(READS_TYPES, file, cause)
+        if statement.top_level or _binds_a_dunder(statement):
+            self._hand_on_names(file, statement, _AtRunTime(*cause))
+        else:
+            self.name(file, statement.function.rpartition(".")[2], _AtRunTime(*cause))
+
     def _docstring(self, file: str, statement: Statement, cause: Cause) -> None:
-        """Reach those who may read a docstring that no decorator or base class is given."""
+        """Reach those who may read a docstring that no decorator is given."""
+        if self._code.may_read_docstrings(statement.bases):
+            self.restated.setdefault(file, cause)
+            self._hand_on_names(file, statement, _AtRunTime(*cause))
         for owner in (statement.function.rpartition(".")[2], *statement.classes, module_name(file)):
             self.dependency(log.named(owner + log.DOCSTRING), cause)
         self.dependency(log.named("__doc__"), cause)
@@ -254,8 +291,12 @@ class Propagation:
             self._passed(file, statement.function, cause)
         elif not statement.classes:
             self._later(self._local, cause, file, "__doc__")
-        for reader in sorted({each for word in spellings(READS_DOCSTRINGS) for each in self._code.holding(word)}):
-            for user in self._code.outline(reader).users(READS_DOCSTRINGS):
+        self._readers(READS_DOCSTRINGS, file, cause)
+
+    def _readers(self, token: str, file: str, cause: Cause) -> None:
+        """Reach the code that may read any docstring, type or module, where it has this module at hand."""
+        for reader in sorted({each for word in spellings(token) for each in self._code.holding(word)}):
+            for user in self._code.outline(reader).users(token):
                 self._later(self._with_the_module_at_hand, cause, reader, user, file)
 
     def _exports(self, file: str, cause: Cause) -> None:
@@ -264,21 +305,29 @@ class Propagation:
         for importer in self._code.starred:
             if module_name(file) in self._code.outline(importer).taking or importer.endswith("__init__.py"):
                 self.module(importer, cause)
-        self.dependency(label(log.LOADED, file), cause)
-        self._later(self._module_as_a_value, cause, module_name(file))
+        self._later(self._module_as_a_value, cause, module_name(file), AS_A_VALUE)
 
     def _as_a_value(self, file: str, cause: Cause) -> None:
-        """Reach the code that is handed the whole module, and so may read any of its names."""
-        if not self._code.stands_alone(file):
-            self._later(self._module_as_a_value, cause, module_name(file))
-            dotted = file.removesuffix(".py").removesuffix("/__init__").split("/")[-2:]
-            self._later(self._token, cause, f".{'.'.join(dotted)}{AS_A_VALUE}")
-        self._later(self._local, cause, file, OWN_NAMES)
+        self._later(self._held_whole, cause, file)
 
-    def _module_as_a_value(self, name: str, cause: Cause) -> None:
-        self._token(f".{name}{AS_A_VALUE}", cause)
+    def _held_whole(self, file: str, cause: Cause) -> None:
+        """Reach the code that is handed the whole module, or a package above it, and so may read any of its names."""
+        self._local(file, OWN_NAMES, cause)
+        if self._code.stands_alone(file):
+            return
+        *packages, name = file.removesuffix(".py").removesuffix("/__init__").split("/")
+        self._later(self._module_as_a_value, cause, name, AS_A_VALUE)
+        self._later(self._token, cause, f".{'.'.join([*packages[-1:], name])}{AS_A_VALUE}")
+        for package in packages:
+            self._later(self._module_as_a_value, cause, package, PASSED)
+        self._readers(ANY_MODULE, file, cause)
+
+    def _module_as_a_value(self, name: str, use: str, cause: Cause) -> None:
+        """Reach the code that uses a module in this way. A package counts only where it is imported by name."""
+        if use == AS_A_VALUE:
+            self._token(f".{name}{use}", cause)
         for file, _, given in self._code.imports_of(name):
-            self._later(self._local, cause, file, given + AS_A_VALUE)
+            self._later(self._local, cause, file, given + use)
 
     def _name(self, file: str, name: str, cause: Cause) -> None:
         self._local(file, name, cause)
@@ -286,8 +335,6 @@ class Propagation:
             return
         self._later(self._token, cause, f".{name}")
         self._later(self._taken, cause, file, name)
-        for each in self._code.computing:
-            self._computed(each, file, name, cause)
 
     def _member(self, name: str, cause: Cause) -> None:
         for file in self._code.holding(name):
@@ -300,7 +347,7 @@ class Propagation:
                 self.statement(file, user, cause)
                 continue
             self._behaviour(file, user, cause)
-            if token in outline.functions[user].types.names:  # They can be read without entering the function.
+            if token in outline.functions[user].types:  # They can be read without entering the function.
                 self.token(READS_TYPES, cause)
             if token == NEW_SUBCLASS and user not in self._record.functions(file):
                 self._later(self._filled, cause, file, user)  # It may now run for the first time.
@@ -328,18 +375,6 @@ class Propagation:
             if statement.part != "types":
                 self.module(file, cause)
 
-    def _computed(self, file: str, changed: str, name: str, cause: Cause) -> None:
-        """Reach the code in a file that works out names, and may come up with this one of the changed module."""
-        outline, entered = self._code.outline(file), self._record.functions(file)
-
-        def may_find_it(computed: Iterable[Computed]) -> bool:
-            return any(re.fullmatch(each.pattern, name) and self._code.may_be_ours(file, each) for each in computed)
-
-        users: list[str | Statement] = [each for each in outline.statements if may_find_it(each.mentions.computed)]
-        users += [f for f in outline.computing if f in entered and may_find_it(outline.functions[f].mentions.computed)]
-        for user in users:
-            self._later(self._with_the_module_at_hand, cause, file, user, changed)
-
     def _with_the_module_at_hand(self, file: str, user: str | Statement, changed: str, cause: Cause) -> None:
         """Reach those who ran a function or a statement, and who also import the changed module."""
         record, importers = self._record, self._code.importers(changed)
@@ -351,3 +386,14 @@ class Propagation:
         self._dependents(
             (n for n in entered if n in importers or not record.dependents[n].startswith(_KNOW_THEIR_IMPORTS)), cause
         )
+
+
+def _binds_a_dunder(statement: Statement) -> bool:
+    return any(name.startswith("__") and name.endswith("__") for name in statement.binds)
+
+
+def _names_of(statement: Statement) -> set[str]:
+    """Return its own names and those of its classes, since whoever has a class can list its members."""
+    if statement.function and _binds_a_dunder(statement):
+        return set(statement.classes)  # Every class has an __init__; this one is reached by its own class's name.
+    return {*statement.binds, *statement.classes}

@@ -12,7 +12,7 @@ from bk_dynamic.injob.recording.log import label
 
 _WITH_A_PATH = frozenset(
     [
-        *(log.FUNCTION, log.CACHED, log.SOURCE, log.INSPECTED, log.READ, log.LISTED, log.SETTINGS, log.LOADED),
+        *(log.FUNCTION, log.CACHED, log.SOURCE, log.INSPECTED, log.READ, log.LISTED, log.SETTINGS),
         *(log.COLLECT, log.IMPORT, log.KEPT, log.FILLED, log.SHARED),
     ]
 )

@@ -3,11 +3,11 @@
 import ast
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from bk_dynamic.injob.recording.side_effects import FUNCTIONS, changed_names, own_nodes
-from bk_dynamic.reuse_tests.mentions import Mentions, imported_words, in_annotations, last_name, mentions
+from bk_dynamic.reuse_tests.mentions import imported_words, in_annotations, last_name, mentions
 
 # Any other decorator may put what it is given in a registry, from where code reaches it without its name.
 _PLAIN_DECORATORS = frozenset(
@@ -33,7 +33,7 @@ class Source(NamedTuple):
 class Statement:
     text: str  # The same for statements that differ only in layout and comments.
     binds: frozenset[str] = frozenset()
-    mentions: Mentions = field(default_factory=Mentions)
+    mentions: frozenset[str] = frozenset()
     acts: bool = False  # It may do more than bind its names.
     calls: bool = False
     changes: frozenset[str] = frozenset()  # The objects that it changes in place.

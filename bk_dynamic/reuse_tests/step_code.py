@@ -3,11 +3,11 @@
 import builtins
 import posixpath
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache
 
 from bk_dynamic.injob.recording import log
 from bk_dynamic.injob.recording.log import label
-from bk_dynamic.reuse_tests.mentions import COMPUTING_WORDS, Computed, as_a_member
+from bk_dynamic.reuse_tests.mentions import as_a_member
 from bk_dynamic.reuse_tests.outline import ModuleOutline
 from bk_dynamic.reuse_tests.records import TestRecord
 from bk_dynamic.reuse_tests.sources import STARRED, Code
@@ -33,27 +33,9 @@ class StepCode:
     def _holding(self, word: str) -> list[str]:
         return sorted(file for file in self._code.holding(word) if file in self._record.code_files)
 
-    @cached_property
-    def computing(self) -> list[str]:
-        return sorted({file for word in COMPUTING_WORDS for file in self.holding(word)})
-
     @property
     def starred(self) -> list[str]:
         return self.holding(STARRED)
-
-    def may_be_ours(self, file: str, computed: Computed) -> bool:
-        """Say whether a name is worked out on anything but another package's module, as in `getattr(torch, name)`."""
-        for node in self.outline(file).imports if computed.owner not in self.outline(file).defined else ():
-            for alias in node.names:
-                if (alias.asname or alias.name).partition(".")[0] == computed.owner:
-                    top = (getattr(node, "module", None) or alias.name).partition(".")[0]
-                    is_ours = getattr(node, "level", 0) or top in self._words_of_paths
-                    return bool(is_ours) or top == "sys"  # Which holds all modules.
-        return True
-
-    @cached_property
-    def _words_of_paths(self) -> set[str]:
-        return {part for file in self._record.code_files for part in file.removesuffix(".py").split("/")}
 
     def definitions(self, name: str) -> Iterator[tuple[str, str]]:
         """Yield the file and the full name of each function or method that is called this."""

@@ -163,7 +163,7 @@ CASES = {
     """,
     "import_of_an_import": (
         "def test_first(): import pkg.far\ndef test_it(): import pkg.near",
-        "import pkg/far.py, loaded pkg/near.py",
+        "import pkg/far.py",
     ),
     "computed_import": (
         "def test_first(): import pkg.sub\ndef test_it(): __import__('pkg.sub.conftest')",

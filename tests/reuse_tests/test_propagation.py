@@ -42,18 +42,16 @@ WORK = "def work(): return 41\n"
         "class A(type):\n    def use(cls): return cls.SIZE",
         "from lib import SIZE\ndef use(): return SIZE",  # The library may be the repository under another name.
         "from .unseen import SIZE\ndef use(): return SIZE",
-        "def use(): return list(m.__dict__)",
-        "def use(name): return m.__dict__[name]",
-        "def use(name): return m.__dict__.get(name)",
-        "def use(): return dir(load())",
-        "def use(): return inspect.getmembers(load())",
-        "def use(name): return getattr(load(), name)",
-        "def use(o, end): return getattr(o, 'SI' + end)",
-        "def use(o, start): return getattr(o, start + 'ZE')",
-        "def use(o, middle): return getattr(o, f'S{middle}E')",
-        "def use(middle): return getattr(load(), 'S%sE' % middle)",
-        "def use(): return attrgetter(name())",
-        "def use(): return methodcaller(name())",
+        "from . import m\ndef use(): return list(m.__dict__)",
+        "from . import m\ndef use(name): return m.__dict__[name]",
+        "from . import m\ndef use(name): return m.__dict__.get(name)",
+        "from . import m\ndef use(name): return getattr(m, name)",
+        "import pkg\ndef use(name): return attrgetter(name)(pkg)",
+        "def use(name): return sys.modules[name]",
+        "def use(): return sys.modules.get('m')",
+        "def use(): return list(sys.modules.values())",
+        "def use(o): return inspect.getmodule(o)",
+        "def use(o): return o.__globals__",
     ],
 )
 def test_a_constant_reaches_the_code_that_may_read_it(user):
@@ -154,7 +152,7 @@ def test_a_first_subclass_reaches_those_who_read_where_it_signs_up(base):
         "class A:\n    start(41)",
         "#+class B:\n#+    @register\n#+    def get(self): pass",
         "SIZE = 41\n@register\ndef get(a: SIZE): pass",
-        "SIZE = 41\nIT = [getattr(load(), name) for name in NAMES]",
+        "SIZE = 41\nIT = make(sys.modules[name])",
     ],
 )
 def test_an_edit_whose_effect_cannot_be_followed_runs_every_importer(module):
@@ -202,6 +200,7 @@ def test_a_docstring_that_nobody_may_read_runs_nothing(module):
         "from lib import nn\ndef use(): return getattr(nn.functional, name())",
         "def use(): return globals()[name()]",
         "def use(SIZE): return locals()",
+        "def use(self, name): return getattr(self.callback, name)",
     ],
 )
 def test_what_is_no_mention_of_a_name(user):
@@ -214,6 +213,23 @@ def test_what_is_no_mention_of_a_name(user):
 )
 def test_who_read_a_functions_source_depends_on_that_function(text, tests):
     assert running({M: text}, touched={IT: [f"source {M} get"]}) == tests
+
+
+@pytest.mark.parametrize(
+    "module",
+    [
+        "class A:\n    def __init__(self, size=41): pass\nregister(A)\ndef use(): return A()",
+        "class A:\n    def get(self, size=41): pass\nregister(A)\ndef use(o): return o.get()",
+        "class A(Model):\n    '41'\nregister(A)\ndef use(): return A()",
+    ],
+)
+def test_a_signature_or_a_docstring_does_not_reach_an_import_that_only_registers_its_class(module):
+    assert running({M: module}) == {"it"}
+
+
+def test_a_signature_reaches_the_import_that_read_it():
+    touched = {f"import {M}": [f"inspected {M} A.__init__"]}
+    assert running({M: "class A:\n    def __init__(self, size=41): pass"}, touched=touched) == IMPORTERS
 
 
 def test_a_module_that_is_gone_runs_its_importers():
@@ -261,8 +277,8 @@ def test_a_job_starts_for_a_statement_that_only_a_module_without_tests_imports()
     assert (choice.running, choice.whole, choice.nothing_to_run) == ({}, None, False)
 
 
-def test_an_import_reaches_a_test_that_ran_the_modules_statements_itself():
-    assert running({M: "#+import os"}, touched={IT: [f"loaded {M}"]}) == {"it"}
+def test_an_import_reaches_a_test_whose_own_python_looks_at_what_is_loaded():
+    assert running({M: "#+import os"}, touched={IT: [named("modules")]}) == {"it"}
 
 
 def test_code_in_no_file_is_reached_by_the_names_in_it():
@@ -277,11 +293,9 @@ def test_a_lambda_reaches_those_who_entered_it():
     assert running({M: "IT = [lambda: 41]"}, touched={IT: [f"function {M} <lambda>"]}) == {"it"}
 
 
-def test_a_fixture_that_computes_a_name_may_have_any_module_at_hand():
+def test_a_fixture_that_looks_a_module_up_may_have_any_module_at_hand():
     touched = {STRANGER: ["fixture wide"], "fixture wide": [f"function {USER} find"]}
-    assert "stranger" in running(
-        {M: "SIZE = 41", USER: "def find(name): return getattr(load(), name)"}, touched=touched
-    )
+    assert "stranger" in running({M: "SIZE = 41", USER: "def find(name): return sys.modules[name]"}, touched=touched)
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,9 @@ class Libraries:
 
         A library may keep it, as it does a project's settings. So it then counts for all who import that library.
         """
-        asker = self._places.asker(frame)
+        above = frame.f_back
+        is_an_entry_point = above and "/importlib/metadata/" in above.f_code.co_filename
+        asker = self._places.asker(above.f_back if above and above.f_back and is_an_entry_point else frame)
         dependencies = [*modules(name), _held(name)] if asker else modules(name)
         self._tracer.touch(frame, dependencies)
         is_ours = name in self._tracer.modules or name.partition(".")[0] in self._places.packages
@@ -83,6 +85,8 @@ class Libraries:
     def looked_into(self, function: Any, attribute: str, frame: FrameType) -> None:
         """Note a look at a function's code or defaults. A compiler runs such code without entering it."""
         if type(function) is not _FUNCTION or frame.f_globals.get("__package__") == __package__:
+            return
+        if frame.f_code.co_name == "_has_code_flag":  # It asks only for the function's kind.
             return
         if self._tracer.files.get(function.__globals__.get("__file__", "")) and (asker := self._places.asker(frame)):
             kind = SOURCE if asker is frame and attribute == "__code__" else INSPECTED

@@ -22,7 +22,6 @@ INSPECTED = "inspected"  # Its signature was read.
 # Dependencies with a path.
 READ, LISTED = "read", "listed"
 SETTINGS = "settings"  # pytest's own.
-LOADED = "loaded"  # A module whose statements ran for this dependent, as they do in a Python that a test starts.
 # Other dependencies.
 NAMED = "named"  # With the digest of a name that code outside the repository's files uses.
 PROGRAM = "program"  # With its name; for a shell, also with that of the program that it was given.

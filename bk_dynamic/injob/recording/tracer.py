@@ -12,7 +12,7 @@ from .calls import AFTER_RESTART, NEXT_CALL, Calls, address
 from .code import Code, Reader, module, modules, names_in, reachable
 from .disk import Disk
 from .libraries import Libraries
-from .log import COLLECT, FAULT, FIXTURE, LOADED, PROCESS, READ, SESSION, TEST, Log, label
+from .log import COLLECT, FAULT, FIXTURE, PROCESS, READ, SESSION, TEST, Log, label
 from .places import Places, is_library
 from .shared_objects import SharedObjects
 
@@ -177,8 +177,6 @@ class Tracer:
         # pytest reads a folder's conftest.py between collectors; plugin.py gives it to the tests below it.
         if not (self.reader and code.file.endswith("/conftest.py") and self.base == BETWEEN_FILES):
             self.touch(frame.f_back, [code.dependent])
-        if not self.base.startswith((COLLECT, SESSION)):
-            self.log.touch(self.base, label(LOADED, code.file))
         self.log.touch(module(name), code.dependent)
         for each in (*code.dependencies, *modules(package)):
             self.log.touch(code.dependent, each)
