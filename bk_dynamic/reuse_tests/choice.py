@@ -167,7 +167,9 @@ class _Chooser:
         elif is_watched and not in_a_package:
             raise _WholeStep(Cause(f"{path} changed, and lies outside every package that the tests import", path))
         if is_new:
-            self._propagation.module_came_or_went(module_name(path), Cause(f"{path} is new", path))
+            self._propagation.module_came_or_went(
+                module_name(path), Cause(f"{path} is new", path), self._changed.is_new
+            )
             if not _is_a_test_module(path, tuple(set(record.patterns) - {"*.py"})):
                 self._propagation.token(NEW_MODULE, Cause(f"{path} is new", path))
         elif is_watched and exists:
@@ -182,7 +184,7 @@ class _Chooser:
         propagation = self._propagation
         if path not in self._changed.code.files:
             propagation.module(path, Cause(f"it imports {path}, which is gone", path))
-            propagation.module_came_or_went(module_name(path), Cause(f"{path} is gone", path))
+            propagation.module_came_or_went(module_name(path), Cause(f"{path} is gone", path), lambda *_: False)
             for name in self._changed.old_outline(path).bound:
                 propagation.dependency(log.named(name), Cause(f"{name} in {path} is gone", path))
             return

@@ -1,18 +1,15 @@
 """What import statements load, and where the names that they take come from."""
 
 import posixpath
+import sys
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from bk_dynamic.reuse_tests.outline import ModuleOutline
 from bk_dynamic.reuse_tests.statements import Source, Statement
 
-# pytest has imported these before it reads any test, and no module lies within them that it has not.
-LOADED_BY_PYTEST = frozenset(
-    "abc ast builtins codecs collections collections.abc contextlib copy dataclasses datetime enum errno functools "
-    "gettext inspect io itertools math operator os os.path pathlib platform re shlex shutil sys tempfile textwrap "
-    "threading time traceback types typing warnings weakref".split()
-)
+# To import any other module of the standard library changes nothing for code that does not use it.
+_ACT_ON_IMPORT = frozenset("__future__ antigravity readline rlcompleter site this turtle".split())
 _SOUGHT = ("__", "test", "pytest")  # The starts of names.
 
 
@@ -47,9 +44,16 @@ class Modules:
             source = statement.source
             if source is None or source.name == "*":
                 yield from [statement.text] if statement.acts else []
-            elif source.dots or source.module not in LOADED_BY_PYTEST:
-                yield from self._loaded(path, source) or [repr(source)]
+            elif not _is_idle(source):
+                loaded = self._loaded(path, source) or [repr(source)]
+                yield from (each for each in loaded if not self._only_binds_names(each, path))
                 yield from [statement.text] if self._may_be_sought(path, statement) else []
+
+    def _only_binds_names(self, path: str, importer: str) -> bool:
+        """Say whether a module does nothing when it is loaded, and its package has been loaded for the importer."""
+        if path not in self.files or not importer.startswith(f"{posixpath.dirname(path)}/"):
+            return False
+        return all(_is_idle(each.source) if each.source else not each.acts for each in self.outline(path).statements)
 
     def _may_be_sought(self, path: str, statement: Statement) -> bool:
         """Say whether Python or a library may find what it binds with no code naming it, as pytest finds a fixture."""
@@ -84,3 +88,10 @@ class Modules:
         else:
             return None
         return next((path for path in (f"{stem}/__init__.py", f"{stem}.py") if path in self.files), None)
+
+
+def _is_idle(source: Source) -> bool:
+    """Say whether an import is of the standard library, and changes nothing. `import a.b` gives `a` an attribute."""
+    top, _, below = source.module.partition(".")
+    adds_an_attribute = bool(below) and not source.name and source.module not in ("os.path", "collections.abc")
+    return top in sys.stdlib_module_names and not (source.dots or top in _ACT_ON_IMPORT or adds_an_attribute)

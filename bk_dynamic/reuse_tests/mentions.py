@@ -55,8 +55,8 @@ class _Reader:
         self._nodes, self._in_a_function, self._scope = nodes, scope is not None, scope or Scope((), ())
         calls = [node for node in nodes if type(node) is ast.Call]
         self._passed = {each for call in calls for each in (*call.args, *(word.value for word in call.keywords))}
-        attributes = (node for node in nodes if type(node) is ast.Attribute and node.attr != "__dict__")
-        self._dotted = {node.value for node in (*attributes, *(node for node in nodes if type(node) is ast.Expr))}
+        self._dotted = {node.value for node in nodes if type(node) is ast.Attribute and node.attr != "__dict__"}
+        self._dotted |= {node.value for node in nodes if type(node) is ast.Expr}
 
     def names(self) -> Iterator[str]:
         for node in self._nodes:

@@ -112,10 +112,10 @@ class Propagation:
         if not (top_level or self._code.stands_alone(file)):
             self._later(self._member, cause, name)
 
-    def module_came_or_went(self, name: str, cause: Cause) -> None:
-        """Reach the statements that import a module of this name, since they may now fail, or no longer."""
+    def module_came_or_went(self, name: str, cause: Cause, is_new: Callable[[str, Statement], bool]) -> None:
+        """Reach the statements that imported a module of this name, since they may now fail, or no longer."""
         self.token(f".{name}", cause)
-        self._failing(self._code.imports_of(name), cause)
+        self._failing((each for each in self._code.imports_of(name) if not is_new(*each[:2])), cause)
 
     def statement(self, file: str, statement: Statement, cause: Cause) -> None:
         self._later(self._statement, cause, file, statement)

@@ -98,6 +98,9 @@ class Changed:
         steady = {posixpath.dirname(path) for path in self.code.files if path not in self.added}
         return {"/".join(parts[:n]) for parts in (f.split("/") for f in steady) for n in range(len(parts) + 1)}
 
+    def is_new(self, path: str, statement: Statement) -> bool:
+        return path in self.paths and all(each.text != statement.text for each in self.old_outline(path).statements)
+
     def _before(self, path: str) -> ModuleOutline:
         """Parse a module as it was. One that is new was empty. Raises SyntaxError."""
         if (source := b"" if path in self.added else self.read_old(path)) is None:

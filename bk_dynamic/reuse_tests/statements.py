@@ -43,7 +43,7 @@ class Statement:
     part: Literal["", "signature", "docstring", "types", "variable", "exports"] = ""
     takes: tuple[tuple[str, str], ...] = ()  # Each name that it imports, and the name that it gives it.
     source: Source | None = None  # If it is nothing but an import, of one name.
-    bases: tuple[str, ...] = ()  # Of the class that it is part of.
+    bases: tuple[str, ...] = ()  # Of the class that it is part of, with its metaclass.
     has_lambda: bool = False
     top_level: bool = True
 
@@ -53,24 +53,28 @@ class Statement:
         return {given.partition(".")[0] for _, given in self.takes} - {"", "*"}
 
 
-def statements(body: Sequence[ast.stmt], within: Statement | None = None) -> Iterator[Statement]:
+def statements(
+    body: Sequence[ast.stmt], within: Statement | None = None, is_decorated: bool = False
+) -> Iterator[Statement]:
     """Split a body into statements. `within` is the statement of the class whose body this is."""
     outer = within or Statement("")
     # A library's base class may sign up the fields that are declared by calls, as an ORM does a model's columns.
     is_a_model = bool(outer.bases) and any(_whole("", [node]).calls for node in body if _is_a_field(node))
     for node in body:
         for each in _own(node, outer.classes):
+            # The recorder sees who reads a signature, and a metaclass has no more use for a docstring than a base has.
+            with_its_class = {"signature": False, "docstring": is_decorated}.get(each.part, outer.acts)
             each = replace(
                 each,
                 text=f"{outer.classes} {each.text}",
-                acts=each.acts or outer.acts or (is_a_model and _is_a_field(node)),
+                acts=each.acts or with_its_class or (is_a_model and _is_a_field(node)),
                 classes=each.classes or outer.classes,
                 bases=each.bases or outer.bases,
                 top_level=within is None,
             )
             yield each
         if isinstance(node, ast.ClassDef):
-            yield from statements(node.body, each)
+            yield from statements(node.body, each, is_decorated or _registers(node))
 
 
 def _own(node: ast.stmt, classes: tuple[str, ...]) -> Iterator[Statement]:
@@ -80,7 +84,8 @@ def _own(node: ast.stmt, classes: tuple[str, ...]) -> Iterator[Statement]:
         parts = [*node.bases, *node.keywords, *node.decorator_list, *getattr(node, "type_params", ())]
         acts = _registers(node) or any(last_name(each.value) != "ABCMeta" for each in node.keywords)
         whole = _whole(f"class {node.name} {len(node.bases)} {text_of(parts)}", parts)
-        bases = tuple(last_name(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases)
+        parents = [*node.bases, *(each.value for each in node.keywords if each.arg == "metaclass")]
+        bases = tuple(last_name(base.value if isinstance(base, ast.Subscript) else base) for base in parents)
         yield replace(whole, binds=frozenset([node.name]), acts=acts, classes=(*classes, node.name), bases=bases)
     elif _is_text(node):
         yield Statement(text_of(node), frozenset([] if classes else ["__doc__"]), part="docstring")

@@ -16,7 +16,10 @@ from bk_dynamic.reuse_tests.statements import Statement
 _GONE = ModuleOutline(b"")
 # Bases from outside the repository that do nothing with a docstring. `Module` is that of the model libraries.
 _PLAIN_BASES = frozenset(
-    [*dir(builtins), *"ABC Generic Protocol NamedTuple TypedDict Enum IntEnum StrEnum Flag Module Thread".split()]
+    [
+        *dir(builtins),
+        *"ABC ABCMeta Generic Protocol NamedTuple TypedDict Enum IntEnum StrEnum Flag Module Thread".split(),
+    ]
 )
 
 
@@ -58,7 +61,7 @@ class StepCode:
             if base in below or not classes:
                 if base not in _PLAIN_BASES:
                     return True
-            elif any(each.acts or self.may_read_docstrings(each.bases, (*below, base)) for each in classes):
+            elif any(self.may_read_docstrings(each.bases, (*below, base)) for each in classes):
                 return True
         return False
 

@@ -65,7 +65,8 @@ def test_a_branch_that_calls_itself_main_stores_no_timings(repo, first, tmp_path
     repo.commit()
     repo.branch()
     assert first().close().status == 0
-    assert [path.parent.name for path in (tmp_path / "store").rglob("*.json")] == ["ledgers", "ledgers"]
+    folders = [path.parent.name for path in (tmp_path / "store").rglob("*.json")]
+    assert [name for name in folders if not name.startswith("_")] == ["ledgers", "ledgers"]
 
 
 def test_the_spans_say_what_was_reused(first, buildkite):

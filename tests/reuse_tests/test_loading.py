@@ -1,17 +1,15 @@
 """Which edits to a module's imports leave what it loads as it was."""
 
-import subprocess
-
 import pytest
 
-from bk_dynamic.reuse_tests.loading import LOADED_BY_PYTEST
 from bk_dynamic.reuse_tests.sources import Changed, Code
 
 FILES = {
     "src/pkg/__init__.py": b"twin = 1",
-    "src/pkg/base.py": b"A = B = 1\nclass TestShared: pass",
-    "src/pkg/twin.py": b"A = 1",
-    "src/pkg/types.py": b"A = 1",
+    "src/pkg/base.py": b"A = B = 1\nclass TestShared: pass\nstart()",
+    "src/pkg/twin.py": b"A = 1\nstart()",
+    "src/pkg/plain.py": b"import enum\nA = 1",
+    "src/pkg/types.py": b"A = 1\nstart()",
     "src/pkg/starred.py": b"A = B = 1\nfrom lib import *",
 }
 
@@ -23,6 +21,9 @@ FILES = {
         ("from .base import A", "from pkg.base import A, B", False),
         ("from .base import A", "from .base import A\nfrom . import base", False),
         ("from lib import a\nimport sys", "from lib import a", False),
+        ("", "import base64\nfrom urllib.parse import quote", False),
+        ("", "from .plain import A", False),
+        ("import xml.dom", "", True),
         ("", "import readline", True),
         ("", "from os import *", True),
         ("from .base import A", "from .base import A, TestShared", True),
@@ -47,9 +48,3 @@ def test_an_import_acts_unless_the_same_modules_load_in_the_same_order(before, a
     edit = Changed(Code(new, new.get), ["src/pkg/m.py"], [], old.get).edit("src/pkg/m.py")
     assert edit.statements
     assert any(each.acts for each in edit.statements) == acts
-
-
-def test_pytest_has_loaded_the_modules_that_count_as_loaded(job_python):
-    script = "import pytest, sys; print(*sys.modules)"
-    loaded = subprocess.run([job_python, "-c", script], check=True, capture_output=True, text=True).stdout.split()
-    assert LOADED_BY_PYTEST - set(loaded) == set()

@@ -16,6 +16,7 @@ parser.add_argument("--python", required=True, help="3.12 or newer, with pytest 
 parser.add_argument("--source", default="src", help="the folder of the code under test")
 parser.add_argument("--count", type=int, default=50, help="of faults that the suite catches, commits, or rounds")
 parser.add_argument("--every", type=int, default=1, help="record at one commit in so many")
+parser.add_argument("--only-source", action="store_true", help="count only commits that change the source")
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--testmon", action="store_true", help="run pytest-testmon too")
 parser.add_argument("--pytest", action="append", default=[], metavar="ARGUMENT")
@@ -29,6 +30,6 @@ with tempfile.TemporaryDirectory() as scratch:
     if options.what == "faults":
         sys.exit(bool(faults.measure(project, options.count, options.seed, options.testmon)["missed"]))
     elif options.what == "commits":
-        commits.measure(project, options.count, options.every, options.testmon)
+        commits.measure(project, options.count, options.every, options.testmon, options.only_source)
     else:
         cost.measure(project, options.count)

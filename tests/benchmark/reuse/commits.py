@@ -7,9 +7,10 @@ from bk_dynamic.reuse_tests.sources import Changed, Code
 from tests.support.recording import choice_between
 
 
-def measure(project, wanted, every, with_testmon):
+def measure(project, wanted, every, with_testmon, only_source):
     """With `every` above 1, tests run only for one commit in so many; the others are priced with its record."""
-    listed = project.git("log", "--first-parent", f"-{wanted}", "--format=%H", "--", project.source).split()
+    paths = [project.source] if only_source else []
+    listed = project.git("log", "--first-parent", f"-{wanted}", "--format=%H", "--", *paths).split()
     totals, planning = Counter(), []
     for number, commit in enumerate(reversed(listed)):
         project.git("checkout", "-qf", f"{commit}^")
