@@ -21,14 +21,13 @@ NEW_SUBCLASS, NEW_MODULE = ".__subclasses__", ".import_module"
 READS_TYPES, READS_DOCSTRINGS = ".__annotations__", ".__doc__"
 OWN_NAMES, ANY_MODULE = "globals()", "sys.modules"
 _SYNONYMS = {
-    **dict.fromkeys(["__import__", "find_spec", "importorskip", "import_module"], NEW_MODULE),
+    **dict.fromkeys(["__import__", "importorskip", "import_module"], NEW_MODULE),
     **dict.fromkeys(["get_type_hints", "get_annotations", "signature", "getfullargspec"], READS_TYPES),
     **dict.fromkeys(["getdoc", "pydoc", "doctest", "testmod", "DocTestSuite", "render_doc"], READS_DOCSTRINGS),
     **dict.fromkeys(["getmodule", "__globals__", "f_globals"], ANY_MODULE),
     "getenv": ".environ",
 }
 _OTHER_SPELLINGS = {
-    NEW_SUBCLASS: ["__init_subclass__", "type", "ABCMeta", "EnumMeta", "metaclass"],
     OWN_NAMES: ["globals", "locals", "vars", "dir", "modules"],
     READS_DOCSTRINGS: ["help"],
 }

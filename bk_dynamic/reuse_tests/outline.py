@@ -15,7 +15,7 @@ from bk_dynamic.injob.recording.side_effects import (
     parameters,
     side_effects,
 )
-from bk_dynamic.reuse_tests.mentions import NEW_SUBCLASS, Scope, in_annotations, last_name, mentions, spellings
+from bk_dynamic.reuse_tests.mentions import Scope, in_annotations, last_name, mentions, spellings
 from bk_dynamic.reuse_tests.statements import Statement, annotations_of, statements, text_of, without_docstring
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
@@ -39,8 +39,6 @@ class Function:
         for each in self.definitions:
             nodes = list(own_nodes(each))
             found |= mentions(nodes, self._scope(each, nodes))
-            if each.name == "__init_subclass__" or (self._is_in_a_metaclass and _may_make_a_class(each)):
-                found |= {NEW_SUBCLASS}
         return found | self.types
 
     def _scope(self, definition: Definition, nodes: list[ast.AST]) -> Scope:
@@ -63,8 +61,10 @@ class Function:
         return in_annotations(annotation for each in self.definitions for annotation in annotations_of(each))
 
     @property
-    def _is_in_a_metaclass(self) -> bool:
-        return any(base.endswith(("type", "Meta", "Type")) for base in self.bases)
+    def hears_of_subclasses(self) -> bool:
+        is_in_a_metaclass = any(base.endswith(("type", "Meta", "Type")) for base in self.bases)
+        first = self.definitions[0]
+        return first.name == "__init_subclass__" or (is_in_a_metaclass and _may_make_a_class(first))
 
     @property
     def decorators(self) -> set[str]:
@@ -161,8 +161,7 @@ class ModuleOutline:
         words = spellings(token)
         if not any(map(self._lines_with, words)):
             return []
-        named = self.functions if token == NEW_SUBCLASS else self._functions_with(words)
-        functions = [name for name in named if token in self.functions[name].mentions]
+        functions = [name for name in self._functions_with(words) if token in self.functions[name].mentions]
         return [*functions, *(each for each in self.statements if token in each.mentions)]
 
     def _functions_with(self, words: Iterable[str]) -> list[str]:

@@ -90,7 +90,11 @@ class Propagation:
         for statement in edit.statements:
             what = statement.function or ".".join(dict.fromkeys([*statement.classes, *sorted(statement.binds)[:1]]))
             what = f"the docstring of {what}" if statement.part == "docstring" else what
-            self.statement(file, statement, Cause(f"{what or 'a statement'} in {file} changed", file))
+            cause = Cause(f"{what or 'a statement'} in {file} changed", file)
+            if statement.source and statement.given and statement.given <= edit.added:
+                self._new_import(file, statement, cause)
+            else:
+                self.statement(file, statement, cause)
         for name in sorted(edit.gone):
             self._failing(self._code.imports_from(file, name), Cause(f"{name} in {file} is gone", file))
         for name in sorted(edit.removed)[:1]:  # A pickle or an entry point may name it.
@@ -115,6 +119,7 @@ class Propagation:
     def module_came_or_went(self, name: str, cause: Cause, is_new: Callable[[str, Statement], bool]) -> None:
         """Reach the statements that imported a module of this name, since they may now fail, or no longer."""
         self.token(f".{name}", cause)
+        self.dependency(log.named(name + log.SOUGHT), cause)
         self._failing((each for each in self._code.imports_of(name) if not is_new(*each[:2])), cause)
 
     def statement(self, file: str, statement: Statement, cause: Cause) -> None:
@@ -145,6 +150,14 @@ class Propagation:
                     self._later(self._kept if kind == log.KEPT else self._filled, cause, *rest)
                 elif kind == log.SHARED:
                     self.name(rest[0], rest[1], _AtRunTime(*cause), top_level=True)
+
+    def _new_import(self, file: str, statement: Statement, cause: Cause) -> None:
+        """Follow a name that a module did not have. Nothing relied on it, but it may hide a builtin or another's."""
+        for user in (file, *self._code.starred):
+            for name in statement.given if user == file or module_name(file) in self._code.outline(user).taking else ():
+                self._later(self._local, cause, user, name)
+        self._later(self._module_as_a_value, cause, module_name(file), AS_A_VALUE)
+        self._run_differently(file, statement, cause)
 
     def _behaviour(self, file: str, name: str, cause: Cause) -> None:
         """Reach all who ran a function that now does something else, and all who may have had it compiled."""
@@ -255,12 +268,18 @@ class Propagation:
     def _run_differently(self, file: str, statement: Statement, cause: Cause) -> None:
         """Follow what a statement does when its module is imported, beyond binding its names."""
         if statement.bases and not statement.part:
-            self.token(NEW_SUBCLASS, cause)
+            self._later(self._subclassed, cause)
         if statement.source:  # A Python that a test starts may look at what the module loads.
             self.dependency(log.named("modules"), cause)
         self.restated.setdefault(file, cause)
         if statement.acts or self._code.is_pytests(file) or self._has_unknown_users(file, statement):
             self.module(file, cause)
+
+    def _subclassed(self, cause: Cause) -> None:
+        """Reach the code that lists a class's subclasses, or reads where they sign up."""
+        self.token(NEW_SUBCLASS, cause)
+        for file, name in self._code.subclass_hooks():
+            self._filled(file, name, cause)
 
     def _has_unknown_users(self, file: str, statement: Statement) -> bool:
         """Say whether Python or a library may find what a statement binds, since it is a dunder or no code names it."""
@@ -349,8 +368,6 @@ class Propagation:
             self._behaviour(file, user, cause)
             if token in outline.functions[user].types:  # They can be read without entering the function.
                 self.token(READS_TYPES, cause)
-            if token == NEW_SUBCLASS and user not in self._record.functions(file):
-                self._later(self._filled, cause, file, user)  # It may now run for the first time.
 
     def _token(self, token: str, cause: Cause) -> None:
         self.dependency(log.named(token[1:]), cause)

@@ -15,8 +15,9 @@ Read = Callable[[str], bytes | None]
 _ONLY_WORDS = bytes(byte if re.match(rb"\w", bytes([byte])) else ord(" ") for byte in range(256))
 _DEFINITION = re.compile(rb"(?:def|class)[ \t]+(\w+)")
 _STAR = re.compile(rb"import[\s\\(]*\*")
+_METACLASS = re.compile(rb"class \w+\([^:]*(type|Meta|Type)\b")
 # Entries of the index that are no word.
-STARRED, NOT_ASCII = "import *", "not ASCII"
+STARRED, METACLASS, NOT_ASCII = "import *", "class (type)", "not ASCII"
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Edit:
     statements: Sequence[Statement]  # Those that only one side has.
     gone: frozenset[str]  # The names that it no longer binds.
     removed: frozenset[str]  # The classes, functions and variables that it no longer defines itself.
+    added: frozenset[str]  # The names that it did not bind before.
     reordered: bool
     known: Collection[str]  # The functions that it had.
 
@@ -74,6 +76,7 @@ def _entries(text: bytes) -> Iterator[bytes]:
     yield from set(text.translate(_ONLY_WORDS).split())
     yield from {b"def " + name for name in _DEFINITION.findall(text)}
     yield from [STARRED.encode()] if _STAR.search(text) else []
+    yield from [METACLASS.encode()] if _METACLASS.search(text) else []
     yield from [] if text.isascii() else [NOT_ASCII.encode()]
 
 
@@ -125,8 +128,8 @@ class Changed:
         differ = [each for each in differ if not _goes_with_its_class(each, old, new)]
         if any(each.source for each in differ) and self._modules_then.effects(path) == self.code.modules.effects(path):
             differ = [replace(each, acts=False) if each.source else each for each in differ]
-        removed = old.defined - new.defined
-        return Edit(bodies, differ, old.bound - new.bound, removed, orders[0] != orders[1], old.functions.keys())
+        gone, removed, added = old.bound - new.bound, old.defined - new.defined, new.bound - old.bound
+        return Edit(bodies, differ, gone, removed, added, orders[0] != orders[1], old.functions.keys())
 
     @cached_property
     def _modules_then(self) -> Modules:

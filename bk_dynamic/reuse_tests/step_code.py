@@ -7,10 +7,10 @@ from functools import cache
 
 from bk_dynamic.injob.recording import log
 from bk_dynamic.injob.recording.log import label
-from bk_dynamic.reuse_tests.mentions import as_a_member
+from bk_dynamic.reuse_tests.mentions import as_a_member, bare
 from bk_dynamic.reuse_tests.outline import ModuleOutline
 from bk_dynamic.reuse_tests.records import TestRecord
-from bk_dynamic.reuse_tests.sources import STARRED, Code
+from bk_dynamic.reuse_tests.sources import METACLASS, STARRED, Code
 from bk_dynamic.reuse_tests.statements import Statement
 
 _GONE = ModuleOutline(b"")
@@ -44,6 +44,15 @@ class StepCode:
         """Yield the file and the full name of each function or method that is called this."""
         for file in self.holding(f"def {name}"):
             yield from ((file, each) for each in self.outline(file).functions if each.rpartition(".")[2] == name)
+
+    def subclass_hooks(self) -> Iterator[tuple[str, str]]:
+        """Yield the functions that run for each new subclass, and those that they call."""
+        for file in sorted({*self.holding("__init_subclass__"), *self.holding(METACLASS)}):
+            for name, function in self.outline(file).functions.items():
+                if function.hears_of_subclasses:
+                    yield file, name
+                    called = {bare(each) for each in function.mentions} - {"__new__", "__init__", "__init_subclass__"}
+                    yield from (definition for each in sorted(called) for definition in self.definitions(each))
 
     def changes_its_object(self, method: str) -> bool:
         functions = (self.outline(file).functions[name] for file, name in self.definitions(method))

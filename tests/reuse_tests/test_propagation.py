@@ -123,6 +123,7 @@ def test_a_module_that_is_passed_on_whole_shows_the_names_that_it_imports():
     [
         "class Base:\n    def __init_subclass__(cls): ALL.append(cls)",
         "class Kind(type):\n    def __init__(cls, name, parents, body): ALL.append(cls)",
+        "def sign_up(cls): ALL.append(cls)\nclass Base:\n    def __init_subclass__(cls): sign_up(cls)",
         "class Kind(type):\n    def __new__(cls, *given): ALL.append(cls)",
         "class Kind(ABCMeta):\n    def __init__(cls, name, bases=(), body=None): ALL.append(cls)",
     ],
@@ -243,7 +244,7 @@ def test_a_module_that_is_gone_runs_its_importers():
         "try: from .fast import get\nexcept ImportError: pass",
         "def use():\n    from pkg.fast import get",
         "def use(name): return __import__(name)",
-        "def use(name): return importlib.util.find_spec(name)",
+        "def use(): return importlib.util.find_spec('pkg.fast')",
     ],
 )
 def test_a_new_module_reaches_the_code_that_may_look_for_it(user):

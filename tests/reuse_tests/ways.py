@@ -174,6 +174,7 @@ WAYS = {
     "docstring_of_a_method_that_is_not_called": way("import cmd\nclass A(cmd.Cmd):\n    def do_it(self, _):\n        '41'", "out = io.StringIO(); m.A(stdout=out).onecmd('help it'); assert out.getvalue() == f'{40 + 1}\\n'", head="import io\nfrom @ import m"),
     "new_model": way("from @.base import Model, column\ndef use(o): return New, o.key\n#41class New(Model): key = column()", "assert not base.COLUMNS", head="from @ import base, m", files={"base.py": MODELS}, old="#41", new=""),
     "new_column": way("from @.base import Model, column\ndef use(): return A\nclass A(Model):\n    key = column()\n    #41age: int", "assert base.COLUMNS == ['key']", head="from @ import base, m", files={"base.py": MODELS}, old="#41", new=""),
+    "module_that_is_sought": way("import importlib.util\ndef has(name): return importlib.util.find_spec('.' + name, '@')", "assert not m.has('fa' + 'st')", added={"fast.py": ""}),
     "pickle": way("class Old: pass\nclass Spare: pass\ndef use(): return Old", "assert pickle.loads(b'c@.m' + bytes([10]) + b'Ol' + b'd' + bytes([10]) + b'.')", "import @.m", "import pickle", old="Old", new="New"),
     "table_from_locals": way("RATE = 41\ndef use(): return RATE\nTABLE = {k.lower(): v for k, v in list(locals().items())}", "assert m.TABLE['rate'] == 41"),
     "settings_that_a_library_keeps": way("MOST = 41\ndef use(): return MOST", "assert library.most() == 41", "library.configure('@' + chr(46) + 'm')", "import library"),

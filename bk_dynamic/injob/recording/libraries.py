@@ -7,7 +7,7 @@ from _thread import get_ident
 
 from .calls import AFTER_RESTART, NEVER, NEXT_CALL
 from .code import absolute, code_behind, module, modules, unit_name
-from .log import AS_A_VALUE, DOCSTRING, INSPECTED, READ, SOURCE, label, named
+from .log import AS_A_VALUE, DOCSTRING, INSPECTED, READ, SOUGHT, SOURCE, label, named
 from .places import is_standard
 
 TYPE_CHECKING = False
@@ -28,8 +28,9 @@ class Libraries:
         self.requested: list[tuple[str, str]] = []  # Dependents, each with a fixture that it asked for by name.
         self.spawned: Any = None  # Is told the arguments of a Python that multiprocessing starts.
         # The functions whose arguments we look at, and how their files' names end.
-        self._watched: dict[str, tuple[str, Callable[[FrameType, Any], None]]] = {
+        self._watched: dict[str, tuple[str | tuple[str, ...], Callable[[FrameType, Any], None]]] = {
             "import_module": ("importlib/__init__.py", self._import_module),
+            "find_spec": (("importlib.util>", "importlib/util.py"), self._find_spec),
             "getlines": ("linecache.py", self._getlines),
             "getdoc": ("inspect.py", self._getdoc),
             "update_wrapper": ("functools.py", self._update_wrapper),
@@ -103,6 +104,11 @@ class Libraries:
     def _import_module(self, frame: FrameType, given: Any) -> None:
         bare = given["name"].lstrip(".")
         self.imported_by_name(absolute(bare, given["package"] or "", len(given["name"]) - len(bare)), frame)
+
+    def _find_spec(self, frame: FrameType, given: Any) -> None:
+        bare = given["name"].lstrip(".")
+        name = absolute(bare, given["package"] or "", len(given["name"]) - len(bare))
+        self._tracer.touch(frame, [named(name.rpartition(".")[2] + SOUGHT)])
 
     def _getlines(self, frame: FrameType, given: Any) -> None:
         """Note a read of source. linecache opens a file only for the first test that reads it."""

@@ -38,6 +38,7 @@ SHARED = "shared"  # With a file and a name: the work that changed the object of
 MODULE, PROCESS, THREAD, FILE, SOCKET = "module", "process", "thread", "file", "socket"
 
 AS_A_VALUE = "!"  # After the name of a module that is passed on whole, so that any name in it may be read.
+SOUGHT = ".__spec__"  # After the name of a module that was looked for, and may not exist.
 DOCSTRING = ".__doc__"  # After the name of a function, a class or a module whose docstring was read.
 COPY = "~/"  # Before the path of a file outside the checkout, from the name of its package on.
 
