@@ -34,6 +34,7 @@ class ModuleFile:
     released: tuple[str, ...]  # The modules that it requires at a real version, and not at a stand-in.
 
 
+@lru_cache(maxsize=2048)  # A replay reads the same files at every commit.
 def read_go_file(data: bytes) -> GoFile | None:
     """None if its package clause or its imports do not parse."""
     text = data.decode("utf-8-sig", "replace") + "\n"
@@ -45,7 +46,7 @@ def read_go_file(data: bytes) -> GoFile | None:
     return GoFile(imports, tuple(word.removeprefix("all:") for line in lines for word in _words(line)))
 
 
-@lru_cache(maxsize=1024)  # A replay reads the same ones at every commit.
+@lru_cache(maxsize=1024)
 def read_module_file(data: bytes) -> ModuleFile | None:
     """None if it does not parse."""
     name, uses, replaced, released, block = "", [], [], [], ""
