@@ -44,9 +44,14 @@ def test_a_bucket_lists_its_first_names_and_bounds_what_it_reads(url, tmp_path):
     for path in ("part/c", "part/a", "part/b", "part-two/0", "feature%2Fx/d"):
         store.write(path, path.encode())
     assert [store.first_names(folder, 2) for folder in ("part", "feature%2Fx", "none")] == [["a", "b"], ["d"], []]
-    assert store.read("feature%2Fx/d", 100) == b"feature%2Fx/d"
-    with pytest.raises(StoreError, match="larger than"):
-        store.read("part/a", 5)
+    assert store.read_each(["feature%2Fx/d", "part/a"], 100) == [b"feature%2Fx/d", b"part/a"]
+    assert "larger than" in str(store.read_each(["part/a"], 5)[0])
+
+
+def test_of_two_builds_that_create_one_object_only_the_first_succeeds(url, tmp_path):
+    store = Store(url, tmp_path, {})
+    assert [store.create("next", data) for data in (b"first", b"second")] == [True, False]
+    assert store.read_each(["next"], 100) == [b"first"]
 
 
 @pytest.mark.parametrize("branch", ["main", "topic"])

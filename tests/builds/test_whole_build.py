@@ -61,3 +61,37 @@ def test_a_failure_and_a_retry_under_the_real_agent(repo, server, real_agent, tm
     assert (status, "unit: 4 tests ran, each in exactly one of 2 shards; 1 flaky" in log) == (0, True)
     assert re.search("test_bright.*passed on a retry", build.annotations["bk-dynamic-tests"]["body"], re.DOTALL)
     assert len(json.loads(build.artifact("bk-dynamic-timings.json"))["steps"]["unit"]["tests"]) == 4
+
+
+def test_a_batch_that_fails_and_its_probes_under_the_real_agent(repo, server, real_agent, tmp_path):
+    plugin = Repo(copy_of_plugin(tmp_path / "bk-dynamic-buildkite-plugin"))
+    planner = {"key": "plan", "command": "true", "plugins": [{f"file://{plugin.path}#{plugin.commit()}": {}}]}
+    steps = [step("unit", ["./a"], command="grep -qv broken a")]
+    repo.write({"a": "sound"}).project(steps, store=str(tmp_path / "store"), defer={"batch": {"commits": 2}})
+
+    def bootstrap(build, job, env, **variables):
+        (listing := tmp_path / f"{build.id}.json").write_text(json.dumps(env))
+        variables |= {name: tmp_path / name.lower() for name in ("BUILD_PATH", "PLUGINS_PATH", "HOOKS_PATH")}
+        variables |= {"REPO": repo.path, "AGENT_NAME": "test", "PIPELINE_PROVIDER": "custom", "ENV_JSON_FILE": listing}
+        variables |= {"STEP_KEY": job["key"], "COMMAND": job["command"], "PLUGINS": json.dumps(job.get("plugins", []))}
+        env = server.job(build, job["key"], **variables) | env | job.get("env", {})
+        done = repo.spawn("-c", '"$0" bootstrap --no-job-api 2>&1', real_agent, command=["sh"], env=env)
+        (tmp_path / f"{build.number}-{job['key']}.log").write_text(done.out)
+        build.outcomes[job["key"]] = "hard_failed" if done.status else "passed"
+
+    def run_build(commit, env, **variables):
+        build = server.new_build(commit)
+        bootstrap(build, planner, env, **variables)
+        build.outcomes |= dict.fromkeys(build.steps, "")  # None has ended yet.
+        for job in [each for each in build.steps.values() if "command" in each and "bk-dynamic-offer" not in str(each)]:
+            bootstrap(build, job, env, **variables)
+        if trigger := build.steps.get("bk-dynamic-probe"):
+            about = trigger["build"]
+            run_build(about["commit"], about["env"], SOURCE="trigger_job", TRIGGERED_FROM_BUILD_ID=build.id)
+
+    run_build(repo.commit(), {})
+    run_build(culprit := repo.commit({"a": "broken"}), {})
+    run_build(repo.commit({"notes": "1"}), {})
+    outcomes = [build.outcomes.get("unit") for build in server.builds]
+    assert outcomes == ["passed", "", "hard_failed", "hard_failed", "hard_failed", "passed"]
+    assert f"git revert {culprit}" in server.builds[-1].annotations["bk-dynamic-bisection"]["body"]
