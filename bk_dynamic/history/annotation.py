@@ -18,7 +18,7 @@ from bk_dynamic.render.markup import NEWLINE, joined, link, tag
 Kind = Literal["new", "failed", "inherited", "flaky", "recovered"]  # "failed" if nothing is known of other builds.
 _ORDER: tuple[Kind, ...] = ("new", "failed", "inherited", "flaky", "recovered")
 _ROOM = 700_000  # Bytes, under Buildkite's 1 MiB.
-_UNFOLDED, _SUSPECTS_SHOWN, _MESSAGE_LINES = 10, 5, 6
+_UNFOLDED, _SUSPECTS_SHOWN, _MESSAGE_LINES = 10, 3, 6
 
 
 @dataclass(frozen=True)
@@ -128,11 +128,13 @@ def _row(item: _Item, build: Build, notes: Sequence[str], suspects: Markup | Non
     job = (item.test and item.test.job) or item.failure.job
     step = link("".join((f"{page}#{job}" if job else page).split()), text(item.failure.step))
     name = code(item.test.name) + " in " + step if item.test else text("The step ") + step
-    lines = [name + text(f" ({'; '.join(notes)})" if notes else ""), item.verdict, suspects]
+    lines = [name + text(f" ({'; '.join(notes)})" if notes else ""), item.verdict]
     # A blank line would end the block of HTML, and the rest would be read as Markdown.
     message = [text(line, 300) for line in (item.test.message if item.test else "").splitlines() if line.strip()]
     shown = tag("pre", tag("code", joined(message[:_MESSAGE_LINES], NEWLINE))) if message else ""
-    return tag("li", joined(filter(None, lines), tag("br")), shown, class_="mb2")
+    return tag(
+        "li", joined(filter(None, lines), tag("br")), shown, tag("div", suspects) if suspects else "", class_="mb2"
+    )
 
 
 def _suspects(breakage: Breakage, results: Results, are_named_above: bool) -> Markup:

@@ -1,11 +1,12 @@
 """A build's summary, as it is stored. A report reads hundreds of thousands of steps, so those are tuples."""
 
 from functools import cached_property
-from itertools import chain
+from itertools import chain, repeat
 from operator import attrgetter
-from typing import Annotated, Literal, NamedTuple
+from types import GenericAlias
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, GetPydanticSchema, model_validator
 
 from bk_dynamic.model.stored import Stored
 
@@ -109,6 +110,16 @@ class Failure(Stored):
         return Failure.model_validate(dict(self) | {"tests": tests, "is_partial": is_partial})
 
 
+def _rows(row: type[tuple[Any, ...]]) -> GetPydanticSchema:
+    """Validate a list of named tuples as plain ones, which takes half the time."""
+    plain = GenericAlias(list, GenericAlias(tuple, tuple(row.__annotations__.values())))
+
+    def named(rows: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+        return list(map(tuple.__new__, repeat(row), rows))
+
+    return GetPydanticSchema(lambda _, handler: handler.generate_schema(Annotated[plain, AfterValidator(named)]))
+
+
 class Summary(Stored):
     format: Literal["bk-dynamic-summary"]
     version: Literal[1]
@@ -116,8 +127,8 @@ class Summary(Stored):
     build: BuildFacts
     config_lanes: tuple[str, ...] = ()  # All that the config has, which tells when one has been removed.
     hardware: list[Hardware]
-    runs: list[Run]
-    left_out: dict[WhyLeftOut, list[LeftOut]] = {}
+    runs: Annotated[list[Run], _rows(Run)]
+    left_out: dict[WhyLeftOut, Annotated[list[LeftOut], _rows(LeftOut)]] = {}
     deferrals: dict[str, str] = {}  # Why each deferred step is, and when it will run.
     would_defer: list[str] = []  # Steps that ran only because of `defer.shadow`.
     failures: list[Failure] = []

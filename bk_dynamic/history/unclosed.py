@@ -1,5 +1,7 @@
 """Builds whose closing step has not run, most often because the next push cancelled them."""
 
+import random
+import time
 from collections.abc import Collection, Iterator, Sequence
 
 from bk_dynamic.history.asking import Buildkite
@@ -8,7 +10,7 @@ from bk_dynamic.history.in_store import HistoryFolder, SummaryName, by_build, na
 from bk_dynamic.history.summary import Summary
 from bk_dynamic.store.objects import written_at
 
-_MOST_ASKED = 3  # By one job.
+_MOST_SETTLED, _MOST_PEEKED_AT, _SECONDS = 10, 3, 20  # By one job.
 _OVER_AFTER_SECONDS = 86400
 
 
@@ -25,8 +27,11 @@ def settle_unclosed(
             overdue.append(planned)
         elif best.stage == "planned" and best.branch == folder.branch and written_at(best.name) <= own.build.planned:
             of_this_branch.append(planned)
-    written = {}
-    for name, summary in _readable(folder, [*overdue, *of_this_branch][:_MOST_ASKED]):
+    random.shuffle(overdue)  # One that cannot be read stays overdue, and must not keep the others waiting.
+    written, deadline = {}, time.monotonic() + _SECONDS
+    for name, summary in _readable(folder, [*of_this_branch, *overdue][:_MOST_SETTLED]):
+        if time.monotonic() > deadline:
+            break
         state = "canceled" if name in overdue else buildkite.closing_state(summary)
         if state not in ("waiting_for_dependencies", "running"):
             evidence = buildkite.about_another_build(summary, [run.step for run in summary.runs])
@@ -40,7 +45,7 @@ def peek_at_unclosed(
 ) -> Iterator[Summary]:
     """Ask how some steps have fared so far in the newest builds that have not closed. Nothing is stored."""
     planned = [versions[0] for versions in by_build(names) if versions[0].stage == "planned"]
-    for _, summary in _readable(folder, planned[:_MOST_ASKED]):
+    for _, summary in _readable(folder, planned[:_MOST_PEEKED_AT]):
         wanted = [run.step for run in summary.runs if run.step in steps]
         if wanted and summary.build.variables == variables and not summary.build.is_probe:
             yield ended(summary, buildkite.about_another_build(summary, wanted), "asked")

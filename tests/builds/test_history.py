@@ -9,6 +9,7 @@ from unittest import mock
 
 import pytest
 
+from bk_dynamic.external.agent import Agent
 from bk_dynamic.history import closing
 from bk_dynamic.store.store import Store, StoreError
 from tests.support.builds import CLOSING
@@ -35,7 +36,7 @@ def runs(pipeline):
 def failures(build):
     """The text of each item in the annotation."""
     items = re.findall(r"<li.*?</li>", build.annotations["bk-dynamic-tests"]["body"], re.DOTALL)
-    return [html.unescape(re.sub("<[^>]*>", "", item.replace("<br>", " | "))) for item in items]
+    return [html.unescape(re.sub("<[^>]*>", "", re.sub("<br>|<div>", " | ", item))) for item in items]
 
 
 def summaries(pipeline):
@@ -114,6 +115,20 @@ def test_a_build_that_never_closed_is_settled_by_the_next(plain):
     plain.asked.clear()
     plain.build({"notes": "3"})
     assert plain.asked == []
+
+
+def test_a_build_that_still_runs_is_not_asked_about(plain):
+    plain.build(close=False)
+    with mock.patch.object(Agent, "step_attribute", return_value="waiting_for_dependencies"):
+        plain.build({"notes": "2"})
+    assert plain.asked == []
+
+
+def test_a_step_that_was_cancelled_has_not_failed_and_one_that_timed_out_has(plain):
+    with mock.patch.object(Agent, "step_attribute", lambda _, key, name: {"a": "canceled", "b": "finished"}.get(key)):
+        build = plain.build(outcomes={"a": "errored", "b": "errored"})
+    assert [line.partition(" | ")[0] for line in failures(build)] == ["The step b (timed out, or lost its agent)"]
+    assert runs(plain) == {"b": 1}
 
 
 def test_a_build_with_nothing_to_run_settles_the_one_before(pipeline):

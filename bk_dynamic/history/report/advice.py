@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import zip_longest
 from statistics import median
 
 from bk_dynamic.history.report.model import Advice, StepTotals
@@ -13,14 +14,15 @@ _UNSTEADY_SHARE, _NEAR_SHARE, _SLOWER_RUNS = 0.05, 0.8, 0.9  # The last is a qua
 
 
 def advise(steps: Sequence[StepTotals], default_branch: Results, lanes: Sequence[str], unit: str) -> list[Advice]:
-    """`lanes` are the config's."""
-    found = [
-        *(_unsteady_gate(step, unit) for step in steps),
-        *(_near_timeout(step) for step in steps),
-        *(_slow_test(step, lanes, unit) for step in steps),
-        *(_ready_to_gate(step, default_branch) for step in steps),
+    """List the advice. The rules take turns, so that the first few show each kind. `lanes` are the config's."""
+    by_rule = [
+        (_unsteady_gate(step, unit) for step in sorted(steps, key=lambda step: -step.flaky_minutes)),
+        (_near_timeout(step) for step in steps),
+        (_slow_test(step, lanes, unit) for step in steps),
+        (_ready_to_gate(step, default_branch) for step in steps),
     ]
-    return [advice for advice in found if advice]
+    turns = zip_longest(*(filter(None, found) for found in by_rule))
+    return [advice for turn in turns for advice in turn if advice]
 
 
 def _ready_to_gate(step: StepTotals, results: Results) -> Advice | None:

@@ -9,12 +9,12 @@ from markupsafe import Markup
 from bk_dynamic.history.report import tables, wording
 from bk_dynamic.history.report.model import Amounts, Cost, Report
 from bk_dynamic.history.report.tables import Cell, Table, Words
-from bk_dynamic.model.text import count
+from bk_dynamic.model.text import count, some
 from bk_dynamic.render.markup import NEWLINE, joined, link, tag
 from bk_dynamic.render.page import page, section
 
-_UNFOLDED, _MOST_ROWS = 10, 1000
-_LABELLED_WEEKS = 8
+_UNFOLDED, _MOST_ROWS = 8, 1000
+_LABELLED_WEEKS = 6
 
 
 def report_page(report: Report) -> Markup:
@@ -64,9 +64,10 @@ def _opening(report: Report) -> Markup:
     key += [(each, wording.SAVED_BY[each], f"~{minutes.saved[each]:,.0f}") for each in wording.savings_in(report)]
     entries = (tag("span", tag("i", class_=f"is-{kind}"), f"{name} ", tag("b", amount)) for kind, name, amount in key)
     bar = _stack(total, minutes.unfiltered, "width")
-    return tag(
-        "section", tag("div", *figures, class_="opening"), bar, tag("p", *entries, class_="legend"), class_="hero"
-    )
+    parts = [tag("div", *figures, class_="opening"), bar, tag("p", *entries, class_="legend")]
+    if report.has_prices and report.unpriced:
+        parts.append(tag("p", f"Money leaves out {some(list(report.unpriced))}, for want of a price.", class_="legend"))
+    return tag("section", *parts, class_="hero")
 
 
 def _tiles(report: Report) -> Markup:
@@ -97,7 +98,7 @@ def _weeks(report: Report) -> Markup:
         days = round((min(start + 7 * 86400, period.end) - max(start, period.start)) / 86400)
         label = [tag("span", wording.date(start))] if n % every == 0 else []
         if every == 1:
-            label += [tag("b", wording.spent(cost)), tag("span", f"{wording.saved_share(cost)} saved")]
+            label += [tag("b", _briefly(cost)), tag("span", f"{wording.saved_share(cost)} saved")]
             label += [tag("span", f"only {count(max(days, 1), 'day')}")] if days < 7 else []
         columns.append(tag("div", _stack(cost, top, "height"), tag("p", *label)))
     figures = _rows(tables.costs_table("Week", costs, report), slice(None))
@@ -107,6 +108,14 @@ def _weeks(report: Report) -> Markup:
         tag("div", *columns, class_="weeks" + " crowded" * (every > 1), role="img", aria_label="Minutes by week"),
         tag("details", tag("summary", "The figures"), figures),
     )
+
+
+def _briefly(cost: Cost) -> str:
+    """Write what was spent so that it fits under a column on a phone."""
+    minutes, about = cost.minutes.spent, "~" * cost.is_estimated
+    if minutes < 100_000:
+        return wording.spent(cost)
+    return f"{about}{minutes / 1e3:.0f}k" if minutes < 999_500 else f"{about}{minutes / 1e6:.2f}M"
 
 
 def _bars(title: str, costs: Mapping[str, Cost]) -> Markup:

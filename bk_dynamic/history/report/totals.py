@@ -86,7 +86,7 @@ class _Builds:
             self.probes += 1
             return
         self.results.append(result_of(summary, summary.build.number))
-        self.unsettled += summary.stage == "planned"
+        self.unsettled += bool(summary.runs) and all(run.outcome == "open" for run in summary.runs)
         self.config_lanes = self.config_lanes or summary.config_lanes
         self._add_runs(summary)
         self._add_tests(summary)

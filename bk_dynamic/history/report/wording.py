@@ -62,7 +62,7 @@ def method(report: Report) -> list[str]:
         )
     if report.unsettled_builds:
         notes.append(
-            f"Not counted until they are known to have ended: the runs of {count(report.unsettled_builds, 'build')}."
+            f"Not counted, since it is not known how they ended: the runs of {count(report.unsettled_builds, 'build')}."
         )
     return notes
 
