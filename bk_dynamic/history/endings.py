@@ -149,7 +149,7 @@ def _slow_tests(run: Run, closed: ClosedStep) -> list[SlowTest]:
     least = _SLOW_SHARE * min(filter(None, [run.target, run.timeout]), default=1e5)
     slowest = heapq.nlargest(_MOST_SLOW_TESTS, closed.seconds.items(), key=lambda pair: pair[1])
     return [
-        SlowTest(run.step, test[:_LONGEST_NAME], round(seconds / 60, 2))
+        SlowTest(run.step, _cut(test, _LONGEST_NAME), round(seconds / 60, 2))
         for test, seconds in slowest
         if least <= seconds / 60 < 1e5
     ]
@@ -161,8 +161,13 @@ def _bounded(failures: Sequence[Failure]) -> list[Failure]:
     bounded = []
     for failure in failures:
         tests = tuple(
-            test._replace(name=test.name[:_LONGEST_NAME], message=test.message[:_LONGEST_MESSAGE])
+            test._replace(name=_cut(test.name, _LONGEST_NAME), message=_cut(test.message, _LONGEST_MESSAGE))
             for test in sorted(failure.tests, key=lambda test: test.passed)[:most]
         )
         bounded.append(failure.with_tests(tests, is_partial=len(failure.tests) > most))
     return bounded
+
+
+def _cut(text: str, most: int) -> str:
+    """Shorten a test's text, and make it valid Unicode."""
+    return text[:most].encode(errors="replace").decode()

@@ -21,7 +21,7 @@ from bk_dynamic.store.objects import ObjectFolder, tag_of
 from bk_dynamic.store.store import Store
 
 MOST_SUMMARY_BYTES, MOST_RESULTS_BYTES = 4 * 2**20, 32 * 2**20
-LISTED = 3000  # The newest summaries that a job looks at.
+LISTED = 1200  # The newest summaries that a job looks at.
 _COVERED = 200  # Of those, so many are checked against what the recent results cover.
 _MOST_CAUGHT_UP = 32
 _MOST_TRIES = 3  # Objects of recent results, if the newest cannot be read.
@@ -93,7 +93,7 @@ class HistoryFolder:
         )
 
     def add_results(self, results: Results, listed: Sequence[str]) -> None:
-        self._results.add(gzip.compress(as_json(results), 1), listed=listed)
+        self._results.add(gzip.compress(results.model_dump_json(exclude_defaults=True).encode(), 1), listed=listed)
 
 
 def default_branch_results(store: Store, build: Build) -> Results:

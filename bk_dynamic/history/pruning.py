@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from bk_dynamic.history.results import Breakage, BuildResult, Results, new_results
 from bk_dynamic.history.summary import FailedTest, Failure
 
-RUNS_KEPT = 100  # Of each step, with each set of variables.
-_FEWER_RUNS_KEPT, _FEWER_AFTER_BUILDS = 20, 300  # A step that seldom runs would otherwise keep many builds.
+RUNS_KEPT = 50  # Of each step, with each set of variables.
+_FEWER_RUNS_KEPT, _FEWER_AFTER_BUILDS = 20, 200  # A step that seldom runs would otherwise keep many builds.
 _MOST_BUILDS, _MOST_RUNS, _MOST_TESTS, _MOST_LANE_SETS = 1500, 100_000, 10_000, 50
 _MOST_SECONDS = 180 * 86400
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from bk_dynamic.history.asking import Buildkite
 from bk_dynamic.history.endings import ended
-from bk_dynamic.history.in_store import HistoryFolder, SummaryName, by_build, name_digest
+from bk_dynamic.history.in_store import LISTED, HistoryFolder, SummaryName, by_build, name_digest
 from bk_dynamic.history.summary import Summary
 from bk_dynamic.store.objects import written_at
 
@@ -19,11 +19,14 @@ def settle_unclosed(
 ) -> dict[str, Summary]:
     """Ask about the earlier builds of this branch, and about any that is a day old. Return what was stored."""
     overdue, of_this_branch = [], []
+    leaving = set(
+        names[LISTED * 2 // 3 :]
+    )  # In a busy pipeline, no job would list these by the time they are a day old.
     for versions in by_build(names):
         best, planned = versions[0], versions[-1]
         if best.stage == "closed" or planned.stage != "planned" or best.build == name_digest(own.build.id):
             continue
-        if now - written_at(planned.name) > _OVER_AFTER_SECONDS:
+        if planned in leaving or now - written_at(planned.name) > _OVER_AFTER_SECONDS:
             overdue.append(planned)
         elif best.stage == "planned" and best.branch == folder.branch and written_at(best.name) <= own.build.planned:
             of_this_branch.append(planned)

@@ -46,10 +46,11 @@ def rows(the_floor):
     def the_smaller_report(bench):
         return _report(bench, _store(bench, 3000))
 
-    def what_it_adds(job, branch, builds):
+    def what_it_adds(job, branch, builds=3000, fails=False):
         about = f"what history adds to `{job}` of 200 steps on {branch}, after {builds:,} builds"
-        with_it, without = (lambda bench, on=on: _job(bench, job, branch, builds, on) for on in (True, False))
-        return Row(about, with_it, the_floor, 0.5, rounds=9, beyond=without)
+        about += ", with the annotation of a failure and the step that awaits its retry" * fails
+        with_it, without = (lambda bench, on=on: _job(bench, job, branch, builds, fails, on) for on in (True, False))
+        return Row(about, with_it, the_floor, None if fails else 0.5, rounds=9, beyond=without)
 
     return {
         "history-report": Row(
@@ -68,9 +69,10 @@ def rows(the_floor):
             the_floor,
             rounds=3,
         ),
-        "history-planning": what_it_adds("upload", "a pull request", 3000),
-        "history-closing-main": what_it_adds("close", "main", 3000),
-        "history-closing-pull-request": what_it_adds("close", "a pull request", 3000),
+        "history-planning": what_it_adds("upload", "a pull request"),
+        "history-closing-main": what_it_adds("close", "main"),
+        "history-closing-pull-request": what_it_adds("close", "a pull request"),
+        "history-closing-red": what_it_adds("close", "a pull request", fails=True),
     }
 
 
@@ -148,8 +150,8 @@ def _pull_request(bench):
     return checkout
 
 
-def _job(bench, job, branch, builds, has_history):
-    """Every step runs, and one of them fails. The closing job has a token, and so asks Buildkite once."""
+def _job(bench, job, branch, builds, fails, has_history):
+    """Every step runs. The closing job has a token, and so asks Buildkite once."""
     repo, store = _project(bench) if branch == "main" else _pull_request(bench), bench.folder / "history-of-a-job"
     shutil.rmtree(store, ignore_errors=True)
     shutil.copytree(_store(bench, builds), store, copy_function=os.link)
@@ -163,7 +165,9 @@ def _job(bench, job, branch, builds, has_history):
     if job == "upload":
         return planning
     measure(planning)
-    build.extra["jobs"] = [_rest_job(each.key, "passed" if n else "failed") for n, each in enumerate(STEPS)]
+    build.extra["jobs"] = [
+        _rest_job(each.key, "failed" if fails and not n else "passed") for n, each in enumerate(STEPS)
+    ]
     closing = bench._planning(repo, build, store, API_TOKEN=TOKEN, **variables)
     return closing._replace(command=[*command, "close"])
 

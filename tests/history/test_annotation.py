@@ -80,6 +80,11 @@ def test_journals_give_measured_minutes_attempts_and_slow_tests():
     assert made.slow_tests == [("t", "a", 5)]
 
 
+def test_a_test_whose_name_is_not_unicode_can_be_stored():
+    made = closed((1, {"a[\udcff]": "failed"}), outcome="hard_failed")
+    assert "a[?]" in results(made).model_dump_json()
+
+
 def test_a_summary_keeps_only_so_many_failed_tests():
     (kept,) = closed((1, {f"test_{n}": "failed" for n in range(300)}), outcome="hard_failed").failures
     assert len(kept.tests) == 200
