@@ -112,7 +112,7 @@ class DeferRules:
 
 def _may_defer(inputs: Inputs, history: History) -> bool:
     build = inputs.build
-    has_a_store_or_needs_none = inputs.evidence is not None
+    has_a_store_or_needs_none = history.has_store or inputs.evidence is not None  # `simulate` needs none.
     return has_a_store_or_needs_none and not (
         inputs.request.only or is_switched_off(build) or history.off or why_off(build)
     )

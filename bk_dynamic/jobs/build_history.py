@@ -90,9 +90,9 @@ class BuildHistory:
         """Return what a budget ranks by, or None if the build can defer nothing."""
         if not (self._project.defer and self.store):
             return None
-        from bk_dynamic.defer.in_git import GitEvidence
+        from bk_dynamic.defer.in_store import StoreEvidence
 
-        return GitEvidence(self._checkout.git)
+        return StoreEvidence(self._checkout.git, self.store, self._build)
 
     @cached_property
     def searches(self) -> "list[Search]":

@@ -88,6 +88,15 @@ def test_a_step_of_which_buildkite_says_nothing_is_not_deferred(budgeted):
     assert "tokenizer" in pipeline.build(SAMPLER | {"pkg/tokenizer.py": "N = 1\n"}).plan.running
 
 
+def test_a_step_that_fails_on_main_ranks_higher(budgeted):
+    pipeline = budgeted()
+    for number in range(3):
+        pipeline.build({"pkg/other.py": f"N = {number}"}, outcomes={"tokenizer": "hard_failed"})
+    plan = pipeline.plan({"pkg/other.py": "N = 9"}, "topic").plan
+    assert plan.running == {"tokenizer"}
+    assert "it failed in 3 of its last 3 runs on the default branch" in plan.step("tokenizer")["reason"]["text"]
+
+
 def test_an_edited_definition_runs_even_where_run_all_hides_it(budgeted):
     pipeline = budgeted(run_all=["pkg/sampler.py"])
     edited = {STEPS: {"steps": steps(tokenizer={"env": {"FAST": "1"}})}}
