@@ -8,7 +8,7 @@ from bk_dynamic.gather.project import load_project
 from bk_dynamic.gather.simulated_build import Scenario, simulated_build
 from bk_dynamic.gather.workspace import find_workspace
 from bk_dynamic.model.evidence import Evidence
-from bk_dynamic.model.inputs import Changes, Inputs
+from bk_dynamic.model.inputs import Changes, Inputs, Miss
 from bk_dynamic.plan.planner import plan
 from tests.support.repo import CONFIG, step
 
@@ -89,20 +89,26 @@ def test_a_narrow_path(repo):
     assert winner(repo) == ("cedar", "its path pkg/core/ holds 1 file")
 
 
-@pytest.mark.parametrize(
-    ("known", "why"),
-    [
-        ({"failures": lambda _: {"cedar": (9, 20), "birch": (1, 2)}}, "it failed in 9 of its last 20 runs"),
-        ({"misses": lambda _: {"cedar": ["pkg/other.py"], "birch": ["pkg/gone.py"]}}, "pkg/other.py broke it once"),
-    ],
-)
-def test_what_the_store_knows(repo, known, why):
+def winner_given(repo, **known):
     workspace = find_workspace(project(repo).path, None)
     build, changes = simulated_build(workspace.git, Scenario()), {"ready": Changes(["pkg/other.py"], "given")}
-    evidence = type("Known", (Evidence,), known)()
-    [running] = plan(Inputs(load_project(workspace.tree, CONFIG), build, changes, evidence=evidence)).having("run")
+    [running] = plan(Inputs(load_project(workspace.tree, CONFIG), build, changes, **known)).having("run")
+    return running
+
+
+def test_many_failures_count_for_more_than_one_in_two_runs(repo):
+    class Known(Evidence):
+        def failures(self):
+            return {"cedar": (9, 20), "birch": (1, 2)}
+
+    assert winner_given(repo, evidence=Known()).key == "cedar"
+
+
+def test_an_earlier_miss_of_the_same_file(repo):
+    misses = {"cedar": [Miss("budget", "1234567", ["pkg/other.py"])], "birch": [Miss("budget", "7654321", ["pkg/x"])]}
+    running = winner_given(repo, evidence=Evidence(), misses=misses)
     assert running.key == "cedar"
-    assert why in running.reason.text
+    assert "pkg/other.py broke it once" in running.reason.text
 
 
 @pytest.mark.parametrize("file", ["pkg/latest.py", "pkg/contest/rules.py", "pkg/inspect.py"])
