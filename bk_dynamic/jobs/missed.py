@@ -24,7 +24,7 @@ from bk_dynamic.model.plan import RUN
 from bk_dynamic.model.stages import Resolved, Selected
 from bk_dynamic.plan.planner import Decided, Sources, decide, trigger
 from bk_dynamic.reuse.fingerprints import Fingerprinter
-from bk_dynamic.reuse_tests.in_store import Head, recall_records
+from bk_dynamic.reuse_tests.in_store import Head, load_records
 from bk_dynamic.shards.timings.in_store import with_stored_timings
 from bk_dynamic.shards.timings.sources import committed_timings
 from bk_dynamic.stages.file_index import FileIndex
@@ -93,7 +93,7 @@ class _BeforeTheMerge(Sources):
         listing = git.tree(self._commit)
         history = History(time.time(), Fingerprinter(inputs, resolved).of(listing))
         if project.reuse and project.reuse.by == "tests":
-            history = recall_records(
+            history = load_records(
                 history, inputs, resolved, self._store, git, Head(self._commit, listing, may_fetch=True)
             )
         return inputs._replace(history=history, timings=timings, evidence=GitEvidence(git))
