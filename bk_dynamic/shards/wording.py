@@ -1,19 +1,12 @@
-"""What the closing step says of the sharded steps: lines for its log, and the annotation of failed and flaky tests."""
+"""What the closing step says of the steps that it checks: a summary of each, its faults, and what is in doubt."""
 
 from collections.abc import Sequence
 
-from markupsafe import Markup
-
-from bk_dynamic.model.build import Build
 from bk_dynamic.model.text import count, some
-from bk_dynamic.render.annotation_parts import annotation, code, folded, row, table, text
-from bk_dynamic.render.markup import joined, link, tag
 from bk_dynamic.render.terminal import log_line
 from bk_dynamic.shards.closed_step import ClosedStep
-from bk_dynamic.shards.failures import TestFailure
-from bk_dynamic.shards.journal import PASSED, RECORDS, SKIPPED, UNFINISHED
+from bk_dynamic.shards.journal import RECORDS, SKIPPED
 
-_ROOM = 400_000  # Bytes for each of two tables, under Buildkite's 1 MiB.
 _ENDED_EARLY = "pytest was ended with status 0, as by os._exit or exec in a test"
 _NO_TEST_IN_FILE = "if a file has no test for this step, exclude it in `files` with a `!` entry"
 _KEEP_WHOLE = "mark them with one xdist_group, or set cut_files: false"
@@ -21,7 +14,7 @@ _KEEP_WHOLE = "mark them with one xdist_group, or set cut_files: false"
 
 def shards_log(steps: Sequence[ClosedStep], warnings: Sequence[str]) -> str:
     tests = (
-        f"  {'flaky' if failure.outcome == PASSED else failure.outcome}: {failure.test} ({step.key})"
+        f"  {'flaky' if failure.is_flaky else failure.outcome}: {failure.test} ({step.key})"
         for step in steps
         for failure in step.failures
     )
@@ -32,7 +25,7 @@ def summary(step: ClosedStep) -> str:
     if not (step.shards or step.results):
         return f"{step.key}: {'no job reported a test' if step.reports else 'no shard left a record'}"
     skipped = sum(outcome == SKIPPED for outcome in step.tests.values())
-    failed = sum(failure.outcome != PASSED for failure in step.failures)
+    failed = sum(not failure.is_flaky for failure in step.failures)
     line = f"{step.key}: {count(len(step.tests) - skipped, 'test')} ran"
     if step.shards and not (any(step.faults) or step.silent):
         line += f", each in exactly one of {count(step.planned, 'shard')}"
@@ -88,41 +81,3 @@ def doubts(step: ClosedStep) -> list[str]:
             f"{some(skips, 10)}. If they need it, {_KEEP_WHOLE}"
         )
     return [f"{step.key}: {line}" for line in lines]
-
-
-def tests_annotation(steps: Sequence[ClosedStep], build: Build) -> str:
-    failures = [(step, failure) for step in steps for failure in step.failures]
-    failed = [_failure_row(step, failure, build) for step, failure in failures if failure.outcome != PASSED]
-    flaky = [_failure_row(step, failure, build) for step, failure in failures if failure.outcome == PASSED]
-    said = [f"{count(len(failed), 'test')} failed"] if failed else []
-    said += [f"{count(len(flaky), 'test')} failed and then passed"] if flaky else []
-    tables = [
-        folded(f"{title} ({len(rows):,})", table(("Test", "Failed in"), rows, _ROOM), len(rows) <= 25)
-        for title, rows in (("Failed", failed), ("Flaky", flaky))
-        if rows
-    ]
-    return annotation("; ".join(said), tables)
-
-
-def tests_style(steps: Sequence[ClosedStep]) -> str:
-    red = any(step.holds_the_build and failure.outcome != PASSED for step in steps for failure in step.failures)
-    return "error" if red else "warning"
-
-
-def _failure_row(step: ClosedStep, failure: TestFailure, build: Build) -> Markup:
-    notes = ["the job ended during this test"] if failure.outcome == UNFINISHED else []
-    notes += ["its step lets this pass"] if failure.outcome != PASSED and not step.holds_the_build else []
-    test = code(failure.test) + (f" ({'; '.join(notes)})" if notes else "")
-    return row(test, joined((_link(job, step, build) for job in failure.jobs), tag("br")))
-
-
-def _link(job: str, step: ClosedStep, build: Build) -> Markup:
-    names = {
-        attempt.first.job: attempt.name + (f", retry {attempt.first.attempt}" if attempt.first.attempt else "")
-        for attempts in step.shards.values()
-        for attempt in attempts
-    }
-    name = text(names.get(job, step.key))
-    where = f"{build.get('ORGANIZATION_SLUG')}/{build.get('PIPELINE_SLUG')}/builds/{build.get('BUILD_NUMBER')}"
-    page = build.get("BUILD_URL") or f"https://buildkite.com/{where}"
-    return link("".join(f"{page}#{job}".split()), name) if job else name

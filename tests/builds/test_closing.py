@@ -38,7 +38,8 @@ def test_the_second_build_is_sharded_from_the_first_ones_artifact(repo, either_a
     published["data"] = json.dumps(json.loads(published["data"]) | slow).encode()
     published.pop("sha256sum")
     second = planned().run()
-    assert (second.step["parallelism"], second.close().status) == (4, 0)
+    assert second.step["parallelism"] == 4
+    assert second.close().status == 0
     assert "timings from build 1" in second.build.annotations["bk-dynamic"]["body"]
     assert {(len(samples), samples[0]) for samples in second.timings.values()} == {(2, 1000)}
     assert "4 tests" in repo.spawn("timings", "pull", "--pipeline=acme/ci", env=second.job("pull")).out
@@ -48,11 +49,13 @@ def test_a_lost_test_fails_the_closing_step_though_a_shard_failed(buildkite, pla
     """Otherwise a retry of that shard would turn the build green."""
     build = planned({"tests/test_uneven.py": UNEVEN}, branch="change").run(BAD_LUCK="1")
     closed = build.close()
-    assert (closed.status, "ran in no shard: tests/test_uneven.py" in closed.err) == (1, True)
+    assert closed.status == 1
+    assert "ran in no shard: tests/test_uneven.py" in closed.err
     assert build.annotation("shards")["style"] == "error"
     assert "bk-dynamic:timings" not in build.build.meta_data
     build.build.outcomes["t"] = "soft_failed"
-    assert (build.close().status, build.annotation("shards")["style"]) == (0, "warning")
+    assert build.close().status == 0
+    assert build.annotation("shards")["style"] == "warning"
 
 
 def test_a_doubled_test_fails_the_closing_step(buildkite, planned):
@@ -69,20 +72,25 @@ def test_a_failed_test_is_named_and_after_a_retry_is_flaky(buildkite, planned):
     build = planned(env={"BUILDKITE_BUILD_URL": "https://ci.invalid/7"}).run(BAD_LUCK="1")
     (index,) = [index for index, status in build.statuses.items() if status]
     closed = build.close()
-    assert (closed.status, "1 failed; the step did not pass" in closed.out) == (0, True)
+    assert closed.status == 0
+    assert "1 failed; the step did not pass" in closed.out
     said = build.annotation("tests")
-    job = re.search(r'<a href="https://ci.invalid/7#([\w-]+)">t shard (\d)/2</a>', said["body"])
-    assert (said["style"], job[1] in buildkite.jobs, int(job[2])) == ("error", True, index + 1)
-    assert re.search("Failed .1.*test_c.py::test_c", said["body"], re.DOTALL)
+    job = re.search(r'<a href="https://ci.invalid/7#([\w-]+)">t</a>', said["body"])
+    assert said["style"] == "error"
+    assert job[1] in buildkite.jobs
+    assert re.search("1 test failed.*test_c.py::test_c", said["body"], re.DOTALL)
     assert sorted(name[-1] for name in build.timings) == ["a", "b", "d"]
 
     again = build.build.steps["bk-dynamic-close-again"]
-    assert (again["depends_on"], again["command"]) == (["t"], "bk-dynamic close")
+    assert again["depends_on"] == ["t"]
+    assert again["command"] == "bk-dynamic close"
     assert build.close(BUILDKITE_RETRY_COUNT="1").status == 0  # It is not added twice.
     build.shard(index, 1)
     assert "1 flaky" in build.close(again["key"]).out
     said = build.annotation("tests")
-    assert (said["style"], "Flaky (1)" in said["body"], job[0] in said["body"]) == ("warning", True, True)
+    assert said["style"] == "warning"
+    assert "passed on a retry" in said["body"]
+    assert job[0] in said["body"]
 
 
 def test_a_shard_that_died_early_is_checked_after_its_retry(buildkite, planned):
@@ -91,7 +99,8 @@ def test_a_shard_that_died_early_is_checked_after_its_retry(buildkite, planned):
     build.shard(1, NO_GPU="1")
     buildkite.fail("/pipelines", 422)
     assert "retry it, and then this step" in build.close().err
-    assert (build.close().status, "cannot be checked yet" in build.annotation("shards")["body"]) == (0, True)
+    assert build.close().status == 0
+    assert "cannot be checked yet" in build.annotation("shards")["body"]
     buildkite.fail("/export", 403)
     assert "left no full record" in build.close("bk-dynamic-close-again").err
     build.shard(1, 1)
@@ -104,8 +113,11 @@ def test_records_that_cannot_be_downloaded_fail_the_step_until_it_is_retried(bui
     build.run()
     buildkite.fail("/artifacts/search", 403, skip=1)
     closed = build.close()
-    assert (closed.status, "could not be downloaded" in closed.err, "retry this step" in closed.err) == (1, True, True)
-    assert (build.close(BUILDKITE_RETRY_COUNT="1").status, build.annotation("shards")["style"]) == (0, "success")
+    assert closed.status == 1
+    assert "could not be downloaded" in closed.err
+    assert "retry this step" in closed.err
+    assert build.close(BUILDKITE_RETRY_COUNT="1").status == 0
+    assert build.annotation("shards")["style"] == "success"
 
 
 def test_a_skip_that_sharding_caused_is_named(buildkite, planned):
@@ -115,14 +127,16 @@ def test_a_skip_that_sharding_caused_is_named(buildkite, planned):
         def test_accuracy(): os.path.exists("model") or pytest.skip("test_train made no model")
     """
     closed = planned({"tests/test_e2e.py": source}, ["pytest tests/test_e2e.py"]).run().close()
-    assert (closed.status, "1 skipped" in closed.out) == (1, True)
+    assert closed.status == 1
+    assert "1 skipped" in closed.out
     assert "test_accuracy was skipped for want of tests/test_e2e.py::test_train" in closed.err
 
 
 def test_a_killed_shard_keeps_its_times_and_names_its_last_test(buildkite, planned):
     build = planned({"tests/test_b.py": "import os\ndef test_hangs(): os.kill(os.getpid(), 9)"}, initial=1).run()
-    assert (build.close().status, sorted(name[-1] for name in build.timings)) == (0, ["a", "b"])
-    assert "test_hangs</code> (the job ended during this test)" in build.annotation("tests")["body"]
+    assert build.close().status == 0
+    assert sorted(name[-1] for name in build.timings) == ["a", "b"]
+    assert re.search("test_hangs.*The job ended during this test", build.annotation("tests")["body"], re.DOTALL)
 
 
 @pytest.mark.parametrize("ending", ["os._exit(0)", "os.execvp('true', ['true'])", "pytest.exit('enough', 0)"])
@@ -170,35 +184,38 @@ class TestRetryingWhatFailed:
         assert build.shard(0, 1, BAD_LUCK="1") == ["test_c"]
         assert build.shard(0, 2) == ["test_a", "test_b", "test_c", "test_d"]  # The first two under the second command.
         closed = build.close()
-        assert (closed.status, "4 tests ran, each in exactly one of 1 shard; 1 flaky" in closed.out) == (0, True)
+        assert closed.status == 0
+        assert "4 tests ran, each in exactly one of 1 shard; 1 flaky" in closed.out
         assert len(build.timings) == 4
 
     def test_without_the_records_everything_runs(self, buildkite, build):
         buildkite.fail("/artifacts/search", 403)
-        assert (len(build.shard(0, 1)), build.statuses) == (6, {0: 0})
+        assert len(build.shard(0, 1)) == 6
+        assert build.statuses == {0: 0}
 
     def test_the_command_cannot_and_says_so(self, buildkite, planned):
         build = planned(retry="failed")
-        assert ("plugins" in build.step, "needs bk-dynamic to run as a plugin" in str(build.build.annotations)) == (
-            False,
-            True,
-        )
+        assert "plugins" not in build.step
+        assert "needs bk-dynamic to run as a plugin" in str(build.build.annotations)
 
 
 class TestTimingsAndTheToken:
     def test_a_dead_api_stops_neither_step_and_hides_no_earlier_timings(self, buildkite, planned):
         buildkite.fail("/v2/", 401, times=99)
         build = planned(initial=1).run()
-        assert (build.close().status, "bk-dynamic:timings" in build.build.meta_data) == (0, False)
+        assert build.close().status == 0
+        assert "bk-dynamic:timings" not in build.build.meta_data
 
     def test_a_closing_step_without_the_planners_token_hides_no_earlier_timings(self, buildkite, planned):
         build = planned(initial=1).run()
-        assert (build.close(BUILDKITE_API_TOKEN="").status, "bk-dynamic:timings" in build.build.meta_data) == (0, False)
+        assert build.close(BUILDKITE_API_TOKEN="").status == 0
+        assert "bk-dynamic:timings" not in build.build.meta_data
         assert "environment hook" in build.annotation("shards")["body"]
 
     def test_timings_are_published_where_no_step_has_a_token(self, buildkite, planned):
         build = planned(env={"BUILDKITE_API_TOKEN": ""}, initial=1).run()
-        assert (build.close().status, len(build.timings)) == (0, 4)
+        assert build.close().status == 0
+        assert len(build.timings) == 4
 
 
 def test_one_trace_from_the_build_to_its_tests(buildkite, planned):

@@ -47,7 +47,8 @@ def test_with_a_token_a_failed_test_keeps_its_old_time_and_a_deleted_one_goes(re
     ShardedBuild(project(repo), buildkite).run().close()
     (repo.write({"spec/a.rb": "fail"}).path / "spec/d.rb").unlink()
     red = ShardedBuild(repo, buildkite).run()
-    assert (red.close().status, sorted(red.statuses.values())) == (0, [0, 0, 1])
+    assert red.close().status == 0
+    assert sorted(red.statuses.values()) == [0, 0, 1]
     assert list(red.timings.values()) == [[590], [400, 400], [300, 300], [250]]
     green = ShardedBuild(repo.write({"spec/a.rb": "5"}), buildkite).run()
     green.close()

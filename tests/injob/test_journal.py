@@ -55,14 +55,20 @@ def test_each_outcome_and_then_a_retry(repo, job):
     command = "pytest --continue-on-collection-errors"
     status, _, (first,) = job(command)
     rest = {"fails": "failed", "leaks": "failed", "skips": "skipped", "stops": "unfinished"}
-    assert (status, first.status, outcomes(first)) == (7, 7, {"passes": "passed", **rest})
-    assert (len(first.kept), first.broken, first.ran["test_a.py::test_skips"].why) == (6, ["test_broken.py"], "no GPU")
+    assert status == 7
+    assert first.status == 7
+    assert outcomes(first) == {"passes": "passed", **rest}
+    assert len(first.kept) == 6
+    assert first.broken == ["test_broken.py"]
+    assert first.ran["test_a.py::test_skips"].why == "no GPU"
     assert all(
         first.collected_at <= each.start <= each.start + each.seconds <= first.ended < time.time()
         for each in first.ran.values()
     )
     _, said, (second,) = job(command, attempt=1)
-    assert (outcomes(second), second.left_out, len(second.kept)) == (rest, ["test_a.py::test_passes"], 6)
+    assert outcomes(second) == rest
+    assert second.left_out == ["test_a.py::test_passes"]
+    assert len(second.kept) == 6
     assert "runs 5 of 6 tests; 1 passed in an earlier attempt. On a laptop" in said
 
 
@@ -147,14 +153,16 @@ def test_a_pytest_inside_the_process_and_one_that_only_collects_are_left_alone(r
     inner = "import pytest\ndef test_outer(): assert pytest.main(['-pbk_dynamic_job.shard', 'inner.py']) == 0"
     repo.write({"test_a.py": inner, "inner.py": "def test_inner(): pass"})
     status, _, records = job("pytest --collect-only; pytest")
-    assert (status, list(map(outcomes, records))) == (0, [{"outer": "passed"}])
+    assert status == 0
+    assert list(map(outcomes, records)) == [{"outer": "passed"}]
 
 
 def test_a_folder_that_is_gone_or_cannot_be_made_fails_no_test(repo, job):
     repo.write({"test_a.py": "def test_a(): pass"})
     assert len(job("rm -r .bk-dynamic-shards; pytest")[2]) == 1
     status, said, _ = job("rm -r .bk-dynamic-shards; touch .bk-dynamic-shards; pytest")
-    assert (status, "are not recorded" in said) == (0, True)
+    assert status == 0
+    assert "are not recorded" in said
 
 
 def test_the_job_finds_ties_that_the_planner_could_not(repo):
@@ -182,11 +190,14 @@ def test_workers_record_the_tests_and_the_controller_the_status(repo, job):
     repo.write({"test_a.py": "def test_a(): pass"})
     command = "pytest -p xdist.plugin -n1"
     status, _, (record,) = job(command)
-    assert (status, record.status, outcomes(record)) == (0, 0, {"a": "passed"})
+    assert status == 0
+    assert record.status == 0
+    assert outcomes(record) == {"a": "passed"}
     hook = "import pytest\n@pytest.hookimpl(trylast=True)\ndef pytest_configure_node(node): del node.workerinput['bk_dynamic_session']"
     repo.write({"conftest.py": hook})
     status, said, _ = job(command)
-    assert (status, "the workers ran without the sharding plugin" in said) == (4, True)
+    assert status == 4
+    assert "the workers ran without the sharding plugin" in said
 
 
 def test_a_record_is_written_though_a_command_cleaned_the_checkout(tmp_path):

@@ -45,7 +45,8 @@ def test_a_job_that_cannot_tell_its_shard_runs_nothing(job, env):
 )
 def test_pytest_finds_the_plugin_also_if_a_command_drops_the_variables(job, script):
     path, plugins, options = job(script + '; test -f "$bk_dynamic_home/plan.json"')[1].strip().split("|")
-    assert (plugins, options) == ("bk_dynamic_job.shard", "-pbk_dynamic_job.shard")
+    assert plugins == "bk_dynamic_job.shard"
+    assert options == "-pbk_dynamic_job.shard"
     assert os.path.isabs(path)
 
 

@@ -153,7 +153,8 @@ def test_with_only_the_variables_that_a_container_plugin_forwards(repo, plugin, 
     container = job | {"commands": [f'env -i PATH="$PATH" {passed} /bin/sh -e -c "$COMMAND"']}
     ran = run_shards(repo, container, {"COMMAND": script_of(job)}, interpolated=True)
     assert ran == run_shards(repo, {"commands": ["pytest tests"]})
-    assert (job["plugins"][1], "volumes" in given) == ({"kubernetes": {"a": 1}}, "compose" in plugin)
+    assert job["plugins"][1] == {"kubernetes": {"a": 1}}
+    assert ("volumes" in given) == ("compose" in plugin)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -187,7 +188,8 @@ def test_failures_are_loud(repo):
     assert [run_job(empty, repo.path, index, env).returncode for index in range(3)] == [5] * 3
     assert "do not say which" in run_job(empty, repo.path, None, env).stderr
     unloaded = run_job(sharded(repo, [". ../hide.sh", "pytest tests"]).uploaded["t"], repo.path, 0, env)
-    assert (unloaded.returncode, "without the sharding plugin" in unloaded.stderr) == (1, True)
+    assert unloaded.returncode == 1
+    assert "without the sharding plugin" in unloaded.stderr
     repo.write({"tests/test_small.py": "def test_one(): assert False"})
     last = sharded(repo, ["pytest tests/test_small.py && echo passed"]).uploaded["t"]
     assert run_job(last, repo.path, 0, env).returncode == 1
@@ -198,7 +200,9 @@ def test_the_log_has_no_encoded_text_and_a_lost_variable_stops_the_job(repo):
     assert len(script_of(job)) < 200
     for shell in ("bash", "sh"):
         done = run_job(job | {"env": {}}, repo.path, 0, shell=shell)
-        assert (done.returncode, done.stdout, "BK_DYNAMIC_SHARD: forward it" in done.stderr) == (1, "", True)
+        assert done.returncode == 1
+        assert done.stdout == ""
+        assert "BK_DYNAMIC_SHARD: forward it" in done.stderr
 
 
 def test_an_unknown_container_plugin_gets_the_plan_in_the_command(repo):

@@ -207,7 +207,8 @@ def test_a_submodules_files_are_listed_or_missed_aloud(repo, tmp_path):
     inner.commit({"z.rb": ""})
     repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", inner.path, "spec/shared")
     planned = plan(repo, files=NAMES[:1])
-    assert (lists(repo, planned), planned.warnings) == ([["spec/a.rb"], ["spec/shared/z.rb"]], [])
+    assert lists(repo, planned) == [["spec/a.rb"], ["spec/shared/z.rb"]]
+    assert planned.warnings == []
     assert "submodule spec/shared" in str(repo.clone(tmp_path / "bare").plan(["x"]).warnings)
     shutil.rmtree(repo.path / "spec/shared")
     assert "submodule spec/shared" in str(repo.plan(["x"]).warnings)
