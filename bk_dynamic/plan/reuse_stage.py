@@ -39,7 +39,7 @@ def reuse(inputs: Inputs, resolved: Resolved, selected: Selected, defer: "DeferR
         findings += tests.findings
     if defer:
         findings += defer.warnings(inputs, history, chosen)
-        lanes = defer.put_off(inputs, history, chosen, lanes, None)
+        lanes = defer.put_off(inputs, history, chosen, lanes, tests.choice if tests else None)
     lanes = StepsAhead(inputs, history, resolved, reuser.passes).brought_back(chosen, lanes)
     if defer:
         lanes = defer.in_shadow(chosen, lanes)

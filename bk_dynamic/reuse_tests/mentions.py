@@ -22,7 +22,7 @@ READS_TYPES, READS_DOCSTRINGS = ".__annotations__", ".__doc__"
 OWN_NAMES, ANY_MODULE = "globals()", "sys.modules"
 _SYNONYMS = {
     **dict.fromkeys(["__import__", "importorskip", "import_module"], NEW_MODULE),
-    **dict.fromkeys(["get_type_hints", "get_annotations", "signature", "getfullargspec"], READS_TYPES),
+    **dict.fromkeys(["get_type_hints", "get_annotations"], READS_TYPES),
     **dict.fromkeys(["getdoc", "pydoc", "doctest", "testmod", "DocTestSuite", "render_doc"], READS_DOCSTRINGS),
     **dict.fromkeys(["getmodule", "__globals__", "f_globals"], ANY_MODULE),
     "getenv": ".environ",

@@ -245,8 +245,7 @@ class Propagation:
             return
         for function in filter(None, [statement.function, "<lambda>" * statement.has_lambda]):
             self.function(file, function, cause)
-            if not self._code.is_pytests(file):  # Plugins look at every test's signature.
-                self.dependency(label(log.INSPECTED, file, function), cause)
+            self._later(self._inspected, cause, file, function)
         if statement.part == "signature" and not statement.acts:
             self._signature(file, statement, cause)
         else:
@@ -288,10 +287,14 @@ class Propagation:
         names = _names_of(statement)
         return _binds_a_dunder(statement) or not all(self._code.is_mentioned(file, name) for name in names)
 
+    def _inspected(self, file: str, name: str, cause: Cause) -> None:
+        if not self._code.is_pytests(file):  # Plugins look at every test's signature.
+            self.dependency(label(log.INSPECTED, file, name), cause)
+            self._later(self._readers, cause, READS_TYPES, file)
+
     def _signature(self, file: str, statement: Statement, cause: Cause) -> None:
-        """Reach those who can tell without entering the function: a call may have been refused, or its types read."""
+        """Reach those who can tell without entering the function: it was passed on, or a call was refused."""
         self._passed(file, statement.function, cause)
-        self._readers(READS_TYPES, file, cause)
         if statement.top_level or _binds_a_dunder(statement):
             self._hand_on_names(file, statement, _AtRunTime(*cause))
         else:
@@ -367,7 +370,7 @@ class Propagation:
                 continue
             self._behaviour(file, user, cause)
             if token in outline.functions[user].types:  # They can be read without entering the function.
-                self.token(READS_TYPES, cause)
+                self._later(self._inspected, cause, file, user)
 
     def _token(self, token: str, cause: Cause) -> None:
         self.dependency(log.named(token[1:]), cause)

@@ -9,8 +9,11 @@ import zipfile
 
 import pytest
 
+from bk_dynamic.model.documents import as_list
 from bk_dynamic.shards.journal import RECORDS
+from tests.hooks.test_hook import copy_of_plugin
 from tests.support.jobs import plan_of, run_job
+from tests.support.repo import Repo, step
 
 FILES = {
     "pytest.ini": "[pytest]\npythonpath = .\nfilterwarnings = error\n",
@@ -30,9 +33,9 @@ class Builds:
         self.pipeline, self.repo, self._python = pipeline, pipeline.repo, python
 
     def start(self, files=(), reuse="tests", config=(), **fields):
-        step = {"key": "t", "command": "pytest -q tests", "source_file_dependencies": ["pkg/", "tests/"], **fields}
+        only = {"key": "t", "command": "pytest -q tests", "source_file_dependencies": ["pkg/", "tests/"], **fields}
         self.repo.write(FILES | dict(files))
-        self.pipeline.project([step], reuse=reuse, **dict(config))
+        self.pipeline.project([only], reuse=reuse, **dict(config))
         return self.build()
 
     def build(self, files=None, branch=None, close=True, **job_env):
@@ -193,3 +196,33 @@ def test_doubt_runs_the_whole_step(builds):
     builds.pipeline.checkout("main")
     with_record(lambda text: text.replace(b'"python":"3.', b'"python":"4.'))
     assert builds.build(OTHER, "other-python").ran == BOTH
+
+
+def test_a_recording_build_and_a_pull_request_under_the_real_agent(repo, server, real_agent, job_python, tmp_path):
+    plugin = Repo(copy_of_plugin(tmp_path / "bk-dynamic-buildkite-plugin"))
+    planner = {"key": "plan", "command": "true", "plugins": [{f"file://{plugin.path}#{plugin.commit()}": {}}]}
+    steps = [step("t", ["pkg/", "tests/"], command=f"{job_python} -m pytest -q tests")]
+    repo.write(FILES).project(steps, store=str(tmp_path / "store"), reuse="tests")
+    (no_variables := tmp_path / "env.json").write_text("{}")
+
+    def tests_run_by(build, **variables):
+        variables |= {name: tmp_path / name.lower() for name in ("BUILD_PATH", "PLUGINS_PATH", "HOOKS_PATH")}
+        variables |= {"REPO": repo.path, "AGENT_NAME": "test", "PIPELINE_PROVIDER": "custom"}
+        (ran := tmp_path / "ran").write_text("")
+        for key in ("plan", "t", "bk-dynamic-close"):
+            job = planner if key == "plan" else build.steps[key]
+            own = {"STEP_KEY": key, "COMMAND": "\n".join(as_list(job["command"])), "ENV_JSON_FILE": no_variables}
+            own |= {
+                "PLUGINS": json.dumps(job.get("plugins", [])),
+                "ARTIFACT_PATHS": ";".join(job.get("artifact_paths", ())),
+            }
+            env = server.job(build, key, **variables, **own) | job.get("env", {}) | {"RAN": str(ran)}
+            done = repo.spawn("-c", '"$0" bootstrap --no-job-api 2>&1', real_agent, command=["sh"], env=env)
+            assert done.status == 0, done.out
+            build.outcomes[key] = "passed"
+        return sorted(ran.read_text().split())
+
+    assert tests_run_by(server.new_build(repo.commit())) == BOTH
+    repo.git("checkout", "-qb", "topic")
+    request = server.new_build(repo.commit(OTHER), branch="topic")
+    assert tests_run_by(request, PULL_REQUEST=1, PULL_REQUEST_BASE_BRANCH="main") == ["test_other"]

@@ -22,6 +22,7 @@ FUNCTIONS = {
     "alias of a global": ("def f():\n table = TABLE\n table[1] = 2", leaves("TABLE")),
     "global that is no alias": ("def f():\n global A\n A = B\n A.append(1)", leaves("A")),
     "attribute of cls": ("def f(cls): cls.it = 1", leaves("it")),
+    "class that it makes": ("def f():\n cls = make()\n cls.it = 1", NOTHING),
     "alias within cls": ("def f(cls):\n table = cls.table\n table[1] = 2", leaves("table")),
     "attribute of __class__": ("def f(self): self.__class__.it = 1", leaves("it")),
     "path of another": ("def f(): settings.path = 1", leaves("path")),

@@ -31,7 +31,7 @@ WORK = "def work(): return 41\n"
         "from .m import SIZE\ndef use(*, a=SIZE): pass",
         "from .m import SIZE\ndef use(a: SIZE): pass",
         "from .m import SIZE\ndef get(a: SIZE): pass\ndef use(f): return get_type_hints(f)",
-        "from .m import SIZE\ndef get() -> SIZE: pass\ndef use(f): return inspect.signature(f)",
+        "from .m import SIZE\ndef get() -> SIZE: pass\ndef use(f): return f.__annotations__",
         "from .m import SIZE\nclass A(SIZE): pass\ndef use(): return A()",
         "from .m import SIZE\nclass A(metaclass=SIZE.ABCMeta): pass\ndef use(): return A()",
         "from .m import SIZE\n@dataclass(order=SIZE)\nclass A: pass\ndef use(): return A()",

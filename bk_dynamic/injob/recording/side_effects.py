@@ -37,7 +37,8 @@ def side_effects(function: ast.FunctionDef | ast.AsyncFunctionDef, outer: frozen
         root, *attributes = [*aliases.get(root, [root]), *attributes]
         roots.add(root)
         guarded = _is_guarded([root, *attributes][-1], target.lineno, guards)
-        if root in ("cls", "type") or "__class__" in attributes or not (root in local or root in outer):
+        is_a_class = root == "type" or (root == "cls" and root in parameters(function) | outer)
+        if is_a_class or "__class__" in attributes or not (root in local or root in outer):
             shared.add(_changed_name([root, *attributes]))
         elif root not in local:
             keeps = keeps or guarded
