@@ -46,8 +46,23 @@ class Deferral(NamedTuple):
     shadow: bool = False  # It runs all the same.
 
 
+ReasonCode = Literal[
+    # By the lane's rule, or by request.
+    "all", "none", "groups", "optional", "only", "not-asked", "always", "changelog",
+    # By the changes.
+    "matched", "own-file", "run-all", "fallback", "new", "definition", "unknown-changes", "undeclared", "unmatched",
+    "unless", "skip-if-only",
+    # By the step itself.
+    "branches", "condition", "skip", "no-hardware",
+    # By earlier builds.
+    "reused", "recorded", "owed", "deferred", "missed-before", "deployed", "undeployed", "deploy-doubt", "probe",
+    # By other steps.
+    "needed", "unneeded", "guard", "before-deploy", "wait", "closing",
+]  # fmt: skip
+
+
 class Reason(NamedTuple):
-    code: str
+    code: ReasonCode
     text: str
     trigger: str = ""  # The registry key or path entry behind it, if there is one.
     reused: Reused | None = None

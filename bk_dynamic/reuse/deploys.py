@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import Final
 
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.history import (
@@ -27,7 +28,7 @@ from bk_dynamic.stages.file_index import Hit
 from bk_dynamic.stages.select.deploys import offered_deploy
 from bk_dynamic.stages.through_links import index_of
 
-DOUBT = "deploy-doubt"
+DOUBT: Final = "deploy-doubt"
 # With these, the lane's rule or the step itself has decided, whatever has changed.
 _NOT_BY_CHANGES = ("groups", "optional", "unless", "none")
 _UNSELECTED = ("unmatched", "skip-if-only")

@@ -8,7 +8,7 @@ from bk_dynamic.model.build import Build
 from bk_dynamic.model.config import Rule
 from bk_dynamic.model.findings import Finding, Findings
 from bk_dynamic.model.inputs import Changes, Project
-from bk_dynamic.model.plan import Reason
+from bk_dynamic.model.plan import Reason, ReasonCode
 from bk_dynamic.model.step_files import StepFile
 from bk_dynamic.model.sweep_config import Sweep
 from bk_dynamic.sweeps.catalog import Catalog, sweep_of
@@ -73,7 +73,7 @@ class SweepLane:
     def _steps(self, jobs: list[Job], rule: Rule) -> StepFile:
         return StepWriter(self._project, self._lane, self._sweep, self._findings).file(jobs, rule)
 
-    def _of_keys(self, keys: Iterable[str], code: str, why: str, labels: Sequence[str]) -> list[Job]:
+    def _of_keys(self, keys: Iterable[str], code: ReasonCode, why: str, labels: Sequence[str]) -> list[Job]:
         return self._jobs([Entry(self._place, dict.fromkeys(keys, Reason(code, why)))], labels, None)
 
     def _of_change(self, changes: Changes) -> list[Job]:

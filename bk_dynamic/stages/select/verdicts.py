@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bk_dynamic.model.inputs import Changes, Project
 from bk_dynamic.model.paths import Entries
-from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Reason
+from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Reason, ReasonCode
 from bk_dynamic.model.stages import ConfigPaths, Decision, ResolvedLane, SelectedLane
 from bk_dynamic.model.steps import Step
 from bk_dynamic.model.text import some
@@ -166,7 +166,7 @@ class LaneSelector:
                     return f"{hit} of {need.key}, which is in its unless_matched"
         return None
 
-    def _unselected(self, step: Step, code: str, text: str) -> Decision:
+    def _unselected(self, step: Step, code: ReasonCode, text: str) -> Decision:
         offered = self._settings.unselected == "block" and not step.is_gate
         return Decision(BLOCKED if offered else SKIPPED, Reason(code, text))
 
