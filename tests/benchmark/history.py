@@ -36,7 +36,7 @@ import sys, types
 nothing = lambda *_: types.SimpleNamespace(holding=(), traced=())
 sys.modules["bk_dynamic.history.planned"] = types.SimpleNamespace(planned_summary=lambda *_: None)
 sys.modules["bk_dynamic.history.saving"] = types.SimpleNamespace(save_planned=nothing)
-sys.modules["bk_dynamic.history.closing"] = types.SimpleNamespace(close_history=nothing, TracedFailure=None, Closed=None)
+sys.modules["bk_dynamic.history.closing"] = types.SimpleNamespace(close_history=nothing, TracedFailure=object, Closed=object)
 from bk_dynamic.cli.main import main
 main()
 """

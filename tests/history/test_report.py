@@ -164,6 +164,11 @@ def test_slower_runs_near_the_timeout_get_shards_and_one_slow_run_does_not():
     assert advice(*runs(*[48] * 10)) == {}
 
 
+def test_shards_are_not_proposed_for_one_test_that_nears_the_timeout():
+    made = summary(1, run("t", timeout=30, longest=27), slow_tests=[SlowTest("t", "big", 25)])
+    assert advice(made)["near-timeout"].endswith("Shards cannot split one test, so move its slowest: big (25.0 min).")
+
+
 def slow(number, *more, longest=26, minutes=12, jobs=1):
     tests = [SlowTest("t", "tests/test_a.py::test_big", minutes)] if minutes else []
     return summary(number, run("t", target=20, longest=longest, jobs=jobs), *more, slow_tests=tests)

@@ -56,15 +56,14 @@ def _near_timeout(step: StepTotals) -> Advice | None:
     slower = sorted(step.recent)[math.ceil(len(step.recent) * _SLOWER_RUNS) - 1]
     if slower <= _NEAR_SHARE * timeout:
         return None
-    aim = min(step.latest.target or timeout, timeout / 2)
-    shards = max(math.ceil(slower * jobs / aim), jobs + 1)
     text = f"Its slower runs take {_minutes(slower, step)} of the {timeout:,g} that its timeout allows."
+    tests = _slow_tests(step)[:3]
+    named = ", ".join(f"{test} ({minutes:,.1f} min)" for test, minutes in tests)
+    if tests and tests[0][1] > _NEAR_SHARE * timeout:
+        return Advice("near-timeout", step.key, f"{text} Shards cannot split one test, so move its slowest: {named}.")
+    shards = max(math.ceil(slower * jobs / min(step.latest.target or timeout, timeout / 2)), jobs + 1)
     text += f" Split it into {shards:,} shards with automatic_shard" + f", from {jobs:,} now" * (jobs > 1)
-    if tests := _slow_tests(step):
-        text += (
-            f", or move its slowest tests: {', '.join(f'{test} ({minutes:,.1f} min)' for test, minutes in tests[:3])}"
-        )
-    return Advice("near-timeout", step.key, f"{text}.")
+    return Advice("near-timeout", step.key, f"{text}, or move its slowest tests: {named}." if tests else f"{text}.")
 
 
 def _slow_test(step: StepTotals, lanes: Sequence[str], unit: str) -> Advice | None:
