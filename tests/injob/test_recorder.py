@@ -126,7 +126,7 @@ def test_an_older_python_runs_its_tests_and_records_nothing(run):
     if not old:
         pytest.skip("every Python at hand can record")
     job = run(python=Path(old[-1]))
-    assert (job.status) == (0), job.output
-    assert (len(job.ran)) == (2), job.output
+    assert job.status == 0, job.output
+    assert len(job.ran) == 2, job.output
     with pytest.raises(ValueError, match=r"need Python 3\.12"):
         record_of(job, FILES)

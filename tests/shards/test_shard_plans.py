@@ -59,7 +59,7 @@ def test_only_what_the_marks_select_is_weighed_and_new_files_count(repo):
 
 def test_one_long_test_is_named(repo):
     sharding = plan(repo, FILES | {"tests/test_long.py::test_x": 3000}).step("t")["sharding"]
-    assert (sharding["minutes"]) == ([50, 40])
+    assert sharding["minutes"] == [50, 40]
     assert "test_long.py::test_x alone takes 50.0 min" in sharding["note"]
 
 
@@ -102,7 +102,7 @@ def test_a_mirror_uses_its_own_timings_alone(repo):
 )
 def test_what_cannot_be_split_stays_as_written_and_says_why(repo, command, said):
     made = plan(repo, FILES, command)
-    assert (made.uploaded) == ({"t": {"key": "t", "command": command}})
+    assert made.uploaded == {"t": {"key": "t", "command": command}}
     assert said in made.step("t")["sharding"]["note"]
 
 
@@ -158,8 +158,8 @@ def test_the_closing_step_waits_for_running_shards_alone(repo):
 
 def test_broken_timings_do_not_stop_the_build(repo):
     made = plan(repo, {"a": "fast"})
-    assert (made.running) == ({"t"})
-    assert (made.warnings[0]["rule"]) == ("bad-timings")
+    assert made.running == {"t"}
+    assert made.warnings[0]["rule"] == "bad-timings"
 
 
 @pytest.mark.parametrize("name", ["tests/test_a.py::test_x[{}]", "tests/test_{}.py::test_x"])
@@ -239,7 +239,7 @@ def test_a_coverage_threshold_wherever_it_is_kept(repo, command):
 )
 def test_a_container_with_its_own_command_is_not_split(repo, plugin, split):
     made = plan(repo, FILES, plugins=[plugin])
-    assert ("parallelism" in made.uploaded["t"]) == (split)
+    assert ("parallelism" in made.uploaded["t"]) == split
     assert ("`command` of its own" in note(made)) == (not split)
 
 
@@ -286,7 +286,7 @@ def test_no_shard_is_idle(repo, tests, layout, timed):
 def test_a_file_that_the_job_would_keep_whole_gets_one_shard(repo, file, source):
     times = {"t": {"tests": {f"{file}::test_{name}": 1000 for name in "ab"}}}
     made = plan(repo.write({file: source}), {"format": "bk-dynamic-timings", "version": 1, "steps": times})
-    assert (made.step("t")["shards"]) == (1)
+    assert made.step("t")["shards"] == 1
     assert f"{file} alone takes 33.3 min" in note(made)
 
 
@@ -310,8 +310,8 @@ def test_cases_that_differ_only_in_a_position_share_a_shard(repo):
     file = "tests/test_a.py"
     times = {f"{file}::test_a[kind{n}-{size}]": 300 for n in range(3) for size in (8, 16)}
     job = plan_of(plan(repo, times).uploaded["t"])
-    assert (job["positional"]) == (["kind"])
-    assert (sorted([*owners(8), *owners(16)])) == ([0, 1])
+    assert job["positional"] == ["kind"]
+    assert sorted([*owners(8), *owners(16)]) == [0, 1]
 
 
 def test_commands_are_told_apart_by_the_variables_that_they_set(repo):
@@ -323,8 +323,8 @@ def test_commands_are_told_apart_by_the_variables_that_they_set(repo):
         "MODE=graph TOKEN=$$SECRET COPY=$$GIVEN pytest",
     ]
     job = plan_of(plan(repo, FILES, commands, env={"GIVEN": "hidden"}).uploaded["t"])
-    assert (job["variables"]) == (["COPY", "MODE", "TOKEN"])
-    assert (job["literals"]) == ({"MODE": ["eager", "graph"]})
+    assert job["variables"] == ["COPY", "MODE", "TOKEN"]
+    assert job["literals"] == {"MODE": ["eager", "graph"]}
 
 
 def test_the_records_are_uploaded_beside_the_steps_own_artifacts(repo):
@@ -342,7 +342,7 @@ def test_timings_from_another_folder_get_a_warning(repo):
 
 def test_an_absurd_time_is_left_out_with_a_warning(repo):
     made = plan(repo, FILES | {"tests/test_z.py::test_frozen": 1.9e9})
-    assert (made.step("t")["shards"]) == (2)
+    assert made.step("t")["shards"] == 2
     assert "test_frozen is 1.9e+09" in made.warnings[0]["message"]
 
 

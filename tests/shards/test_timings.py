@@ -40,9 +40,9 @@ def test_an_absurd_sample_is_dropped_with_a_warning(repo, absurd):
     }
     for document in (ours, {"a": 2, "b": absurd}):
         result = repo.write({"t": json.dumps(document)}).run("timings", "import", "t", "-o", "new")
-        assert (result.status) == (0)
+        assert result.status == 0
         assert "frozen clock" in result.err
-        assert (shown(repo, "new")) == ({"a": 2})
+        assert shown(repo, "new") == {"a": 2}
         assert repo.run("timings", "show", "new").err == ""
 
 
@@ -64,8 +64,8 @@ def test_imports_add_up_and_one_slow_run_moves_nothing(repo):
 
 def test_another_tools_file_is_never_overwritten(repo):
     result = repo.write({"d": '{"a": 1}'}).run("timings", "import", "d", "-o", "d")
-    assert (result.status) == (1)
-    assert ((repo.path / "d").read_text()) == ('{"a": 1}')
+    assert result.status == 1
+    assert (repo.path / "d").read_text() == '{"a": 1}'
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_another_tools_file_is_never_overwritten(repo):
 )
 def test_bad_files(repo, text, said):
     result = repo.write({"t": text}).run("shard", "--timings=t", "--count=2")
-    assert (result.status) == (1)
+    assert result.status == 1
     assert said in result.err
 
 
