@@ -15,7 +15,7 @@ FINISH = "bk_dynamic_finish"
 _OF_THE_JOB = "PARALLEL_JOB PARALLEL_JOB_COUNT RETRY_COUNT JOB_ID BUILD_ID REDACTED_VARS SECRETS_CONFIG"
 FORWARDED = tuple(f"BUILDKITE_{name}" for name in _OF_THE_JOB.split())
 MOST_CHARACTERS = 40_000  # It is one variable, and twice in some plugins' arguments; Linux allows 128 KiB.
-MOST_WITH_REUSE = 58_000  # With the recorder, and the list of tests to leave out.
+MOST_WITH_REUSE = 62_000  # With the recorder, and the list of tests to leave out.
 VARIABLE = "BK_DYNAMIC_SHARD"  # The agent prints a step's commands in the log, and not its variables.
 FROM_VARIABLE = f'eval "$(printf %s "$${{{VARIABLE}:?forward it to the container}}" | {UNPACK})"'
 
