@@ -63,7 +63,10 @@ def _nearest_mapping(documents: Sequence[Span], route: Sequence[str | int]) -> t
 
 
 def with_removals(text: str, removals: Sequence[Removal], is_registry: bool) -> Edited:
-    """A list keeps its last path, dead or not: with none, its step would run always or never. Raises LayoutError."""
+    """Removes or corrects dead entries.
+
+    A list keeps its last path, dead or not: with none, its step would run always or never. Raises LayoutError.
+    """
     editor, removed, corrected = Editor(text), 0, 0
     dead = {(removal.place.line, removal.entry): removal for removal in removals}
     roots = editor.documents if is_registry else list(_path_fields(editor.documents))

@@ -70,7 +70,10 @@ def fix(
 
 
 def _round(project: Project, report: LintReport, left: dict[str, str]) -> dict[str, Edited]:
-    """Removals go first, for all files, and additions only when there are none. Files that fail are noted in `left`."""
+    """Edits each file once.
+
+    Removals go first, for all files, and additions only when there are none. Files that fail are noted in `left`.
+    """
     registries = {place.file for _, place in project.registry.values()} - {project.written.file}
 
     def removing(file: str, text: str) -> Edited:

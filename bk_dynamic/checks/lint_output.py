@@ -33,8 +33,10 @@ def lint_text(report: LintReport, fixed: Fixed | None, in_full: bool, colour: bo
     for line in finding_lines(report, in_full):
         page.line(*line)
     totals = [f"{count(report.errors, 'error')}, {count(len(report.findings) - report.errors, 'warning')}"]
-    totals += [f"{report.in_baseline:,} more in the baseline"] * bool(report.in_baseline)
-    totals += [f"{report.older:,} more from before the change"] * bool(report.older)
+    if report.in_baseline:
+        totals.append(f"{report.in_baseline:,} more in the baseline")
+    if report.older:
+        totals.append(f"{report.older:,} more from before the change")
     if fixed is None and (report.additions or report.removals):
         totals.append("`bk-dynamic lint --fix` adds missing paths and removes dead ones")
     page.heading("; ".join(totals))
@@ -44,7 +46,10 @@ def lint_text(report: LintReport, fixed: Fixed | None, in_full: bool, colour: bo
 
 
 def finding_lines(report: LintReport, in_full: bool) -> Iterator[Line]:
-    """Without `in_full`, a long run of one warning in one file is cut short. Errors never are."""
+    """The findings as lines.
+
+    Without `in_full`, a long run of one warning in one file is cut short. Errors never are.
+    """
     alike: dict[tuple[str, str], list[Finding]] = {}
     for finding in report.findings:
         if finding.severity != "error":

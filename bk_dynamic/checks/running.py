@@ -116,7 +116,7 @@ def base_survey(project: Project, changes: Changes) -> Survey:
 def _reporter(
     head: Survey, changes: Changes | None, accepted: Collection[Subject], base: Survey | None
 ) -> Callable[[Survey], LintReport]:
-    """For the head, and for the same with its lists of paths edited."""
+    """Makes the function that reports on the head, also after its lists of paths are edited."""
     first, older = Linted(head, changes), set[Subject]()
     if base and first.subjects.difference(accepted):
         base.suite.learn_from(head.suite)

@@ -74,7 +74,7 @@ class Editor:
         self._splices.append(_Splice(item.start, item.end, _quoted(value, item.quote)))
 
     def remove(self, holder: Span, items: Collection[Span]) -> None:
-        """One item must stay. A comment beside an item stays, on its line."""
+        """Removes items from a list. One item must stay. A comment beside an item stays, on its line."""
         for item in items:
             self._becomes[item] = []
             before, rest = self._before(item), _REST_OF_LINE.match(self._text, item.end)
@@ -92,11 +92,11 @@ class Editor:
             and not _COMMA.match(self._text, last.end)
             and (comma := _COMMA.match(self._text, kept[-1].end))
         ):
-            keeps_space = self._text.startswith("#", comma.end())
-            self._splices.append(_Splice(comma.start(), comma.end(), comma[0].replace(",", "") * keeps_space))
+            space = comma[0].replace(",", "") if self._text.startswith("#", comma.end()) else ""
+            self._splices.append(_Splice(comma.start(), comma.end(), space))
 
     def result(self) -> str:
-        """Raises LayoutError unless the new text reads as the old one with just these edits."""
+        """The edited text. Raises LayoutError unless it reads as the old one with just these edits."""
         parts, position = [], 0
         for splice in sorted(self._splices, key=lambda splice: splice.start):
             parts += [self._text[position : splice.start], splice.text]
@@ -184,7 +184,7 @@ def _written(value: Any, quote: str) -> str:
 
 
 def _quoted(value: str, quote: str) -> str:
-    """Like its neighbour, where that can hold it."""
+    """A scalar in its neighbour's quotes, if those can hold it."""
     if not quote and re.fullmatch(r"[\w.][\w./*+@=-]*", value) and read_scalar(value) == value:
         return value
     return (

@@ -50,7 +50,7 @@ class _Partial(NamedTuple):
 
 
 def judge(text: str, build: Build) -> bool | None:
-    """A step's `if`, as Buildkite will judge it. Raises ConditionError."""
+    """Judges a step's `if` as Buildkite will. Raises ConditionError."""
     variables = _variables(build)
     teams = {
         name: _Partial(value, None) for name, value in variables.items() if name.endswith(".teams")
@@ -60,7 +60,7 @@ def judge(text: str, build: Build) -> bool | None:
 
 
 def judge_rule(text: str, build: Build, place: Place, findings: Findings) -> bool | None:
-    """A condition in the config, where a pull request never passes for the default branch."""
+    """Judges a condition in the config, where a pull request never passes for the default branch."""
     if build.catches_up:  # It is planned as a push, whatever started it.
         build = Build({**build.env, "BUILDKITE_SOURCE": "webhook"})
     if build.is_pull_request and build.branch == build.default_branch:

@@ -12,7 +12,7 @@ Lookup = Callable[[str], Any]
 
 
 def fields_match(wanted: Mapping[str, Any], lookup: Lookup) -> bool:
-    """Every field has its value: null is absent, false may be absent, a list is any of, and * is any text."""
+    """Whether every field has its value: null is absent, false may be absent, a list is any of, and * is any text."""
     for name, value in wanted.items():  # noqa: SIM110  (all() over a generator doubles the cost of hardware rules)
         if not value_matches(value, lookup(name)):
             return False

@@ -45,7 +45,7 @@ def _sources(planner: Planner) -> list[str]:
 
 
 def _is_ours(plugin: Any) -> bool:
-    """It may have any name, but `planning_job` has set it to close."""
+    """Whether a plugin is bk-dynamic. It may have any name, but `planning_job` has set it to close."""
     return isinstance(plugin, dict) and dig(next(iter(plugin.values()), None), "closing") is True
 
 
@@ -74,7 +74,7 @@ def _is_kubernetes(plugin: Any) -> bool:
 
 
 def _without_commands(value: Any, key: str = "") -> Any:
-    """A container's own command would plan the build again."""
+    """Takes the commands out of a plugin's options. A container's own command would plan the build again."""
     if isinstance(value, list):
         return [_without_commands(item, key) for item in value]
     if isinstance(value, dict):
@@ -94,7 +94,7 @@ def plans_the_build(step: Mapping[str, Any], other_names: Collection[str] = ()) 
 
 
 def _planning_step(inputs: Inputs) -> Mapping[str, Any]:
-    """As the pipeline file has it. It is empty for a pipeline that is written in Buildkite's own editor."""
+    """The planning step as the pipeline file has it. It is empty if the pipeline is written in Buildkite's editor."""
     names = list(map(plugin_name, _sources(inputs.planner)))
 
     def likeness(step: Mapping[str, Any]) -> tuple[bool, bool, bool]:

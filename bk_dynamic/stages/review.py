@@ -7,7 +7,10 @@ from bk_dynamic.stages.select.comparison import Comparison, version_of
 
 
 def review(now: Project, before: Project, build: Build, against: str) -> Review:
-    """Sweeps are left out: their steps come from a changelog, not from step files."""
+    """Lists what a change does to each lane's steps.
+
+    Sweeps are left out: their steps come from a changelog, not from step files.
+    """
     edits: dict[str, StepEdit] = {}  # By their text, so that a step that several lanes share is shown once.
     not_compared = []
     for lane in {**now.lane_files, **before.lane_files}:

@@ -22,7 +22,7 @@ class Marks(NamedTuple):
         return Marks(self.sure | other.sure, self.maybe | other.maybe, why, skipped, devices)
 
     def has(self, name: str) -> bool | None:
-        """A described helper may give a mark with its argument, as in `cards(count=2)`."""
+        """Whether a test has a mark. A described helper may give a mark with its argument, as in `cards(count=2)`."""
         if name in self.sure:
             return True
         name, bracket, argument = name.partition("(")

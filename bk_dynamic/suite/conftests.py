@@ -74,7 +74,7 @@ def _of_function(name: str, function: Defined, evaluator: Evaluator) -> Effects:
 
 
 def _of_hook(where: str, function: Defined, evaluator: Evaluator) -> Effects:
-    """A hook that only adds `skip`, as most do, leaves every other mark certain."""
+    """What a hook does to the marks. A hook that only adds `skip`, as most do, leaves every other mark certain."""
     names: set[str] = set()
     doubt = ""
     local = Scope(function.scope.path, function.node.body, function.scope)

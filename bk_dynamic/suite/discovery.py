@@ -51,7 +51,7 @@ class _Finder:
     def members(
         self, scopes: list[Scope], names: tuple[str, ...], outer: list[Mark], doubt: str, unittest: bool
     ) -> Iterator[Test]:
-        """`scopes` are a module, or a class and then its bases."""
+        """The tests in a module or a class. `scopes` are a module, or a class and then its bases."""
         switch = next((scope for scope in scopes if "__test__" in scope.names), None)
         if switch and self.evaluator.name("__test__", switch) is False:
             return
@@ -139,7 +139,7 @@ class _Finder:
 
 
 def _without_locals(function: Defined) -> Scope:
-    """Its scope, in which its parameters and early variables no longer mean the module's constants."""
+    """A function's scope, in which its parameters and early variables no longer mean the module's constants."""
     scope = Scope(function.scope.path, (), function.scope)
     parameters = getattr(getattr(function.node, "args", None), "args", ())
     targets = (target for node in function.node.body if isinstance(node, ast.Assign) for target in node.targets)

@@ -42,7 +42,7 @@ def walk_unfolded(top: ast.AST) -> Iterator[ast.AST]:
 
 
 def parse_quietly(source: str | bytes, path: str = "") -> ast.Module:
-    """Raises SyntaxError."""
+    """Parses Python without printing warnings. Raises SyntaxError."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

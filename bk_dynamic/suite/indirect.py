@@ -70,7 +70,10 @@ def _handed(command: Command, suite: Suite) -> list[Command] | None:
 
 
 def _in_folder_for(text: str, wrapper: Command, suite: Suite) -> Command:
-    """A wrapper may be told where to run the text. That argument is known by the files that lie below it."""
+    """The wrapper, moved to the folder in which it runs the text.
+
+    A wrapper may be told where to run the text. That argument is known by the files that lie below it.
+    """
     files = re.findall(r"[\w./-]+\.py\b", text)
     for folder in (posixpath.join(wrapper.folder, word) for word in (".", *wrapper.words[1:]) if " " not in word):
         if any(path and suite.tree.has(path) for path in (suite.locate(folder, file) for file in files)):
@@ -79,7 +82,10 @@ def _in_folder_for(text: str, wrapper: Command, suite: Suite) -> Command:
 
 
 def _in_container(command: Command) -> Command:
-    """Without `-w`, the image is taken to start in a copy of the job's folder. It sees only the variables given."""
+    """The command as it starts in its container.
+
+    Without `-w`, the image is taken to start in a copy of the job's folder. It sees only the variables given.
+    """
     folder, variables = command.folder, {}
     words = [part for word in command.words for part in (word.split("=", 1) if word.startswith("--") else [word])]
     for option, value in pairwise(words):

@@ -70,7 +70,10 @@ class Invocation:
         return next((f"it uses {option}" for option in _HISTORY if option in values), "")
 
     def _doubt_from_hooks(self) -> None:
-        """A hook sees every test of the session, once its conftest.py or plugin is loaded."""
+        """Notes what hooks make uncertain.
+
+        A hook sees every test of the session, once its conftest.py or plugin is loaded.
+        """
         loaded = [self._suite.plugin_effects(name, self.root) for name in self.options.values.get("-p", ())]
         for folder, effects in self._suite.session_hooks:
             if any(file.startswith(folder) for file in self.files):

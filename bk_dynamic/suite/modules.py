@@ -90,7 +90,7 @@ class Scope:
 
 
 def _imported_in(body: Sequence[ast.AST]) -> Iterator[Imported]:
-    """Within functions too, but not what only a type checker imports."""
+    """Each import, within functions too, but not what only a type checker imports."""
     for node in body:
         if isinstance(node, ast.Import | ast.ImportFrom):
             module, level = getattr(node, "module", None) or "", getattr(node, "level", 0)
@@ -115,7 +115,7 @@ class Modules:
         self.imports = cache(self._imports)
 
     def parse(self, path: str) -> ast.Module:
-        """Raises SyntaxError."""
+        """Parses a file, and notes its imports. Raises SyntaxError."""
         data = self._tree.read(path) or b""
         if len(data) > limits.FILE_BYTES:
             raise SyntaxError("the file is too large")
@@ -124,7 +124,10 @@ class Modules:
         return module
 
     def scope(self, path: str) -> Scope | None:
-        """Kept, unlike the trees of test files, which are large and needed once."""
+        """The names that a module binds.
+
+        They are kept, unlike the trees of test files, which are large and needed once.
+        """
         if path not in self._scopes:
             try:
                 body = self.parse(path).body

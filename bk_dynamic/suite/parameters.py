@@ -11,7 +11,10 @@ _MOST_CASES = 512  # Past this, cases with the same marks are no longer told apa
 
 
 def cases_of(marks: Sequence[Mark], evaluator: Evaluator) -> list[Case]:
-    """`marks` are in pytest's order: the decorator nearest to the function first, the module's last."""
+    """The cases that a test's marks give it.
+
+    `marks` are in pytest's order: the decorator nearest to the function first, the module's last.
+    """
     cases = [Case("", total(marks))]
     for mark in marks:
         options = mark.cases if mark.parameters is None else _options(mark.parameters, evaluator)

@@ -63,7 +63,10 @@ def pytest_arguments(command: Command) -> list[Argument] | None:
 
 
 def read_options(arguments: Sequence[Argument], own: Mapping[str, bool] = {}) -> Options:
-    """`own` are the project's options, each with whether it takes a value."""
+    """Sorts pytest's arguments into options and paths.
+
+    `own` are the project's options, each with whether it takes a value.
+    """
     options, rest = Options(), list(arguments)[::-1]
     after_unknown_option = only_targets = False
     while rest:

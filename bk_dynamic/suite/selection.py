@@ -107,7 +107,7 @@ class Selection(Invocation):
         return [prefix for prefix in self.deselected if prefix.startswith(name) or name.startswith(prefix)]
 
     def _kept(self, test: Test, case: Case) -> bool | None:
-        """`--deselect` drops every test whose id starts with its text."""
+        """Whether a test is not deselected. `--deselect` drops every test whose id starts with its text."""
         if not self.deselected:
             return True
         node = "::".join((self._from_root(test.file), *test.names)) + (f"[{case.id}]" if case.id else "")
@@ -130,7 +130,7 @@ class Selection(Invocation):
 
 
 def selections_of(commands: Iterable[Command], suite: Suite) -> list[Selection]:
-    """One for each command that is pytest."""
+    """A selection for each command that is pytest."""
     calls = ((command, pytest_arguments(command)) for command in commands)
     return [
         Selection(in_its_folder(command), arguments, suite) for command, arguments in calls if arguments is not None

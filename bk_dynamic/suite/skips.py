@@ -19,7 +19,7 @@ def skip_of_mark(marks: Marks, call: ast.Call, scope: Scope) -> Marks:
 
 
 def skip_in_body(body: Sequence[ast.stmt], scope: Scope) -> Marks:
-    """Of a module or a function. Only its opening lines count, since a test that skips later has tested something."""
+    """The skip at the start of a module or a function. A test that skips later has tested something."""
     found = NO_MARKS
     for node in body:
         if _skips(node):

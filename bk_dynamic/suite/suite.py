@@ -45,7 +45,7 @@ class Suite:
 
     @cached_property
     def places(self) -> set[str]:
-        """Those files, and the folders that hold them."""
+        """The Python files, and the folders that hold them."""
         return {place for file in self.files for place in folders_up(file)}
 
     def below(self, folder: str) -> list[str]:
@@ -120,7 +120,7 @@ class Suite:
         return effects_of(scope, self._evaluator) if scope else Effects()
 
     def plugin_files(self, conftest: str) -> list[str]:
-        """Those of its `pytest_plugins`, and of its `import *`."""
+        """The files of a conftest.py's `pytest_plugins`, and of its `import *`."""
         scope = self.modules.scope(conftest)
         try:
             return [plugin.path for plugin in self._plugins(scope)] if scope else []

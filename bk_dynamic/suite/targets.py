@@ -19,7 +19,7 @@ class Target(NamedTuple):
 
 
 def resolve_target(argument: Argument, folder: str, suite: Suite) -> list[Target]:
-    """Nothing if the argument names nothing in the repository."""
+    """The files and folders that an argument names, if any are in the repository."""
     written, bracket, case = argument.text.partition("[") if "::" in argument.text else (argument.text, "", "")
     path, *names = written.split("::")
     parts = (*names[:-1], names[-1] + bracket + case) if names else ()
@@ -42,7 +42,7 @@ def resolve_target(argument: Argument, folder: str, suite: Suite) -> list[Target
 
 
 def _glob(pattern: str, suite: Suite) -> list[str]:
-    """As the shell expands it, where `**` is `*`."""
+    """Expands a glob as the shell does, where `**` is `*`."""
     parts = pattern.split("/")
     fixed = next((index for index, part in enumerate(parts) if re.search(r"[*?\[]", part)), len(parts))
     wanted = [re.compile(("" if part.startswith(".") else r"(?!\.)") + translate(part)) for part in parts]

@@ -118,7 +118,7 @@ class Evaluator:
         return ""
 
     def opaque(self, nodes: Sequence[ast.AST], scope: Scope) -> Opaque:
-        """For code that is not followed: it holds no mark if nothing that it names does."""
+        """The value of code that is not followed. It holds no mark if nothing that it names does."""
         for node in (inner for outer in nodes for inner in walk_unfolded(outer)):
             if isinstance(node, ast.Attribute) and node.attr in _MARK_MAKERS:
                 return Opaque("marks are worked out by code")

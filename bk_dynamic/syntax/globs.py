@@ -132,7 +132,7 @@ def glob_matches(glob: str, path: str) -> bool:
 
 
 def name_matches(pattern: str, name: str) -> bool:
-    """`*` is any text, and no other character is special."""
+    """Whether a name matches a pattern in which `*` is any text, and no other character is special."""
     if "*" not in pattern:
         return pattern == name
     first, *middle, last = pattern.split("*")

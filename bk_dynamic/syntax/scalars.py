@@ -37,7 +37,7 @@ def read_scalar(text: str) -> Any:
 
 
 def read_as_written(text: str) -> Any:
-    """A number only if it is written back the same way. `3.10`, `010` and `1e3` stay text."""
+    """Reads a scalar, as a number only if it is written back the same way. `3.10`, `010` and `1e3` stay text."""
     value = read_scalar(text)
     return text if type(value) in (int, float) and as_text(value) != text else value
 

@@ -6,7 +6,7 @@ from bk_dynamic.model.findings import Finding, MistakesError, Place
 
 
 def decode(data: bytes, file: str, limit: int, errors: str = "strict") -> str:
-    """UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+    """Decodes UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
     if len(data) > limit:
         message = f"the file is larger than {limit // 2**20} MiB; split it"
         raise MistakesError([Finding(Place(file), "limit", message)])

@@ -53,7 +53,10 @@ def read_documents(data: bytes, file: str, findings: Findings, plain: ScalarRead
 
 
 def _explained(cause: str, lines: list[str]) -> str:
-    """`lines` end with the one at fault. What cannot be seen in an editor is said first."""
+    """Says why YAML does not parse.
+
+    `lines` end with the one at fault. What cannot be seen in an editor is said first.
+    """
     if any("\xa0" in line for line in lines):
         return "this line or the one above has a no-break space, as text from a web page may; type a plain one"
     if lines and lines[-1].lstrip(" ").startswith("\t"):

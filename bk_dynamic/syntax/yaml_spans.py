@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import yaml
 
 _BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")  # All that YAML counts as the end of a line.
-_KINDS = {
+Kind = Literal["scalar", "alias", "list", "mapping"]
+_KINDS: dict[type, Kind] = {
     yaml.ScalarEvent: "scalar",
     yaml.AliasEvent: "alias",
     yaml.SequenceStartEvent: "list",
@@ -18,7 +19,7 @@ _KINDS = {
 
 @dataclass(eq=False)
 class Span:
-    kind: str  # scalar, alias, list or mapping.
+    kind: Kind
     start: int  # Its anchor and its quotes included.
     end: int
     line: int

@@ -70,7 +70,8 @@ def test_a_list_of_nothing_but_dead_paths_stays_and_what_skips_is_never_widened(
     text = "- {command: x, source_file_dependencies: [lost/]}\n- {command: y, source_file_dependencies: core}\n"
     assert fixed(repo, text, **config) == text
     written = yaml.safe_load((repo.path / CONFIG).read_text())
-    assert (written["registry"], written["skip_if_only"]) == ({"core": ["src/"]}, ["run.sh"])
+    assert written["registry"] == {"core": ["src/"]}
+    assert written["skip_if_only"] == ["run.sh"]
 
 
 def test_what_is_silenced_accepted_or_not_yet_in_git_stays(repo):
@@ -90,7 +91,8 @@ def test_a_file_keeps_its_line_ends_mark_mode_and_link(repo):
     repo.commit(FILES)
     repo.run("lint", "--fix")
     assert (repo.path / "real.yml").read_bytes() == (text.replace("  - gone/\r\n", "") + "  - run.sh\r\n").encode()
-    assert ((repo.path / STEPS).is_symlink(), (repo.path / "real.yml").stat().st_mode & 0o777) == (True, 0o640)
+    assert (repo.path / STEPS).is_symlink() is True
+    assert (repo.path / "real.yml").stat().st_mode & 0o777 == 0o640
 
 
 def test_json_stays_json_and_odd_names_stay_names(repo):
@@ -115,7 +117,9 @@ def test_json_stays_json_and_odd_names_stay_names(repo):
 def test_a_file_that_cannot_be_fixed_stays_whole(repo, data):
     repo.project([]).commit(FILES | {STEPS: data})
     result = repo.run("lint", "--fix")
-    assert (result.status, "was not fixed" in result.out, (repo.path / STEPS).read_bytes()) == (1, True, data)
+    assert result.status == 1
+    assert "was not fixed" in result.out
+    assert (repo.path / STEPS).read_bytes() == data
 
 
 def test_the_cost_is_replayed(repo):

@@ -59,10 +59,8 @@ def test_a_step_gets_one_finding_and_never_a_broad_folder(repo):
     repo.project([step("a", if_changed="run.sh", command="pytest tests")]).commit(FILES | tests | {"run.sh": ""})
     ((rule, paths),) = advised(repo)
     loose = [f"tests/test_{n}.py" for n in range(5)]
-    assert (rule, paths) == (
-        "uncovered-target",
-        ["tests/deep/", *loose, "tests/unit/test_a.py", "src/a.py", "src/b.py"],
-    )
+    assert rule == "uncovered-target"
+    assert paths == ["tests/deep/", *loose, "tests/unit/test_a.py", "src/a.py", "src/b.py"]
     assert "- src/b.py" in repo.run("lint", "--all").out
 
 
@@ -100,7 +98,8 @@ class TestOldWarnings:
 
     def test_a_commit_is_read_as_the_files_on_disk_are(self, old):
         old.project([step("a", commands=["pytest gone.py", "find . -name test_a.py | xargs pytest -m gpu"])]).commit()
-        assert (len(old.lint()), old.lint("--diff=HEAD")) == (2, [])
+        assert len(old.lint()) == 2
+        assert old.lint("--diff=HEAD") == []
 
     def test_deleting_a_file_adds_a_warning(self, old):
         old.project([step("a", ["src/a.py", "src/b.py"])]).commit()
@@ -122,14 +121,18 @@ class TestOldWarnings:
     )
     def test_a_broken_baseline_is_named_and_can_be_written_again(self, old, text, said):
         (finding,) = old.write({".buildkite/lint-baseline.json": text}).lint()
-        assert (finding["file"], said in finding["message"]) == (".buildkite/lint-baseline.json", True)
-        assert (old.run("lint", "--write-baseline").status, old.lint()) == (0, [])
+        assert finding["file"] == ".buildkite/lint-baseline.json"
+        assert said in finding["message"]
+        assert old.run("lint", "--write-baseline").status == 0
+        assert old.lint() == []
 
 
 def test_a_long_run_of_one_warning_is_cut_short_in_text_alone(repo):
     repo.project([step("a", [f"gone{n}/" for n in range(30)])]).commit()
     short, whole = (repo.run("lint", *options).out for options in ([], ["--all"]))
-    assert (short.count("[dead-path]"), whole.count("[dead-path]"), len(repo.lint())) == (6, 30, 30)
+    assert short.count("[dead-path]") == 6
+    assert whole.count("[dead-path]") == 30
+    assert len(repo.lint()) == 30
     assert f"{STEPS}: 25 more at lines" in short
 
 

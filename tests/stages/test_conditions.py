@@ -87,15 +87,14 @@ def test_mistakes(text, said):
 )
 def test_a_steps_condition_sees_what_the_server_sees(text, env, in_a_step, in_a_rule):
     build = Build(env, ServerEnv({"SHARED": "server", "OF_STEP": "1"}, {"OF_STEP"}))
-    assert (judge(text, build), judge_rule(text, build, Place("a"), Findings())) == (in_a_step, in_a_rule)
+    assert judge(text, build) == in_a_step
+    assert judge_rule(text, build, Place("a"), Findings()) == in_a_rule
 
 
 def test_variables_are_left_to_a_server_that_does_not_say_which_it_has():
     build = Build({"A": "1", "BUILDKITE_BRANCH": "main"}, ServerEnv(None))
-    assert (judge('build.env("A") == null', build), judge('build.env("BUILDKITE_BRANCH") == "x"', build)) == (
-        None,
-        False,
-    )
+    assert judge('build.env("A") == null', build) is None
+    assert judge('build.env("BUILDKITE_BRANCH") == "x"', build) is False
 
 
 FORK = {"PULL_REQUEST": "7", "REPO": "git@example.com:acme/app.git", "PULL_REQUEST_REPO": "https://example.com/ann/app"}
@@ -126,7 +125,8 @@ QUEUE = {"BRANCH": "gh-readonly-queue/main/pr-7"}
 )
 def test_what_the_job_is_told_is_judged_and_the_rest_is_left_open(text, variables, verdict):
     build = Build({f"BUILDKITE_{name}": value for name, value in variables.items()})
-    assert (judge(text, build), judge_rule(text, build, Place("a"), Findings())) == (verdict, verdict)
+    assert judge(text, build) == verdict
+    assert judge_rule(text, build, Place("a"), Findings()) == verdict
 
 
 @pytest.mark.parametrize(

@@ -29,14 +29,17 @@ def test_a_change_to_the_target_runs_the_step(repo, links, entry):
     link(repo.project([step("a", [entry]), step("b", ["other/"])]), links).commit({"shared/configs/a.yml": "1"})
     repo.branch().commit({"shared/configs/a.yml": "2"})
     for plan in (repo.plan("main...change"), repo.plan(["shared/configs/a.yml"])):
-        assert (plan.running, plan.unwatched, plan.changes["files"]) == ({"a"}, [], ["shared/configs/a.yml"])
+        assert plan.running == {"a"}
+        assert plan.unwatched == []
+        assert plan.changes["files"] == ["shared/configs/a.yml"]
         assert plan.step("a")["reason"]["text"].startswith("shared/configs/a.yml, linked as pkg/")
 
 
 def test_a_linked_file_is_no_docs_change_and_an_exclusion_goes_by_the_watched_name(repo):
     steps = [step("data", ["pkg/"]), step("code", ["pkg/", "!pkg/data/"]), step("all")]
     link(repo.project(steps, skip_if_only=["docs/"]), {"pkg/data": "../docs/samples"}).commit({"docs/samples/a": "1"})
-    assert (repo.plan(["docs/samples/a"]).running, repo.plan(["docs/b"]).running) == ({"data", "all"}, set())
+    assert repo.plan(["docs/samples/a"]).running == {"data", "all"}
+    assert repo.plan(["docs/b"]).running == set()
 
 
 @pytest.mark.parametrize("change", ["points elsewhere", "is deleted"])

@@ -57,7 +57,7 @@ def check(survey: Survey) -> dict[Finding, Removal]:
 
 
 def _check_left_out(step: Step, selection: Selection, survey: Survey, files: FileIndex, moved: MovedPaths) -> None:
-    """pytest says nothing about an --ignore or a --deselect that names no file, and runs the tests that have moved."""
+    """Warns of an --ignore or a --deselect that names no file. pytest says nothing, and runs the moved tests."""
     if selection.start is None or not selection.files:
         return
     for option in ("--ignore", "--deselect"):
@@ -95,7 +95,10 @@ def _with_exclusions(entries: Iterable[Entry]) -> Iterator[Entry]:
 
 
 def _own_entries(survey: Survey) -> Iterator[Entry]:
-    """Those that stand in one list with their exclusions. To exclude part of a key, or in a mirror, is no mistake."""
+    """The entries that stand in one list with their exclusions.
+
+    To exclude part of a key, or in a mirror, is no mistake.
+    """
     lists: list[Entries] = [*survey.lanes.paths.lists]
     for step in survey.steps:
         inherited = {entry.place for entry in step.parent.all_paths} if step.parent else ()
@@ -114,7 +117,7 @@ def _overlap(entry: Entry, other: Entry, index: FileIndex) -> bool:
 
 
 def _is_a_real_name(entry: Entry, index: FileIndex) -> bool:
-    """As a folder called `(admin)` or `[user-id]` is."""
+    """Whether what looks like a foreign glob is the name of a folder, such as `(admin)` or `[user-id]`."""
     parts = entry.written.split("/")
     last = max((number for number, part in enumerate(parts, 1) if foreign_syntax(part)), default=len(parts))
     return bool(index.matching(entry._replace(pattern="/".join(parts[:last]), glob=False)))

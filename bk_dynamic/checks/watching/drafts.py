@@ -47,7 +47,7 @@ class Drafts:
 
 
 class _UnreadableError(Exception):
-    """Its text says why a step gets no paths."""
+    """A step gets no paths. The text says why."""
 
 
 def draft_paths(survey: Survey) -> Drafts:
@@ -81,7 +81,7 @@ class _Drafter:
         self._ahead_of_a_wait = {step for barrier in barriers for step, _ in barrier.ahead()}
 
     def entries(self, step: Step) -> list[str | PackageEntry]:
-        """Raises _UnreadableError."""
+        """The step's draft. Raises _UnreadableError."""
         self._check_fields(step)
         entries: list[str | PackageEntry] = []
         for command in self._survey.commands(step):

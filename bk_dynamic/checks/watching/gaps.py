@@ -31,7 +31,7 @@ class Gap(NamedTuple):
 
     @property
     def finding(self) -> Finding:
-        """By itself, which is how `lint.ignore` sees it."""
+        """The gap as a finding of its own, which is how `lint.ignore` sees it."""
         path, kind, reader = self.read
         if self.package:
             field = "" if "source_file_dependencies" in self.step.written.raw else " to source_file_dependencies"
@@ -72,7 +72,7 @@ class Watching:
         return self.lists(step.excluded, path)
 
     def _own_gaps(self) -> Iterator[Gap]:
-        """A step must itself watch its test files, scripts and data."""
+        """The gaps in what a step must itself watch: its test files, scripts, data and packages."""
         for step in self._survey.steps:
             if not (step.undeclared or self._is_always_run(step)):
                 targets = (Read(file, TARGET) for file in self._survey.files_run_by(step))
@@ -97,7 +97,10 @@ class Watching:
 
     @cached_property
     def _rules(self) -> dict[PackageEntry, PackageRule]:
-        """All are made before one is matched, so that the packages are read once."""
+        """A rule for each entry that some step calls for.
+
+        All are made before one is matched, so that the packages are read once.
+        """
         packages = (package for step in self._survey.steps for package in self._packages_of(step))
         return {package: self._survey.packages(package.kind).rule(package.pattern) for package in packages}
 

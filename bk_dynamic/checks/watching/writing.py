@@ -78,7 +78,10 @@ class Additions:
         return additions + [each for address, files in by_list.items() for each in self._to_list(address, files)]
 
     def _by_conftest(self, lacks: Iterable[Lack]) -> Iterator[tuple[str, list[Lack]]]:
-        """A step loads all of a conftest.py's imports, so one key serves steps that lack different ones."""
+        """A key for each conftest.py whose imports many steps lack.
+
+        A step loads all of a conftest.py's imports, so one key serves steps that lack different ones.
+        """
         groups: dict[str, list[Lack]] = {}
         for lack in (lack for lack in lacks if lack.conftest):
             groups.setdefault(lack.conftest, []).append(lack)

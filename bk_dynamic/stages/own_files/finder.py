@@ -24,7 +24,7 @@ _PROGRAMS = (".py", ".rb", ".js", ".mjs", ".cjs", ".ts", ".go", *MAKEFILES)
 
 
 class OwnFiles:
-    """Keep one for all the steps of a plan: it remembers what it has read."""
+    """Finds steps' own files. It remembers what it has read, so keep one for all the steps of a plan."""
 
     def __init__(self, project: Project, build: Build) -> None:
         self._project, self._build = project, build
@@ -86,7 +86,10 @@ class OwnFiles:
         return uses
 
     def _reading(self, job: JobText) -> "Reading":
-        """Only the variables that the text can read are passed on, so that steps with the same text share the work."""
+        """Reads a job's text.
+
+        Only the variables that the text can read are passed on, so that steps with the same text share the work.
+        """
         mentioned = self.mentions.in_text(job.script)
         wanted = mentioned.names | {"PYTEST_ADDOPTS"}
         env = tuple(pair for pair in job.env.items() if pair[0] in wanted or "*" in mentioned.patterns)

@@ -121,7 +121,7 @@ class Mentions:
         return name.endswith(".py") and bool(self._test_names(folder).match(name))
 
     def _inis_above(self, folder: str) -> frozenset[Ini]:
-        """Any settings file above the folder may be the one that a command uses."""
+        """The settings files in and above a folder. Any of them may be the one that a command uses."""
         above = self._inis_in(folder.rpartition("/")[0]) if folder else frozenset()
         return above | {self._inis.nearest(folder)}
 
@@ -143,7 +143,7 @@ class StepsByMention:
         self._asked: set[str] = set()
 
     def take(self, files: Collection[str] | None, wanted: Callable[[Step], bool]) -> list[Step]:
-        """With None for `files`, any file may have changed."""
+        """The steps that are now due. With None for `files`, any file may have changed."""
         unseen, self._unseen, has_grown = self._unseen, [], False
         for step in unseen:
             if wanted(step):

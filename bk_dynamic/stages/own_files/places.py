@@ -61,7 +61,10 @@ class Places(Suite):
 
 
 def _in_any_folder(path: str, expands: bool) -> list[str]:
-    """Nothing for such as `*.json`, which would be every file of a kind."""
+    """A glob for a path below an unknown folder.
+
+    There is none for such as `*.json`, which would be every file of a kind.
+    """
     rest = "/".join(part for part in path.split("/") if part not in (".", ".."))
     if all(_WILDCARD.search(part) for part in rest.split("/")) or not rest:
         return []
@@ -69,7 +72,7 @@ def _in_any_folder(path: str, expands: bool) -> list[str]:
 
 
 def _tails(path: str) -> list[str]:
-    """For a path outside the checkout: an image may hold a copy of the repository in any folder on the way."""
+    """Each ending of a path outside the checkout, since an image may hold the repository in any folder on the way."""
     parts = [part for part in path.removeprefix(START).split("/") if part not in ("", "..")]
     return ["/".join(parts[start:]) for start in range(len(parts)) if not _WILDCARD.search(parts[start])]
 

@@ -72,7 +72,7 @@ class Reader:
         return self._named((folder, word) for folder in folders for word in words)
 
     def may_take_a_test(self, command: Command, file: str) -> bool:
-        """False only if the file's tests can be read, and the pytest command surely leaves out each."""
+        """Whether the pytest command may run a test of the file. It may if the file's tests cannot be read."""
         if not self._places.tree.has(file) or file.endswith("conftest.py"):
             return True
         if id(command) not in self._selections:  # Its Use is kept, so the id is not used again.
@@ -83,7 +83,7 @@ class Reader:
         return any(selection.takes(test, case) is not False for test in self._places.tests(file) for case in test.cases)
 
     def _with_indirect(self, direct: list[Command]) -> list[Command]:
-        """Also what runs through a container or a wrapper, and the calls of the scripts, each once."""
+        """Adds what runs through a container or a wrapper, and the calls of the scripts, each once."""
         commands = [*direct, *(each for command in direct if command.fault for each in self._line_by_line(command))]
         commands += list(seen_through(commands, self._places))
         return list({id(each.arguments): each for command in commands for each in (*command.callers, command)}.values())

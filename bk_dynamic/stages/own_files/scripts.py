@@ -47,7 +47,7 @@ def may_be_shell(path: str) -> bool:
 
 
 def script_text(tree: Tree, path: str) -> str | None:
-    """None if the file is missing or cannot be a shell script."""
+    """A script's text, or None if the file is missing or cannot be a shell script."""
     data = tree.read(path) if may_be_shell(path) else None
     return None if data is None or b"\0" in data else data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 

@@ -165,7 +165,7 @@ class GoPackages:
 
     def _of_module(self, folder: str) -> Contents:
         def is_its_own(file: str) -> bool:
-            """Also true for a go.mod that is gone, whose packages the module has taken over."""
+            """Whether it is one of the module's files, or a deleted go.mod whose packages the module has taken over."""
             was_nested = file.endswith("/go.mod") and not self._listing.has_file(posixpath.join(folder, file))
             return file in _MODULE_FILES or was_nested
 

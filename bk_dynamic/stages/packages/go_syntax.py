@@ -36,7 +36,7 @@ class ModuleFile:
 
 @lru_cache(maxsize=2048)  # A replay reads the same files at every commit.
 def read_go_file(data: bytes) -> GoFile | None:
-    """None if its package clause or its imports do not parse."""
+    """Reads a source file. None if its package clause or its imports do not parse."""
     text = data.decode("utf-8-sig", "replace") + "\n"
     header = _HEADER.match(text)
     if header is None:
@@ -48,7 +48,7 @@ def read_go_file(data: bytes) -> GoFile | None:
 
 @lru_cache(maxsize=1024)
 def read_module_file(data: bytes) -> ModuleFile | None:
-    """None if it does not parse."""
+    """Reads a go.mod or a go.work. None if it does not parse."""
     name, uses, replaced, released, block = "", [], [], [], ""
     for words in filter(None, map(_words, data.decode("utf-8-sig", "replace").split("\n"))):
         if block and words == [")"]:
@@ -61,6 +61,8 @@ def read_module_file(data: bytes) -> ModuleFile | None:
             if block or arguments[1:] not in ([], [")"]):
                 return None
             block = "" if arguments[1:] else directive
+        elif directive in ("module", "go", "use") and len(arguments) > 1:
+            return None
         elif directive == "module":
             name = arguments[0]
         elif directive == "use":

@@ -6,7 +6,7 @@ cost little more than one does.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from bk_dynamic.model.folders import folders_up
 from bk_dynamic.stages.file_index import FileIndex
@@ -17,7 +17,7 @@ _LONGEST_CHAIN = 8
 class Node(NamedTuple):
     """Something that an entry can need, such as a package, its tests or its module."""
 
-    kind: str
+    kind: Literal["pattern", "package", "tests", "public", "module", "main", "work", "workspace", "root"]
     name: str
 
 
@@ -110,7 +110,7 @@ class PackageGraph:
     def _read_from(self, entries: Sequence[Node]) -> list[Node]:
         """Every node that the entries lead to. Each comes after those that it needs, unless they form a cycle."""
         order: list[Node] = []
-        path: list[tuple[Node, Iterator[Node]]] = [(Node("", ""), iter(entries))]
+        path: list[tuple[Node, Iterator[Node]]] = [(Node("pattern", ""), iter(entries))]
         while path:
             for node in path[-1][1]:
                 if node not in self._contents:

@@ -48,7 +48,7 @@ class Manifest(BaseModel):
 
 @lru_cache(maxsize=1024)  # A replay reads the same ones at every commit.
 def read_manifest(data: bytes | None, file: str) -> Manifest | None:
-    """None if it is missing or does not parse."""
+    """Reads either kind of file. None if it is missing or does not parse."""
     if data is None or len(data) > limits.FILE_BYTES:
         return None
     try:

@@ -31,7 +31,7 @@ class Workspaces:
             each for each in self._listing.holding(_MANIFEST) if "node_modules" not in each.split("/")
         )
         self._read = cache(lambda file: read_manifest(tree.read(file), file))
-        self._by_name, self.is_root = cache(self._members_by_name), cache(self._is_root)
+        self._by_name, self._is_root = cache(self._members_by_name), cache(self._may_have_members)
         self._dependencies = cache(self._dependencies_of)
         self._matching = cache(self._find_packages)
 
@@ -64,7 +64,7 @@ class Workspaces:
         return Contents([*needs, *roots], [Claim(folder)], folder or ".", self._fault_of(folder))
 
     def former_users(self, file: str, changed: FileIndex) -> Iterable[Node]:
-        """Those that still ask for a workspace that was deleted or renamed."""
+        """The workspaces that still ask for one that was deleted or renamed."""
         folder, _, name = file.rpartition("/")
         if name != _MANIFEST:
             return ()
@@ -75,7 +75,7 @@ class Workspaces:
         members = (each for root in self._roots_above(folder) for same in self._by_name(root).values() for each in same)
         outside = {each: self._dependencies(each)[1] for each in (*members, *self._roots_above(folder))}
         users = [each for each, names in outside.items() if (before.name in names if before else names)]
-        return [Node(kind, each) for each in users for kind in ("workspace", "root")]
+        return [node for each in users for node in (Node("workspace", each), Node("root", each))]
 
     def _find_packages(self, pattern: str) -> list[str]:
         """The workspaces that a pattern matches: by their folders or, failing that, by their names."""
@@ -84,19 +84,20 @@ class Workspaces:
             return [path]
         if path and is_glob(path) and (found := [each for each in self._folders if _matches(path, each)]):
             return found
-        names = (item for root in self._outermost_roots for item in self._by_name(root).items())
-        return [folder for name, folders in names if name and name_matches(pattern, name) for folder in folders]
+        names = (item for root in self._roots for item in self._by_name(root).items())
+        matching = (folders for name, folders in names if name and name_matches(pattern, name))
+        return list(dict.fromkeys(folder for folders in matching for folder in folders))
 
     def _unreadable_names(self, pattern: str) -> list[str]:
         """The folders whose manifests cannot be read, and may hide a workspace that the pattern names."""
         if "/" in pattern and not pattern.startswith("@"):
             return []
-        nameless = (folder for root in self._outermost_roots for folder in self._by_name(root).get("", ()))
+        nameless = (folder for root in self._roots for folder in self._by_name(root).get("", ()))
         return list(filter(self._fault_of, nameless))
 
     def _of_pattern(self, pattern: str) -> Contents:
         def is_matching_manifest(file: str) -> bool:
-            """Also true for that of a workspace that is gone."""
+            """Whether it is the manifest of a matching workspace, even of one that is gone."""
             folder, _, name = file.rpartition("/")
             return name == _MANIFEST and _matches(path, folder)
 
@@ -107,7 +108,11 @@ class Workspaces:
     def _dependencies_of(self, folder: str) -> tuple[list[Node], set[str]]:
         """The workspaces and folders that a manifest asks for, and the names that it asks for in vain."""
         roots = self._roots_above(folder)
-        by_name = self._by_name(roots[-1]) if roots else {}
+        tables = list(map(self._by_name, roots))
+
+        def called(name: str) -> list[str]:
+            return [member for by_name in tables for member in by_name.get(name, ())]
+
         found: list[str | None] = []
         outside: set[str] = set()
         for name, version in (pair for manifest in self._manifests(folder) for pair in manifest.wanted()):
@@ -117,12 +122,12 @@ class Workspaces:
                     inside(start, written[written.lastindex or 1]) for start in (roots if written[3] else [folder])
                 ]
             alias = _ALIAS.fullmatch(version)
-            members = [*by_name.get(name, ()), *(by_name.get(alias[1], ()) if alias else ())]
+            members = called(name) + (called(alias[1]) if alias else [])
             found += members
             if not (members or written):
                 outside |= {name, *(alias.groups() if alias else ())}
         if outside:  # A workspace whose name cannot be read may be any of these.
-            found += [each for each in by_name.get("", ()) if each not in roots and self._fault_of(each)]
+            found += [each for each in called("") if each not in roots and self._fault_of(each)]
         return [Node("workspace", each) for each in dict.fromkeys(found) if each is not None], outside
 
     def _members_by_name(self, root: str) -> dict[str, list[str]]:
@@ -152,17 +157,16 @@ class Workspaces:
         return found
 
     def _roots_above(self, folder: str) -> list[str]:
-        """Nearest first, and itself among them if it is one."""
-        return list(filter(self.is_root, folders_up(folder)))
+        """The roots in and above a folder, nearest first."""
+        return list(filter(self._is_root, folders_up(folder)))
 
-    def _is_root(self, folder: str) -> bool:
-        """Whether it has workspaces, or may have."""
+    def _may_have_members(self, folder: str) -> bool:
         return bool(self._fault_of(folder)) or any(manifest.members() for manifest in self._manifests(folder))
 
     @cached_property
-    def _outermost_roots(self) -> list[str]:
+    def _roots(self) -> list[str]:
         folders = {*self._folders, *self._listing.holding(_PNPM_MANIFEST)}
-        return sorted(folder for folder in folders if self._roots_above(folder) == [folder])
+        return sorted(filter(self._is_root, folders))
 
     def _manifests(self, folder: str) -> list[Manifest]:
         return list(filter(None, map(self._read, self._manifest_files(folder))))
@@ -177,7 +181,7 @@ class Workspaces:
 
 
 def _matches(glob: str, folder: str) -> bool:
-    """A glob in a form that we do not read matches all below its plain start."""
+    """Whether a glob matches a folder. A glob in a form that we do not read matches all below its plain start."""
     if not _is_foreign(glob):
         with suppress(GlobError):
             return glob_matches(glob, folder) or glob == f"{folder}/**"

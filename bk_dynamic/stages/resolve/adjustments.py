@@ -27,7 +27,10 @@ class Adjustment(NamedTuple):
     chain: bool | None = None
 
     def then(self, later: "Adjustment") -> "Adjustment":
-        """A rule that sets the timeout or the retries undoes what earlier ones said of them."""
+        """Adds a later rule's changes.
+
+        A rule that sets the timeout or the retries undoes what earlier ones said of them.
+        """
         replaced = {name for layer in later.layers for name in layer}
         caps = [None if _TIMEOUT in replaced else self.max_timeout, later.max_timeout]
         return Adjustment(
@@ -66,7 +69,10 @@ def _laid_over(body: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_options(plugins: list[Any], more: list[Any]) -> list[Any]:
-    """A plugin that the step has keeps its place and its version, and gains the rule's options."""
+    """Adds a rule's plugins to a step's.
+
+    A plugin that the step has keeps its place and its version, and gains the rule's options.
+    """
     added = {plugin_name(plugin): _options(plugin) for plugin in more}
     had = set(map(plugin_name, plugins))
 
@@ -107,6 +113,9 @@ def _covers(own: Any, rule: dict[str, Any]) -> bool:
 
 
 def _is_within(timeout: Any, most: int) -> bool:
-    """A timeout that only the agent can work out is left alone. To Buildkite, 0 means none."""
+    """Whether a timeout keeps to a bound.
+
+    A timeout that only the agent can work out is left alone. To Buildkite, 0 means none.
+    """
     text = as_text(timeout)
     return 0 < int(text) <= most if text.isdecimal() and len(text) < 20 else text != ""

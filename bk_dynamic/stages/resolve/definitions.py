@@ -70,7 +70,7 @@ class Definitions:
         self.owners = cache(self._owners)
 
     def graph(self, lane: str, overrides: Mapping[str, Overrides], sweep: StepFile | None = None) -> LaneGraph:
-        """`overrides` has each triggered lane's; a step borrowed from such a lane keeps that lane's variables."""
+        """Resolves a lane. `overrides` has each triggered lane's variables, which a step borrowed from it keeps."""
         own = overrides.get(lane, {})
 
         def find(key: str) -> FlatFile | None:

@@ -31,7 +31,7 @@ class _Line(NamedTuple):
 
 
 class EachCommand:
-    """Raises PlaceholderError for a template that cannot be used."""
+    """A template for the text around a command. Raises PlaceholderError if it cannot be used."""
 
     def __init__(self, template: Sequence[str]) -> None:
         self._lines = list(map(_read_line, template))
@@ -39,7 +39,7 @@ class EachCommand:
             raise PlaceholderError("no line has {{command}}, so the step's commands would be lost; add it")
 
     def around(self, lines: list[str], values: dict[str, str]) -> list[str]:
-        """`lines` are one command, with what earlier rules have put around it."""
+        """Puts the template around a command. `lines` are one command, with what earlier rules have put around it."""
         result = []
         for slots, end, is_command in self._lines:
             if is_command:
@@ -88,7 +88,10 @@ def _read_line(line: str) -> _Line:
 
 
 def _statements(commands: Sequence[str]) -> Iterator[str]:
-    """Buildkite runs a list as one script, so an `if` may span several items. Nothing must come between those."""
+    """Joins the items that form one statement.
+
+    Buildkite runs a list as one script, so an `if` may span several items. Nothing must come between those.
+    """
     start = 0
     while start < len(commands):
         end = start + 1
@@ -107,7 +110,7 @@ def _statements(commands: Sequence[str]) -> Iterator[str]:
 
 
 def _may_be_unfinished(text: str) -> bool:
-    """A quick look, which spares most builds the shell reader."""
+    """Whether a statement may go on in the next item. This quick look spares most builds the shell reader."""
     if (
         text.count("'") % 2
         or text.count('"') % 2

@@ -46,7 +46,10 @@ def field_lookup(step: Written, known: Mapping[str, Any]) -> Lookup:
 
 
 def placeholder_lookup(step: Written, own: Mapping[str, Any], lookup: Lookup) -> Lookup:
-    """A step's own text is already written for the agent. A catalog's values are not."""
+    """Gives each placeholder's value.
+
+    A step's own text is already written for the agent. A catalog's values are not.
+    """
 
     def value(name: str) -> Any:
         if name in step.shadowing:

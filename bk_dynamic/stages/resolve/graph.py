@@ -126,7 +126,10 @@ class _StepLinker:
             self._report_dangling(need, self.elsewhere.lanes)
 
     def _is_outside(self, key: str) -> bool:
-        """A wildcard never hides a step of another lane, which must still be pulled in."""
+        """Whether another job uploads the step of this key.
+
+        A wildcard never hides a step of another lane, which must still be pulled in.
+        """
         elsewhere = self.elsewhere
         if key in elsewhere.pipeline:
             return True

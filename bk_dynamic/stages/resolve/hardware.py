@@ -22,7 +22,7 @@ _BY_DEMAND = {"device", "num_devices", "commands"}  # Placeholders that are the 
 
 
 class _Demand(NamedTuple):
-    """For most steps, this alone decides the hardware."""
+    """What a step asks for. For most steps, this alone decides the hardware."""
 
     rules: int  # Those that match, as `RuleIndex` gives them.
     device: str | None
@@ -54,7 +54,10 @@ class Presets:
         self._settled: dict[_Demand, Fitted] = {}
 
     def fit(self, step: Written, context: dict[str, Any]) -> Fitted:
-        """`context` holds what rules may match beside the step's fields: its group, file and mirror."""
+        """Chooses a step's hardware.
+
+        `context` holds what rules may match beside the step's fields: its group, file and mirror.
+        """
         place = place_of(step.raw, "mirror_hardwares" if step.fields.mirror_hardwares else "device")
         named = step.fields.mirror_hardwares or step.fields.device
         try:

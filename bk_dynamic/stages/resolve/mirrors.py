@@ -61,12 +61,18 @@ def mirrors_of(parent: Written, has_preset: bool, project: Project, findings: Fi
 
 @lru_cache(maxsize=64)
 def _hint(name: str, known: tuple[str, ...]) -> str:
-    """A retired mirror is often named by many steps, and looking for a near name is slow."""
+    """Suggests a mirror's name, once for each.
+
+    A retired mirror is often named by many steps, and looking for a near name is slow.
+    """
     return suggest(name, known, "add it under `mirrors` in the config")
 
 
 def check_defaults(project: Project, findings: Findings) -> None:
-    """Any step field may be a mirror's default, so a misspelt key of the section itself would pass for one."""
+    """Finds misspelt keys in the config's `mirrors`.
+
+    Any step field may be a mirror's default, so a misspelt key of the section itself would pass for one.
+    """
     for name, defaults in project.config.mirrors.items():
         for field in defaults.others.keys() - BUILDKITE_FIELDS - set(project.config.extra_fields):
             if close := nearest(field, MirrorDefaults.model_fields, 0.8):

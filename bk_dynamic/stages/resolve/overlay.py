@@ -8,7 +8,10 @@ from bk_dynamic.model.scalars import as_text
 
 
 def overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    """`over` wins, field by field. Variables, agent tags, plugins, secrets, setup and prerequisites add up."""
+    """Lays one set of fields over another.
+
+    `over` wins, field by field. Variables, agent tags, plugins, secrets, setup and prerequisites add up.
+    """
     merged = {**over, **under, **over}
     for name in under.keys() & over.keys():
         low, high = under[name], over[name]
@@ -27,7 +30,7 @@ def overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
 
 
 def joined_caches(of_file: Any, own: Any) -> Any:
-    """As Buildkite does: a step adds paths to the file's volume, unless it names another."""
+    """Joins two caches as Buildkite does: a step adds paths to the file's volume, unless it names another."""
     if of_file == own:
         return own
     low, high = (cache if isinstance(cache, dict) else {"paths": cache} for cache in (of_file, own))

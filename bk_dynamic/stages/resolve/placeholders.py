@@ -69,7 +69,10 @@ def _look_up(match: re.Match[str], lookup: Callable[[str], Any]) -> Any:
 
 
 def value_text(value: Any) -> str:
-    """A list of numbers is spaced, for a shell loop. Other lists and mappings are JSON."""
+    """A placeholder's value as text.
+
+    A list of numbers is spaced, for a shell loop. Other lists and mappings are JSON.
+    """
     if isinstance(value, list) and all(isinstance(item, int | float) for item in value):
         return " ".join(map(as_text, value))
     return as_text(value)

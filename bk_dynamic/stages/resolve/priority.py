@@ -24,7 +24,7 @@ class Score(NamedTuple):
 
 
 def priority_of(step: Step, lanes: Sequence[str], build: Build, policy: Priority) -> Score | None:
-    """None for a step that has its own, or can have none."""
+    """The priority that the rules give a step. None if it has its own, or can have none."""
     if step.kind != "command" or "priority" in step.body:
         return None
     known = {
@@ -73,7 +73,7 @@ def score(policy: Priority, lookup: Lookup, labels: Sequence[str]) -> Score:
 
 
 def _by_value(rule: PriorityRule, lookup: Lookup, labels: Sequence[str]) -> list[tuple[float, str]]:
-    """Every label counts. Of several lanes, or other values, the highest does."""
+    """What a table of values adds. Every label counts. Of several lanes, or other values, the highest does."""
     terms = []
     for value in map(as_text, labels if rule.by == "label" else as_list(lookup(rule.by or ""))):
         listed = value if value in rule.values else as_text(read_scalar(value))  # The config reads `3.10` as 3.1.

@@ -71,7 +71,7 @@ class _Job(NamedTuple):
 
 
 class Resolver:
-    """For the steps of one file, under one lane's variables."""
+    """Resolves the steps of one file, under one lane's variables."""
 
     def __init__(self, file: StepFile, context: Context, variables: Variables, findings: Findings) -> None:
         self.file, self.context, self.findings = file, context, findings
@@ -162,7 +162,7 @@ class Resolver:
         return _Job(body, preset.setup, folder or None, variables.within(written.commands, place), needs)
 
     def _without_aliases(self, own: dict[str, Any], under: dict[str, Any], written: Written) -> dict[str, Any]:
-        """Only where we may set the field too, since Buildkite would then get it under both names."""
+        """Gives a field its usual name if we may set it too, since Buildkite would then get it under both names."""
         config = self.context.project.config
         adjusted = config.step_rules is not None or _shard_settings(written, own, config) is not None
         usual = {old: new for old, new in FIELD_ALIASES.items() if new not in own and (adjusted or new in under)}

@@ -55,7 +55,7 @@ class RuleIndex:
 
 
 def positions(rules: int) -> Iterator[int]:
-    """Lowest first."""
+    """The position of each rule in a set, lowest first."""
     while rules:
         lowest = rules & -rules
         yield lowest.bit_length() - 1

@@ -120,7 +120,10 @@ class FlatFile:
         return steps
 
     def _inherit(self, step: Step, inherited: _Inherited, mirror_paths: Entries = (), **more: Any) -> Step:
-        """A mirror's own paths select it even if its group's do not match."""
+        """Gives a step what it gets from its group and its place.
+
+        A mirror's own paths select it even if its group's do not match.
+        """
         paths, group_paths = step.paths, None
         if inherited.paths is not None and step.undeclared:
             paths = inherited.paths.entries + step.paths
@@ -150,7 +153,7 @@ class FlatFile:
         )
 
     def _files_of(self, paths: Entries) -> set[str]:
-        """Those in which the entries, and the registry keys that lead to them, are written."""
+        """The files in which the entries, and the registry keys that lead to them, are written."""
         registry = self._resolver.context.project.registry
         entries = [entry for own in paths for entry in (own, *own.unless)] if registry else []
         return {entry.place.file for entry in entries} | {registry[entry.key][1].file for entry in entries if entry.key}
@@ -179,7 +182,10 @@ class FlatFile:
 
 
 def _with_conditions(body: dict[str, Any], group: dict[str, Any]) -> dict[str, Any]:
-    """A mirror that moves to a group of its own takes the conditions of the one that it left."""
+    """Adds a group's conditions to a step's fields.
+
+    A mirror that moves to a group of its own takes the conditions of the one that it left.
+    """
     kept = {name: group[name] for name in ("if", "skip", "branches") if group.get(name)}
     return body | kept | ({"if": both(group["if"], body["if"])} if group.get("if") and body.get("if") else {})
 

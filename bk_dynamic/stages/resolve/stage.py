@@ -69,7 +69,7 @@ def resolve(inputs: Inputs, triggered: Triggered, make_sweeps: MakeSweeps | None
 
 
 def _steps_of_all_lanes(inputs: Inputs, lanes: Mapping[str, ResolvedLane]) -> list[Step]:
-    """Mistakes in a lane that is not triggered do not stop this build, so they are dropped."""
+    """The steps of every lane. Mistakes in a lane that is not triggered do not stop this build, so they are dropped."""
     graphs = [lane.graph for lane in lanes.values()]
     if idle := [name for name in inputs.project.lane_files if name not in lanes]:
         definitions = Definitions(inputs.project, inputs.build, Findings())

@@ -62,7 +62,7 @@ class StepRules:
         self._shared: dict[tuple[int, Variables], Adjustment] = {}
 
     def of(self, step: Written, known: Mapping[str, Any], variables: Variables) -> Adjustment:
-        """`known` holds what rules may match beside the step's fields."""
+        """What the rules change in a step. `known` holds what rules may match beside the step's fields."""
         lookup = field_lookup(step, known)
         matched = self._index.matching(lookup)
         if (matched, variables) in self._shared:
@@ -114,7 +114,7 @@ def _holds(rule: StepRule, raw: Map, build: Build, findings: Findings) -> bool:
 
 
 def _read(raw: Any, place: Place, findings: Findings) -> tuple[StepRule, Map] | None:
-    """Every rule is checked, whether or not it holds in this build."""
+    """Reads one rule. Every rule is checked, whether or not it holds in this build."""
     if not isinstance(raw, Map):
         findings.error(place, "bad-value", "a step rule must be a mapping, such as `{match: {...}, set: {...}}`")
         return None

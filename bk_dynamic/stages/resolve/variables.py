@@ -19,7 +19,10 @@ class _Layer(NamedTuple):
 
 
 class Variables:
-    """Values are still text for the agent: names that we do not own, and `$$`, stay as written."""
+    """The variables of a lane.
+
+    Values are still text for the agent: names that we do not own, and `$$`, stay as written.
+    """
 
     def __init__(
         self,
@@ -58,7 +61,7 @@ class Variables:
 
     @cached_property
     def env(self) -> dict[str, str]:
-        """Those that each command step gets."""
+        """The variables that each command step gets."""
         return {name: value for name, value in self._values.items() if name not in self._hidden}
 
     def plus(self, env: Mapping[str, Any], place: Place) -> "Variables":

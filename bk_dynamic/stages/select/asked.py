@@ -27,7 +27,10 @@ def asked_for(lane: ResolvedLane, findings: Findings) -> Decisions:
 
 
 def _meant(target: Target) -> list[Step]:
-    """A group's key stands for its steps less the mirrors; and less the optional ones, if that leaves any work."""
+    """The steps that a key asks for.
+
+    A group's key stands for its steps less the mirrors; and less the optional ones, if that leaves any work.
+    """
     steps = [step for step in target.steps if not (target.is_group and step.mirror)]
     usual = [step for step in steps if not step.optional]
     return usual if any(not (step.is_gate or step.ruled_out or step.passed_over) for step in usual) else steps

@@ -47,7 +47,7 @@ class Causes:
         return _likeliest(difference, own) or step.place
 
     def of_presence(self, step: Step) -> Place:
-        """For an added or removed step."""
+        """The place of the edit that added or removed a step."""
         if self._edited(step.place.file) or not self._shared:
             return step.place
         file = self._shared[0]
@@ -67,7 +67,7 @@ class Causes:
     def _shared(self) -> list[str]:
         """The edited files other than step files, the config first."""
         now, before = self._now, self._before
-        files = [now.written.file] * (now.config != before.config)
+        files = [now.written.file] if now.config != before.config else []
         if now.config.priority == before.config.priority and now.priority != before.priority:
             files.append(str(dig(now.config.priority, "policy")))
         for new, old in ((now.presets, before.presets), (now.registry, before.registry)):
@@ -101,14 +101,14 @@ class Causes:
                     yield from _edits(old[name][0] if name in old else None, value, place)
 
     def _edits_around_steps(self, file: str) -> list[_Typed]:
-        """Those of the file's own `env`, `agents` and the like."""
+        """The edits to a file's own `env`, `agents` and the like."""
         pairs = zip(self._before.documents.get(file, ()), self._now.documents.get(file, ()), strict=False)
         tops = [[top.changed({**top, "steps": None}) for top in pair if isinstance(top, Map)] for pair in pairs]
         return [typed for pair in tops if len(pair) == 2 for typed in _edits(pair[0], pair[1], Place(file))]
 
 
 def _edits(before: Any, after: Any, place: Place) -> Iterator[_Typed]:
-    """A value that was taken out is placed at what held it."""
+    """Each difference between two values, with its place. A value that was taken out is placed at what held it."""
     old, new = dict(leaves(before)), dict(leaves(after))
     for path in (path for path in new | old if old.get(path) != new.get(path)):
         items = as_list(new.get(path))

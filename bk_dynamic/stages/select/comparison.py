@@ -60,7 +60,7 @@ class Comparison:
         self.of_step = cache(self._of_step)
 
     def steps(self) -> Iterator[StepEdit]:
-        """Those of the lane's own files and of the support files."""
+        """The edits to the steps of the lane's own files and of the support files."""
         now, before = self._now, self._before
         new, old = ([*each.graph.own, *each.graph.support] for each in (now, before))
         # A step without a key is known by one made from its label and position, so it may be the same under another.
@@ -82,7 +82,7 @@ class Comparison:
         return StepEdit(change, step.key, step.label, place, fields)
 
     def _of_step(self, step: Step) -> StepEdit | None:
-        """None if its own fields are as they were."""
+        """The edit to a step, or None if its own fields are as they were."""
         old = self._before.steps.get(step.key)
         if old is None:
             return self.whole(ADDED, step)

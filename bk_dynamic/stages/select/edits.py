@@ -25,7 +25,7 @@ class Edits:
         return _drawing_on(touched, graph) if edited is None else edited
 
     def _compared(self, lane: str, graph: LaneGraph, base: Project) -> dict[Step, Reason] | None:
-        """None if the base's files are unusable."""
+        """The steps that differ from the base's, or None if its files are unusable."""
         from bk_dynamic.stages.select.comparison import Comparison, LaneVersion, version_of
 
         variables = {name: each.rule.env for name, each in self._lanes.items()}
@@ -57,7 +57,7 @@ def _new(edit: StepEdit) -> Reason:
 
 
 def _changed(step: Step, graph: LaneGraph, edit_of: Callable[[Step], StepEdit | None]) -> Reason:
-    """Its own fields; or else those of the support step or approval that counts as part of it."""
+    """Names the fields that changed: the step's own, or else those of a support step or approval that is part of it."""
     gates = [gate for gate in graph.links[step].requires if gate.is_gate]
     for part in (step, *graph.support_of(step), *gates):
         if (edit := edit_of(part)) and edit.fields:

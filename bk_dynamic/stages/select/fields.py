@@ -51,7 +51,10 @@ def fields_of(step: Step, uploaded: Uploaded, graph: LaneGraph) -> Fields:
 
 
 def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """A list of plain values is one leaf, so that an inserted item does not make all later ones differ."""
+    """Flattens a value.
+
+    A list of plain values is one leaf, so that an inserted item does not make all later ones differ.
+    """
     if isinstance(value, dict) and value:
         for name, item in value.items():
             yield from leaves(item, (*path, name))
@@ -63,11 +66,11 @@ def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 
 
 def _keys(needs: Sequence[Need]) -> list[str]:
-    return sorted({need.key + " (allow_failure)" * need.may_fail for need in needs})
+    return sorted({f"{need.key} (allow_failure)" if need.may_fail else need.key for need in needs})
 
 
 def _paths(entries: Entries) -> list[str]:
-    """An exclusion that holds for the whole list is said once."""
+    """A list of paths as text. An exclusion that holds for the whole list is said once."""
     excluded = [{each.written for each in entry.unless} for entry in entries]
     everywhere = set.intersection(*excluded) if excluded else set()
     listed = {
@@ -78,7 +81,7 @@ def _paths(entries: Entries) -> list[str]:
 
 
 def _by_name(plugins: Any) -> Fields:
-    """Without its version in its name, so that a new version is one edit and not one for each option."""
+    """Keys a plugin by its name less the version, so that a new version is one edit and not one for each option."""
     named: Fields = {"list": []}
     for plugin in plugin_list(plugins):
         for source, options in plugin.items() if isinstance(plugin, dict) else [(plugin, None)]:

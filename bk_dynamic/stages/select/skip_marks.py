@@ -23,7 +23,7 @@ def only_skips_added(files: Iterable[str], base: Tree, head: Tree) -> bool:
 
 
 def only_adds_skips(before: bytes | None, after: bytes | None) -> bool:
-    """`before` is None for a new file, and `after` for a deleted one."""
+    """Whether an edit only adds skips. `before` is None for a new file, and `after` for a deleted one."""
     if after is None or max(len(after), len(before or b"")) > limits.FILE_BYTES:
         return False
     try:
@@ -88,7 +88,10 @@ class _Stripper(ast.NodeTransformer):
                 yield statement
 
     def _skips_now(self, node: ast.expr) -> bool:
-        """Outside a function, pytest takes the call for an error unless it is told otherwise."""
+        """Whether it is a call that skips.
+
+        Outside a function, pytest takes the call for an error unless it is told otherwise.
+        """
         if not isinstance(node, ast.Call) or _name(node) != _SKIP_NOW:
             return False
         return self._in_function or any(ast.unparse(each) == "allow_module_level=True" for each in node.keywords)
@@ -110,7 +113,10 @@ class _Stripper(ast.NodeTransformer):
 
 
 def _can_be_evaluated(skips: list[ast.expr], module: ast.Module) -> bool:
-    """A skip that fails, for a name that is not imported or a missing reason, stops the whole file."""
+    """Whether a skip is sure not to fail.
+
+    A skip that fails, for a name that is not imported or a missing reason, stops the whole file.
+    """
     bound, below = set(dir(builtins)), module.body[::-1]
     for skip in sorted(skips, key=lambda skip: skip.lineno):
         while below and (below[-1].end_lineno or 0) < skip.lineno:
@@ -138,7 +144,7 @@ def _owners(tree: ast.Module) -> list[_Owner]:
 
 
 def _reuses_pytestmark(tree: ast.Module) -> bool:
-    """Set twice or under an `if`, a new value could drop the marks of an old one."""
+    """Whether `pytestmark` is set twice or under an `if`, so that a new value could drop the marks of an old one."""
     uses = sum(isinstance(node, ast.Name) and node.id == "pytestmark" for node in ast.walk(tree))
     setters = (
         any(isinstance(each, ast.Assign) and _sets_marks(each) for each in owner.body) for owner in _owners(tree)
@@ -164,7 +170,7 @@ def _is_skip(node: ast.expr) -> bool:
 
 
 def _is_plain_mark(node: ast.expr) -> bool:
-    """One whose arguments cannot fail. `parametrize` is checked when a test is collected, even if it is skipped."""
+    """Whether a mark's arguments cannot fail. `parametrize` is checked when a test is collected, even a skipped one."""
     is_mark = _name(node).startswith("pytest.mark.") and _name(node) != "pytest.mark.parametrize"
     arguments = [*node.args, *(each.value for each in node.keywords)] if isinstance(node, ast.Call) else []
     return is_mark and all(isinstance(argument, ast.Constant) for argument in arguments)

@@ -45,7 +45,7 @@ def unreadable_packages(entries: Iterable[Entry]) -> list[Finding]:
 
 
 class Selector:
-    """Works out once what does not depend on the changes, since a replay asks for thousands of them."""
+    """Selects steps. What does not depend on the changes is worked out once, since a replay asks thousands of times."""
 
     def __init__(self, inputs: Inputs, resolved: Resolved) -> None:
         project, findings = inputs.project, Findings()
@@ -95,7 +95,7 @@ class Selector:
 
 
 def _indexes(inputs: Inputs) -> dict[str, FileIndex]:
-    """Lanes that compare with the same base share one."""
+    """Indexes each lane's changes. Lanes that compare with the same base share an index."""
     distinct = {id(changes.files): changes for changes in inputs.changes.values()}
     shared = {identity: changed_index(changes, inputs.project.tree) for identity, changes in distinct.items()}
     return {lane: shared[id(changes.files)] for lane, changes in inputs.changes.items()}

@@ -52,7 +52,7 @@ def arguments(word: Word, variables: Variables) -> list[Argument]:
 
 
 def _elements(part: Part, variables: Variables) -> list[Argument] | None:
-    """Of `${name[@]}`."""
+    """The elements of `${name[@]}`."""
     values = variables.get(part.text.removesuffix("[@]")) if part.kind == "other" and "[@]" in part.text else None
     if values is None or not all(value.known and (part.quoted or " " not in value.text) for value in values):
         return None
@@ -78,7 +78,7 @@ def piece_of(part: Part, variables: Variables) -> Argument:
 
 
 def _folder_printed_by(command: str, variables: Variables) -> str | None:
-    """For `cd FOLDER && pwd`, by which scripts find their own place."""
+    """The output of `cd FOLDER && pwd`, by which scripts find their own place."""
     words = tokens(command) if re.fullmatch(r"\s*cd .*&& *pwd( -P)?\s*", command) else []
     named = [word for word in words[1:] if not isinstance(word, str) and not word[0].text.startswith("-")]
     found = arguments(named[0], variables) if len(named) == 2 and "PWD" in variables else []
@@ -87,7 +87,7 @@ def _folder_printed_by(command: str, variables: Variables) -> str | None:
 
 
 def _braces(word: Word) -> list[Word]:
-    """`test_{a,b}.py` is two words."""
+    """Expands braces, so that `test_{a,b}.py` is two words."""
     done: list[Word] = []
     waiting = [word]
     while waiting:

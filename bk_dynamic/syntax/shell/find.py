@@ -35,7 +35,7 @@ class _NotUnderstoodError(Exception):
 
 
 def found_by(arguments: Sequence[Argument], list_files: ListFiles) -> Found | None:
-    """None if it depends on more than names, as with `-newer`."""
+    """What a `find` gives. None if that depends on more than names, as with `-newer`."""
     words = [argument for argument in arguments if argument.text not in ("-L", "-H", "-P")]
     count = next((index for index, word in enumerate(words) if word.text[:1] in "-!("), len(words))
     expression = _Expression(words[count:][::-1])

@@ -22,7 +22,7 @@ class State:
         return replace(self, variables=dict(self.variables), stack=list(self.stack), functions=dict(self.functions))
 
     def run_builtin(self, program: str, plain: list[Argument]) -> None:
-        """`plain` are its arguments, less the options."""
+        """Applies a builtin such as `cd`. `plain` are its arguments, less the options."""
         target = plain[0].text if plain else UNKNOWN
         if program in ("unset", "read"):
             self.variables |= {name.text: [Argument("" if program == "unset" else UNKNOWN)] for name in plain}

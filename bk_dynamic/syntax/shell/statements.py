@@ -1,7 +1,7 @@
 """Parses shell text, as far as is needed to tell which commands run, where, and whether always."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from bk_dynamic.model import limits
 from bk_dynamic.syntax.shell.words import Part, ShellError, Token, Word, tokens
@@ -12,7 +12,7 @@ _PASSED_OVER = ("then", "else", "elif", "do", "!", "time")
 
 
 class Statement(NamedTuple):
-    kind: str  # simple, for, group, subshell, function, or maybe for a body that runs under some condition.
+    kind: Literal["simple", "for", "group", "subshell", "function", "maybe"]  # maybe: it runs under some condition.
     words: tuple[Word, ...] = ()  # For a loop: its variable, then its values.
     body: "tuple[Statement, ...]" = ()
     before: str = ";"  # The operators on either side.
@@ -43,7 +43,7 @@ class _Parser:
         return _bare(self.tokens[-1]) if self.tokens else ""
 
     def statements(self, closers: tuple[str, ...]) -> tuple[Statement, ...]:
-        """Up to one of the closers, which is left to be read."""
+        """Reads statements up to one of the closers, which is left to be read."""
         self.depth += 1
         if self.depth > limits.NESTING:
             raise ShellError(f"it nests more than {limits.NESTING} deep")
@@ -71,7 +71,10 @@ class _Parser:
         keyword = self.peek()
         if keyword in _CLOSERS:
             self.tokens.pop()
-            return Statement({"{": "group", "(": "subshell"}.get(keyword, "maybe"), body=self.block(_CLOSERS[keyword]))
+            body = self.block(_CLOSERS[keyword])
+            if keyword in ("{", "("):
+                return Statement("group" if keyword == "{" else "subshell", body=body)
+            return Statement("maybe", body=body)
         if keyword == "for":
             return self.loop()
         if keyword == "case":

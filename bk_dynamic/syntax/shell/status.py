@@ -9,7 +9,10 @@ _JOINERS = ("&&", "||", "|", "|&")
 
 
 def is_swallowed(statements: Sequence[Statement], index: int, options: Collection[str]) -> bool:
-    """Only where that is certain: a script that looks at `$?` is trusted to act on it."""
+    """Whether a statement's failure surely does not fail the script.
+
+    A script that looks at `$?` is trusted to act on it.
+    """
     if statements[index].after == "&":
         return not any(statement.first_word == "wait" for statement in statements[index + 1 :])
     end = index

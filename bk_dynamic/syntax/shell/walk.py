@@ -30,7 +30,7 @@ def walk(
 
 
 def walk_within(text: str, outer: Command, read_script: ReadScript = lambda _: None) -> list[Command]:
-    """For text that `outer` runs, in its folder and with its variables."""
+    """The commands of a text that `outer` runs, in its folder and with its variables."""
     state = State(dict(outer.variables), outer.folder, options=frozenset("e"))
     return list(_Walker(read_script).script(text, state, outer))
 
@@ -179,5 +179,5 @@ def _may_run(statements: Sequence[Statement], *words: str) -> bool:
 
 
 def _ends_early(word: Word) -> bool:
-    """As in 'pytest -m 'fast and gpu'', whose first word ends, unquoted, at `fast`."""
+    """Whether a quoted script ends too soon, as 'pytest -m 'fast and gpu'' does at `fast`."""
     return len(word) > 1 and word[0].quoted and " " in word[0].text and word[-1].kind == "text" and not word[-1].quoted

@@ -1,7 +1,7 @@
 """Splits shell text into words and operators."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from bk_dynamic.model import limits
 
@@ -18,7 +18,8 @@ class ShellError(ValueError):
 
 
 class Part(NamedTuple):
-    kind: str  # text, variable, command (for `$(...)`), list (for `(...)`), or other: an expansion not followed.
+    # command is `$(...)`, list is `(...)`, input is a here-document, and other is an expansion that is not followed.
+    kind: Literal["text", "variable", "command", "list", "input", "other"]
     text: str
     quoted: bool = False
 
@@ -34,7 +35,10 @@ def as_written(word: Word) -> str:
 
 
 def tokens(text: str) -> list[Token]:
-    """Redirections are dropped. A here-document becomes a word of one part of the kind `input`."""
+    """Splits a script into words and operators.
+
+    Redirections are dropped. A here-document becomes a word of one part of the kind `input`.
+    """
     return _Scanner(text, 0, 0).scan(False)
 
 

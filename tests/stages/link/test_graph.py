@@ -19,7 +19,8 @@ def test_prerequisites_are_pulled_in_even_optional_ones(repo):
 def test_a_group_stands_for_its_steps_that_are_not_optional(repo):
     group = {"group": "G", "key": "g", "steps": [step("a", ["a/"]), step("o", optional=True)]}
     plan = repo.project([group, step("z", depends_on=[{"step": "g", "allow_failure": True}])]).plan(["x"])
-    assert (plan.running, plan.edges("z")) == ({"a", "z"}, {"a": True})
+    assert plan.running == {"a", "z"}
+    assert plan.edges("z") == {"a": True}
 
 
 def test_wait_and_after_only_order(repo):
@@ -27,7 +28,8 @@ def test_wait_and_after_only_order(repo):
         [step("a", ["a/"]), step("b", ["b/"]), "wait", step("c", ["c/"]), step("d", after=["c"], depends_on=[])]
     )
     plan = repo.plan(["a/x", "c/x"])
-    assert (plan.edges("c"), plan.edges("d")) == ({"a": False}, {"c": False})
+    assert plan.edges("c") == {"a": False}
+    assert plan.edges("d") == {"c": False}
     assert repo.plan(["x"]).edges("d") == {}
 
 
@@ -52,7 +54,8 @@ def test_a_wait_is_local_to_its_group_and_its_file(repo):
 def test_waits_with_keys_prerequisites_and_conditions(repo):
     steps = [step("a"), {"wait": None, "if": "false"}, step("b"), {"wait": None, "key": "w", "depends_on": "p"}]
     plan = repo.project([step("p", ["p/"]), *steps, step("c", depends_on="w")]).plan(["x"])
-    assert (plan.edges("b"), set(plan.edges("c"))) == ({}, {"a", "b", "p"})
+    assert plan.edges("b") == {}
+    assert set(plan.edges("c")) == {"a", "b", "p"}
 
 
 def test_an_authored_block_survives_offers_and_a_split(repo):
@@ -60,7 +63,8 @@ def test_an_authored_block_survives_offers_and_a_split(repo):
     plan = repo.project(steps, limits={"jobs_per_upload": 2}).plan(["x"])
     assert len(plan.uploads) == 3
     assert plan.uploaded["test"]["depends_on"] == plan.uploaded[OFFER + "extra"]["depends_on"] == []
-    assert (set(plan.edges("ok")), set(plan.edges("deploy"))) == ({"test"}, {"test", "ok"})
+    assert set(plan.edges("ok")) == {"test"}
+    assert set(plan.edges("deploy")) == {"test", "ok"}
 
 
 def test_a_block_goes_when_nothing_is_behind_it_and_stays_for_an_offer(repo):
@@ -82,7 +86,9 @@ def test_an_offer_brings_its_prerequisites_as_offers_and_holds_nothing_else(repo
     repo.write({"s.yml": [step("image"), step("unused")]})
     steps = [{"group": "G", "steps": [step("o", optional=True, depends_on="image")]}, "wait", step("z")]
     plan = repo.project(steps, support="s.yml").plan(["x"])
-    assert (plan.running, plan.offered, plan.edges("z")) == ({"z"}, {"o", "image"}, {})
+    assert plan.running == {"z"}
+    assert plan.offered == {"o", "image"}
+    assert plan.edges("z") == {}
     assert set(plan.edges("o")) == {OFFER + "o", "image"}
     assert next(top for top in plan.uploads[0]["steps"] if "group" in top)["depends_on"] == []
 
@@ -95,7 +101,9 @@ def test_a_false_if_builds_no_prerequisite_and_an_unknown_one_is_uploaded(repo):
         step("next", depends_on="gated", **{"if": unknown}),
     ]
     plan = repo.project(steps).plan(["x"])
-    assert (plan.running, plan.why("gated"), plan.edges("next")) == ({"next"}, "condition", {})
+    assert plan.running == {"next"}
+    assert plan.why("gated") == "condition"
+    assert plan.edges("next") == {}
     assert plan.uploaded["next"]["if"] == unknown
     assert repo.plan(["x"], "--env=X=1").uploads[0]["steps"][1]["if"] == 'build.env("X") == "1"'
 
@@ -107,7 +115,9 @@ def test_skip_and_branches_are_uploaded_without_their_prerequisites(repo):
         step("b", branches="main !x", depends_on="image"),
     ]
     plan = repo.project(steps).plan(["x"])
-    assert (plan.running, set(plan.uploaded), plan.edges("b")) == (set(), {"s", "b"}, {})
+    assert plan.running == set()
+    assert set(plan.uploaded) == {"s", "b"}
+    assert plan.edges("b") == {}
     assert repo.plan(["x"], "--event=push").running == {"b", "image"}
 
 
@@ -158,7 +168,8 @@ def test_many_jobs_are_split_in_order_with_prerequisites_first(repo):
     many = [step(f"s{n}", parallelism=4, depends_on="image") for n in range(130)]
     plan = repo.project([{"group": "G", "key": "g", "steps": many}, step("image")]).plan(["x"])
     sizes = [sum(s.get("parallelism", 1) for s in leaves(upload)) + 1 for upload in plan.uploads]
-    assert (sizes, list(plan.uploaded)) == ([498, 25], ["image", *(f"s{n}" for n in range(130))])
+    assert sizes == [498, 25]
+    assert list(plan.uploaded) == ["image", *(f"s{n}" for n in range(130))]
     assert [top["key"] for upload in plan.uploads for top in upload["steps"]] == ["image", "g", "g-2"]
 
 
@@ -191,7 +202,8 @@ def test_an_approval_holds_through_a_step_that_does_not_run(repo, between):
     plan = repo.project(
         [step("test"), {"block": "Ship?", "key": "ok"}, between, step("deploy", depends_on="between")]
     ).plan(["x"])
-    assert ("ok" in plan.edges("deploy"), plan.edges("ok")) == (True, {"test": False})
+    assert "ok" in plan.edges("deploy")
+    assert plan.edges("ok") == {"test": False}
 
 
 @pytest.mark.parametrize(
@@ -205,7 +217,8 @@ def test_a_mirror_has_its_parents_approvals_and_holds_what_waits_for_its_group(r
     group = {"group": "G", "key": "g", "depends_on": "build", "steps": [step("t", mirror={"m": None})]}
     steps = [{"block": "Go?", "key": "ok"}, step("build"), group, step("deploy", depends_on="g")]
     plan = repo.project(steps, mirrors={"m": {"agents": {"queue": "m"}}}).plan(["x"])
-    assert (set(plan.edges("m-t")), set(plan.edges("deploy"))) == ({"ok"}, {"t", "m-t"})
+    assert set(plan.edges("m-t")) == {"ok"}
+    assert set(plan.edges("deploy")) == {"t", "m-t"}
 
 
 @pytest.mark.parametrize(
@@ -224,7 +237,8 @@ def test_a_mirror_has_its_parents_approvals_and_holds_what_waits_for_its_group(r
 def test_what_a_group_or_a_wait_hands_down(repo, steps, edges):
     """A step that wrongly waits for a failure never runs, and one that wrongly does not wait runs without its input."""
     plan = repo.project([step("a"), *steps, step("x", ["never/"], depends_on=[])]).plan(["f"])
-    assert (plan.edges("t"), "x" in plan.running) == (edges, "x" in edges)
+    assert plan.edges("t") == edges
+    assert ("x" in plan.running) == ("x" in edges)
 
 
 def test_a_running_step_starts_a_prerequisite_that_an_offer_also_needs(repo):
@@ -236,7 +250,9 @@ def test_a_running_step_starts_a_prerequisite_that_an_offer_also_needs(repo):
 def test_a_skipped_step_does_not_put_what_needs_it_behind_an_offer(repo):
     steps = [step("slow", optional=True), step("off", skip=True, depends_on="slow"), step("t", depends_on="off")]
     plan = repo.project(steps).plan(["x"])
-    assert (plan.offered, plan.edges("off"), plan.edges("t")) == ({"slow"}, {}, {"off": False})
+    assert plan.offered == {"slow"}
+    assert plan.edges("off") == {}
+    assert plan.edges("t") == {"off": False}
 
 
 def test_a_step_whose_prerequisite_has_no_hardware_is_refused(repo):

@@ -87,7 +87,8 @@ def test_a_join_forgives_only_for_the_steps_that_do(repo):
         ["x"]
     )
     (strict,), (lenient,) = plan.edges("b0"), plan.edges("c0")
-    assert (set(plan.edges(strict).values()), set(plan.edges(lenient).values())) == ({False}, {True})
+    assert set(plan.edges(strict).values()) == {False}
+    assert set(plan.edges(lenient).values()) == {True}
 
 
 def test_a_group_that_does_not_fit_starts_the_next_upload(repo):

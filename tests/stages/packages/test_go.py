@@ -195,7 +195,9 @@ def test_imports(text, imports):
     assert (source and source.imports) == imports
 
 
-@pytest.mark.parametrize("text", ["module a\nrequire (\n", "module a\nreplace b", json.dumps({"module": "a"})])
+@pytest.mark.parametrize(
+    "text", ["module a\nrequire (\n", "module a\nreplace b", "module a\rgo 1.21\r", json.dumps({"module": "a"})]
+)
 def test_a_module_file_that_does_not_parse(text):
     assert read_module_file(text.encode()) is None
 

@@ -77,6 +77,16 @@ def test_each_way_to_list_workspaces(repo, root):
     assert matched(repo, "a", [*needed, "js/libs/deep/a.js", "package.json"]) == set(needed)
 
 
+def test_a_root_within_another_that_does_not_list_it(shop):
+    inner = {
+        "site": {"workspaces": ["*"]},
+        "site/a": {"name": "a", "dependencies": {"b": "1"}},
+        "site/b": {"name": "b"},
+    }
+    shop.project([step("a", {"workspace": "a"})]).commit(manifests(inner))
+    assert matched(shop, "a", ["site/b/x.js", "packages/ui/x.js"]) == {"site/b/x.js"}
+
+
 def test_what_the_root_depends_on_is_open_to_all(shop):
     shop.commit(manifests({"": {"workspaces": ["packages/*"], "devDependencies": {"money": "*"}}}))
     assert shop.plan(["packages/money/a.js"]).running == {"web", "mail"}

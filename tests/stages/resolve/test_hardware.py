@@ -48,7 +48,8 @@ def test_families_counts_setup_and_the_summary(repo):
     steps = [step("a", device="h100", num_devices=4, parallelism=2), step("b", device="cpu"), step("image", ["i/"])]
     plan = repo.project(steps, hardware=hardware()).plan(["x"])
     assert plan.uploaded["a"]["plugins"] == [{"k8s": {"gpus": 4, "note": "{{matrix}} {{.Id}}"}}]
-    assert (plan.uploaded["b"]["command"], plan.edges("b")) == (["prepare", "cd /work", "run b"], {"image": False})
+    assert plan.uploaded["b"]["command"] == ["prepare", "cd /work", "run b"]
+    assert plan.edges("b") == {"image": False}
     assert plan.hardware["h100_4"] == {"jobs": 2, "devices": 8}
 
 
@@ -83,7 +84,8 @@ def test_commands_keep_their_meaning_inside_a_wrapper(repo, wrapper, middle):
     commands = ["""echo 'a "b"' "c'd" '$$HOME'""", middle, "echo $$X", "false", "echo unreachable"]
     plan = repo.project([step("a", commands=commands, device="w")], hardware={"presets": {"w": wrapper}}).plan(["x"])
     done = run_job(plan.uploaded["a"], repo.path)
-    assert (done.returncode, done.stdout) == (1, 'a "b" c\'d $HOME\n1\n')
+    assert done.returncode == 1
+    assert done.stdout == 'a "b" c\'d $HOME\n1\n'
 
 
 @pytest.mark.parametrize(
@@ -103,7 +105,8 @@ def test_inference(repo, marks, usual, moved):
     )
     for options, wanted in (((), usual), (("--env=CHIP=B200",), moved)):
         plan = repo.plan(["x"], *options)
-        assert (plan.step("a")["hardware"], plan.why("a")) == (wanted, "undeclared" if wanted else "no-hardware")
+        assert plan.step("a")["hardware"] == wanted
+        assert plan.why("a") == ("undeclared" if wanted else "no-hardware")
         assert bool(plan.warnings) == (wanted is None)
 
 
@@ -113,7 +116,8 @@ def test_moving_the_build_reports_pinned_steps_and_leaves_other_hardware(repo):
         hardware=hardware(infer=INFER),
     )
     plan = repo.plan(["x"], "--env=CHIP=b200")
-    assert (plan.running, plan.why("a")) == ({"b", "c"}, "no-hardware")
+    assert plan.running == {"b", "c"}
+    assert plan.why("a") == "no-hardware"
     assert "CHIP=b2000 names no chip" in repo.refusal("--env=CHIP=b2000")
     assert "no count" in repo.project([step("a", command="pytest -m H100")], hardware=hardware(infer=INFER)).refusal()
 
@@ -129,7 +133,8 @@ def test_moving_the_build_reports_pinned_steps_and_leaves_other_hardware(repo):
 )
 def test_only_a_step_that_needs_another_chip_is_left_out(repo, fields, chip, runs):
     plan = repo.project([step("a", **fields)], hardware=hardware(infer=INFER)).plan(["x"], f"--env=CHIP={chip}")
-    assert (bool(plan.running), bool(plan.warnings)) == (runs, not runs)
+    assert bool(plan.running) == runs
+    assert bool(plan.warnings) == (not runs)
 
 
 class TestMirrors:
@@ -176,7 +181,8 @@ class TestMirrors:
             "if": "build.creator.verified",
             "depends_on": ["image2"],
         }
-        assert (plan.step("o-t")["mirror"], plan.step("o-t")["group"]) == ("o", "Other")
+        assert plan.step("o-t")["mirror"] == "o"
+        assert plan.step("o-t")["group"] == "Other"
         assert plan.uploaded["o-rare"]["commands"] == ["own"]
         assert [warning["rule"] for warning in plan.warnings] == ["unknown-mirror"]
 

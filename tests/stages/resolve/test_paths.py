@@ -116,7 +116,8 @@ def test_a_groups_paths_gate_its_steps(repo):
 def test_a_glob_finds_its_one_file_among_many(repo, entry):
     many = [f"src/part{n}/code.py" for n in range(100)]
     repo.project([step("a", [entry])])
-    assert (repo.plan([*many, "src/part7/gemm.cu"]).running, repo.plan(many).running) == ({"a"}, set())
+    assert repo.plan([*many, "src/part7/gemm.cu"]).running == {"a"}
+    assert repo.plan(many).running == set()
 
 
 def test_a_docs_change_runs_a_step_that_names_docs_among_other_things(repo):

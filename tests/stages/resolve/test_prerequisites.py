@@ -57,7 +57,8 @@ def test_outside_keys_hide_no_support_step_and_no_lane(repo):
     steps = [step("a", depends_on="image", after="one")]
     lanes(repo, {"support": "support.yml", "outside_keys": "*"}, one=[step("b")], two=steps)
     plan = repo.plan(["x"])
-    assert (plan.running, plan.edges("a").keys()) == ({"a", "b", "image"}, {"b", "image"})
+    assert plan.running == {"a", "b", "image"}
+    assert plan.edges("a").keys() == {"b", "image"}
 
 
 def test_an_outside_key_that_is_named_twice_must_pass(repo):
@@ -109,7 +110,8 @@ def test_an_approval_is_pulled_in_whatever_would_keep_a_step_out(repo, group, ga
         step("a", depends_on="gate"),
     ]
     plan = repo.project(steps, if_changed_as="buildkite").plan(["x"])
-    assert (plan.running, plan.edges("a")) == ({"gate", "a"}, {"gate": False})
+    assert plan.running == {"gate", "a"}
+    assert plan.edges("a") == {"gate": False}
 
 
 def test_a_key_may_be_written_as_identifier(repo):

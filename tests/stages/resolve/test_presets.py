@@ -82,7 +82,8 @@ def test_the_setup_and_prerequisites_of_presets_add_up(repo, config):
     steps = [step("image", []), step("data", []), step("a")]
     found = uploaded(repo, steps, presets, [{"match": {"key": "a"}, "use": list(presets)}], **config)
     assert found.keys() == {"image", "data", "a"}
-    assert (found["a"]["command"], found["a"]["env"]) == (["both", "first", "second", "run a"], {"ALL": "1"})
+    assert found["a"]["command"] == ["both", "first", "second", "run a"]
+    assert found["a"]["env"] == {"ALL": "1"}
 
 
 @pytest.mark.parametrize(

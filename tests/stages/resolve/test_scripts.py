@@ -59,14 +59,16 @@ def test_a_shard_fails_if_its_pytest_never_took_its_part(repo, fields):
     body = uploaded(repo, ["pytest tests"], automatic_shard={"initial": 2}, **fields)
     assert body["parallelism"] == 2
     done = run_job(body, repo.path, 0, {"PATH": f"{repo.path}/bin:{os.environ['PATH']}"})
-    assert ("no tests" in done.stdout, done.returncode != 0) == (True, True)
+    assert "no tests" in done.stdout
+    assert done.returncode != 0
 
 
 def test_a_runners_shards_are_not_chained_and_keep_their_other_variables(repo):
     commands = ["echo $$SUITE {{shard}}/{{shards}}", "false; true"]
     body = uploaded(repo, commands, CHAIN, device="far", automatic_shard={"initial": 2}, env={"SUITE": "all"})
     done = run_job(body, repo.path, 1)
-    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "all 2/2")
+    assert done.returncode == 1
+    assert done.stdout.splitlines()[-1] == "all 2/2"
 
 
 def test_sharding_by_default_leaves_a_step_with_parallelism_alone(repo):

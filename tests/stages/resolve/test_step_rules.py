@@ -112,7 +112,8 @@ def test_text_around_each_command_leaves_the_commands_as_they_were(repo):
         "END",
     ]
     done = run_job(uploaded(repo, [step("a", commands=commands)], GO_ON, HEADER)["a"], repo.path)
-    assert (done.returncode, done.stderr) == (1, "")
+    assert done.returncode == 1
+    assert done.stderr == ""
     assert done.stdout.splitlines() == [
         "+++ 1/4 X=a b id (id) ; printf %sn X # a comment",
         'a "b" `id` $(id) \\',
@@ -194,7 +195,8 @@ def test_sharding_and_the_checks_see_through_the_rules(repo):
     assert "parallelism" not in repo.plan(["tests/test_a.py"], "--env=GO_ON=1").uploaded["t"]
     assert repo.lint() == []
     report = repo.run("audit").out
-    assert ("other/test_c.py" in report, "test_a.py" in report) == (True, False)
+    assert "other/test_c.py" in report
+    assert "test_a.py" not in report
 
 
 def test_variables_are_replaced_but_not_handed_on(repo):
@@ -203,7 +205,8 @@ def test_variables_are_replaced_but_not_handed_on(repo):
     repo.project([step("a", commands=["run $IMAGE $$IMAGE"])], lane, variables=variables, env={"SEEN": "$REPO"})
     for options, name in (([], "test"), (["--event=push"], "main"), (["--event=push", "--env=X=1"], "rule")):
         found = repo.plan(["x"], *options).uploaded["a"]
-        assert (found["commands"], found["env"]) == ([f"run r/{name} $$IMAGE"], {"SEEN": name})
+        assert found["commands"] == [f"run r/{name} $$IMAGE"]
+        assert found["env"] == {"SEEN": name}
     repo.project({"env": {"REPO": "file"}, "steps": [step("a")]}, variables={"REPO": "x", "OTHER": "y"})
     assert repo.plan(["x"]).uploaded["a"]["env"] == {"REPO": "file"}
     assert "holds text" in repo.project([step("a")], variables={"A": [1]}).refusal()
@@ -214,7 +217,9 @@ def test_a_rule_that_offers_everything_proves_nothing(repo, buildkite):
     steps = [step("image"), step("a", ["src/"], depends_on="image"), step("b", ["other/"])]
     repo.project(steps, lane, always="image", run_all=["src/"]).commit()
     plan = repo.plan(["src/a"], "--env=BY_HAND=1")
-    assert (plan.running, plan.offered, plan.why("a")) == (set(), {"image", "a", "b"}, "none")
+    assert plan.running == set()
+    assert plan.offered == {"image", "a", "b"}
+    assert plan.why("a") == "none"
     for variables in ({}, {"BY_HAND": "1"}, {}):
         build = buildkite.new_build(repo.commit({"other/x": "1"} if variables else {}))
         env = buildkite.job(build, API_TOKEN="made-up") | variables

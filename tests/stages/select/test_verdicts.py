@@ -7,7 +7,9 @@ THREE = [step("a", ["a/"]), step("b", ["b/"]), step("extra", ["a/"], optional=Tr
 
 def test_optional_is_offered_even_when_all_run(repo):
     plan = repo.project(THREE, run_all=["csrc/", "!csrc/cpu/"]).plan(["csrc/x.cu"])
-    assert (plan.running, plan.offered, plan.why("b")) == ({"a", "b"}, {"extra"}, "run-all")
+    assert plan.running == {"a", "b"}
+    assert plan.offered == {"extra"}
+    assert plan.why("b") == "run-all"
     assert repo.plan(["csrc/cpu/x.c"]).running == set()
 
 
@@ -25,7 +27,9 @@ def test_undeclared_and_always(repo):
 def test_docs_only_uploads_nothing_not_even_blocks(repo):
     repo.project([*THREE, step("free")], {"unselected": "block"}, skip_if_only=["docs/", "**/*.md"], always=["a"])
     plan = repo.plan(["a/README.md", "docs/x.png"])
-    assert (plan.uploads, plan.offered, plan.why("a")) == ([], set(), "skip-if-only")
+    assert plan.uploads == []
+    assert plan.offered == set()
+    assert plan.why("a") == "skip-if-only"
     assert "a" in repo.plan(["docs/x.png", "other.py"]).running
     assert "free" in repo.plan([]).running
 
@@ -56,7 +60,8 @@ def test_only_runs_steps_of_any_lane_with_their_prerequisites(repo, monkeypatch)
         }
     )
     plan = repo.plan(["a/x"], "--only", "soak,extra")
-    assert (plan.running, plan.offered) == ({"soak", "extra", "image"}, set())
+    assert plan.running == {"soak", "extra", "image"}
+    assert plan.offered == set()
     assert len(plan.uploaded) == 3
     assert not any(lane["complete"] for lane in plan.lane_details)
     monkeypatch.setenv("BK_DYNAMIC_ONLY", '["b"]')
@@ -137,7 +142,8 @@ def test_editing_the_target_of_a_linked_step_file_counts(repo):
 
 def test_fallback_runs_the_steps_without_paths_that_the_lane_would_skip(repo):
     plan = repo.project([step("a", ["a/"]), step("bare")], {"undeclared": "skip"}, fallback=["ci/"]).plan(["ci/x"])
-    assert (plan.running, plan.why("bare")) == ({"a", "bare"}, "fallback")
+    assert plan.running == {"a", "bare"}
+    assert plan.why("bare") == "fallback"
 
 
 @pytest.mark.parametrize("fields", [{"skip": True}, {"branches": "release"}])
@@ -176,7 +182,8 @@ def test_a_folder_with_brackets_in_its_name_is_watched_however_its_path_starts(r
 def test_fallback_starts_a_deploy_that_has_no_paths(repo):
     steps = [step("bare", deploys=True), step("ship", ["api/"], deploys=True)]
     plan = repo.project(steps, {"undeclared": "skip"}, fallback=["ci/"]).plan(["ci/x"])
-    assert (plan.running, plan.offered) == ({"bare"}, {"ship"})
+    assert plan.running == {"bare"}
+    assert plan.offered == {"ship"}
 
 
 @pytest.mark.parametrize(("config", "verdict"), [({"run_all": ["api/README.md"]}, "run"), ({}, "skipped")])
@@ -201,7 +208,8 @@ def test_only_runs_a_groups_optional_steps_if_the_others_do_no_work(repo, idle):
 @pytest.mark.parametrize("fields", [{"if": "false"}, {"skip": True}])
 def test_only_says_so_if_the_step_cannot_run(repo, fields):
     plan = repo.project([step("image", ["i/"]), step("t", depends_on="image", **fields)]).plan(["x"], "--only=t")
-    assert (plan.running, [warning["rule"] for warning in plan.warnings]) == (set(), ["not-run"])
+    assert plan.running == set()
+    assert [warning["rule"] for warning in plan.warnings] == ["not-run"]
 
 
 def test_the_keys_of_our_own_steps_are_ignored_among_those_asked_for(repo):

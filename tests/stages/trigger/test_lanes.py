@@ -27,7 +27,8 @@ def four(repo):
 )
 def test_default_rules(four, options, lanes):
     plan = four.plan(["src/a"], *options.split())
-    assert (plan.lanes, plan.running) == (lanes, set(lanes))
+    assert plan.lanes == lanes
+    assert plan.running == set(lanes)
 
 
 def test_nightly_runs_whole_after_a_docs_commit_but_a_label_filters(four):
@@ -39,7 +40,8 @@ def test_a_forks_main_is_not_main_in_a_rule_but_is_in_a_steps_if(repo):
     repo.write({STEPS: {"steps": [step("a", **{"if": 'build.branch == "main"'})]}})
     repo.write({CONFIG: {"lanes": {"ready": STEPS, "deploy": {"files": STEPS, "when": 'build.branch == "main"'}}}})
     plan = repo.plan(["x"], "--event=pr", "--branch=main")
-    assert (plan.lanes, plan.running) == (["ready"], {"a"})
+    assert plan.lanes == ["ready"]
+    assert plan.running == {"a"}
 
 
 def test_the_first_rule_wins_and_groups_narrow_it(repo):
@@ -47,14 +49,16 @@ def test_the_first_rule_wins_and_groups_narrow_it(repo):
     rules = [{"if": 'build.env("W") == "1"', "run": "all", "groups": ["*E2E Test*"]}, {"if": "true"}]
     repo.project(steps, {"when": rules})
     plan = repo.plan(["x"], "--env=W=1")
-    assert (plan.running, plan.lane_details[0]["complete"]) == ({"e", "u"}, False)
+    assert plan.running == {"e", "u"}
+    assert plan.lane_details[0]["complete"] is False
     assert repo.plan(["x"]).running == {"v"}
 
 
 def test_a_rule_that_cannot_be_judged_runs_all_that_it_or_a_later_one_would(repo):
     rules = [{"if": 'build.creator.teams includes "ops"', "groups": ["none"]}, {"if": "true", "run": "all"}]
     plan = repo.project([step("a", ["a/"])], {"when": rules}).plan(["x"])
-    assert (plan.running, plan.warnings[0]["rule"]) == ({"a"}, "unjudged-condition")
+    assert plan.running == {"a"}
+    assert plan.warnings[0]["rule"] == "unjudged-condition"
 
 
 def test_misspelt_groups_are_no_green_build(repo):
@@ -65,7 +69,8 @@ def test_misspelt_groups_are_no_green_build(repo):
 
 def test_no_lane_is_a_warning(repo):
     plan = repo.project([step("a")], {"when": "false"}).plan(["x"])
-    assert (plan.uploads, [warning["rule"] for warning in plan.warnings]) == ([], ["no-lane"])
+    assert plan.uploads == []
+    assert [warning["rule"] for warning in plan.warnings] == ["no-lane"]
     assert plan.changes["files"] == ["x"]
 
 
@@ -114,16 +119,19 @@ class TestTwoLanes:
 
     def test_run_wins(self, both):
         plan = both([step("a", ["a/"], depends_on="image")], None, when=[{"run": "all"}])
-        assert (list(plan.uploaded), plan.step("image")["lanes"]) == (["image", "a"], [])
+        assert list(plan.uploaded) == ["image", "a"]
+        assert plan.step("image")["lanes"] == []
 
     def test_a_rules_variables_make_another_step_with_its_own_prerequisites(self, both):
         plan = both([step("a", depends_on="image")], None, when=[{"env": {"REPO": "post"}}])
-        assert (plan.edges("a"), plan.edges("a-merge")) == ({"image": False}, {"image-merge": False})
+        assert plan.edges("a") == {"image": False}
+        assert plan.edges("a-merge") == {"image-merge": False}
         assert plan.uploaded["image-merge"]["command"] == "push post"
 
     def test_a_merge_never_puts_a_step_behind_the_other_lanes_gate(self, both):
         plan = both([step("t")], [{"block": "Go", "key": "go"}, step("t")])
-        assert (plan.edges("t"), plan.edges("t-merge")) == ({}, {"go": False})
+        assert plan.edges("t") == {}
+        assert plan.edges("t-merge") == {"go": False}
 
     def test_approvals_of_two_files_stay_apart(self, both):
         plan = both([{"block": "Deploy"}, step("staging")], [{"block": "Deploy"}, step("production")])
@@ -177,7 +185,8 @@ def test_a_step_that_two_lanes_share_runs_once_unless_their_approvals_differ(rep
         lanes = {"a": {"files": "one.yml", "when": "true"}, "b": {"files": second, "when": "true"}}
         return set(repo.project([], lanes=lanes).plan(["x.py"]).uploaded)
 
-    assert (uploaded("two.yml"), uploaded("held.yml")) == ({"t"}, {"t", "go", "t-b"})
+    assert uploaded("two.yml") == {"t"}
+    assert uploaded("held.yml") == {"t", "go", "t-b"}
 
 
 @pytest.fixture
@@ -198,7 +207,8 @@ def test_equal_steps_of_one_lane_all_run_beside_another_lane(lanes):
 
 def test_a_step_that_one_lane_puts_behind_a_wait_runs_once(lanes):
     plan = lanes(one=[step("a"), "wait", step("t")], two=[step("t")])
-    assert (plan.running, plan.edges("t")) == ({"a", "t"}, {"a": False})
+    assert plan.running == {"a", "t"}
+    assert plan.edges("t") == {"a": False}
 
 
 def test_a_lane_that_is_named_runs_by_the_same_rule_as_if_it_were_triggered(repo):
