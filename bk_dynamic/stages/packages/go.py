@@ -19,8 +19,8 @@ from bk_dynamic.syntax.globs import name_matches
 _C_SOURCES = tuple(f".{ending}" for ending in "c cc cpp cxx m h hh hpp hxx f F for f90 s S sx swig swigcxx".split())
 _SOURCES = (".go", ".syso", ".pgo", *_C_SOURCES)
 _PASSED_OVER = re.compile(r"(^|/)([._]|testdata(/|$)|vendor/)")  # By the wildcard `...`.
-_INCLUDE = re.compile(r'^[ \t/]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
-_CGO_LINE = re.compile(r"^[ \t/]*#cgo .*", re.MULTILINE)
+_INCLUDE = re.compile(r'^[ \t/*]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
+_CGO_LINE = re.compile(r"^[ \t/*]*#cgo .*", re.MULTILINE)
 _CGO_PATH = re.compile(r"""(?:\s-[IL] *(?:\$\{SRCDIR\}/?)?|\$\{SRCDIR\}/?)([^\s"']*)""")
 _MODULE_FILES = ("go.mod", "go.sum", "vendor/modules.txt")
 _WORK_FILES = ("go.work", "go.work.sum")

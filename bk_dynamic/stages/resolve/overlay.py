@@ -5,6 +5,7 @@ from typing import Any
 from bk_dynamic.model.documents import as_list
 from bk_dynamic.model.plugins import plugin_list, plugin_name
 from bk_dynamic.model.scalars import as_text
+from bk_dynamic.model.step_fields import ListedEnv
 
 
 def overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
@@ -43,5 +44,7 @@ def joined_caches(of_file: Any, own: Any) -> Any:
 def _as_mapping(value: Any, field: str) -> dict[str, Any]:
     if isinstance(value, dict):
         return value
+    if field == "env" and isinstance(value, list):
+        return ListedEnv(value)
     items = [as_text(item) for item in as_list(value)]
     return {item: item for item in items} if field == "secrets" else dict(item.partition("=")[::2] for item in items)

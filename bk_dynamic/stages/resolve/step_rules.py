@@ -133,6 +133,8 @@ def _check(rule: StepRule, raw: Map, findings: Findings) -> None:
         is_field = name in BUILDKITE_FIELDS or name in OUR_FIELDS
         fix = "; write it in the steps" if is_field else suggest(name, _SETTABLE)
         findings.error(place_of(raw, "set", name), "bad-field", f'a step rule cannot set "{name}"{fix}')
+    if isinstance(rule.fields.get("env"), list):  # Only a step's own may be a list.
+        findings.error(place_of(raw, "set", "env"), "bad-value", "`env` must be a mapping, such as {NAME: value}")
     if plain := {name: value for name, value in rule.fields.items() if value is not None and "{{" not in str(value)}:
         validate(StepFields, raw["set"].changed(plain), findings)
     for index, retry in enumerate(rule.retry_also):
