@@ -12,8 +12,8 @@ from bk_dynamic.render.terminal import log_line
 @click.command()
 @click.argument("file", required=False)
 @click.option("--write", is_flag=True, help="Replace FILE with the planning step, and keep it as FILE.orig.")
-@click.option("--plugin", metavar="OWNER/NAME", help="Where your agents get this plugin.")
-@click.option("--vendor", is_flag=True, help="Copy the plugin into this repository, or renew that copy.")
+@click.option("--plugin", metavar="OWNER/NAME[#REF]", help="Where your agents get this plugin. A git URL works too.")
+@click.option("--vendor", is_flag=True, help="Copy the plugin into this repository, or upgrade that copy.")
 @in_workspace
 def init(workspace: Workspace, file: str | None, write: bool, plugin: str | None, vendor: bool) -> None:
     """Adopt the plugin: write a config around the steps of FILE, and say what will differ.

@@ -35,7 +35,11 @@ def in_workspace(command: _Command) -> _Command:
 def in_scenario(command: _Command) -> _Command:
     """Adds the options that describe a build, and hands the command a `scenario` and `lanes`."""
 
-    @click.option("--event", type=click.Choice(["pr", "push", "schedule", "queue", "tag"]), help="[default: pr]")
+    @click.option(
+        "--event",
+        type=click.Choice(["pr", "push", "schedule", "queue", "tag"]),
+        help="The kind of build.  [default: pr]",
+    )
     @click.option("--branch", metavar="NAME", help="The build's branch or tag. Alone, it describes a push.")
     @click.option("--target", metavar="NAME", help="The branch to merge into.  [default: the default branch]")
     @click.option("--label", "labels", multiple=True, metavar="LABEL", help="A label of the pull request.")

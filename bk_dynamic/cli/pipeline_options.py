@@ -11,7 +11,7 @@ from bk_dynamic.external.rest import Rest
 
 
 def in_pipeline(command: Callable[..., None]) -> Callable[..., None]:
-    @click.option("--pipeline", metavar="ORG/SLUG", help="[default: the pipeline of the current build]")
+    @click.option("--pipeline", metavar="ORG/SLUG", help="The pipeline.  [default: the current build's]")
     @wraps(command)
     def run(pipeline: str | None, **options: Any) -> None:
         command(rest=Rest(with_pipeline(os.environ, pipeline), 120), **options)

@@ -31,21 +31,21 @@ from bk_dynamic.render.pipeline import uploads
 @in_scenario
 @click.option("--only", multiple=True, metavar="KEYS", help="Run just these steps and what they need.")
 @click.option(
-    "--against", metavar="REF", help="Show how each step differs from that commit's, or another config file's, instead."
+    "--against", metavar="REF", help="Instead, show how each step differs from a commit's or another config's."
 )
 @click.option(
     "--then", multiple=True, metavar="PATHS", help="Show a second push that edits these, after the first passed."
 )
-@click.option(
-    "--budget", type=click.FloatRange(0), metavar="MINUTES", help="Try this `defer.budget`, in device-minutes."
-)
-@click.option("--store", metavar="URL_OR_FOLDER", help="Read passes and timings from this store.")
+@click.option("--budget", type=click.FloatRange(0), metavar="MINUTES", help="Try this budget, in device-minutes.")
+@click.option("--store", metavar="URL_OR_FOLDER", help="Read passes and timings from this store, and write nothing.")
 @click.option("--pipeline", metavar="ORG/SLUG", help="Whose part of the store to read.")
 @click.option(
-    "--explain", metavar="TEST", help="With --store, say instead why the tests with this in their ids run or not."
+    "--explain", metavar="TEST", help="Instead, say why the tests with this in their ids run or not. Needs --store."
 )
-@click.option("--mirrors", is_flag=True, help="Print the table of mirrors instead.")
-@click.option("--stage", type=click.Choice(STAGE_NAMES), help="Print what one stage of planning gives instead.")
+@click.option("--mirrors", is_flag=True, help="Instead, list the mirrors and whether each gates.")
+@click.option(
+    "--stage", type=click.Choice(STAGE_NAMES), help="Instead, print one stage of planning, in no stable form."
+)
 @output_format("text", "json", "yaml", "markdown", "html")
 @in_workspace
 def simulate(

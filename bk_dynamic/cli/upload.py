@@ -15,7 +15,7 @@ from bk_dynamic.model.inputs import Request, only_keys
 @click.option("--only", multiple=True, metavar="KEYS", help="Run just these steps and what they need.")
 @click.option("--dry-run", is_flag=True, help="Print the steps instead of uploading them.")
 @click.option("--checks", type=click.Choice(["off", "annotate", "gate"]), help="Also run lint and audit.")
-@click.option("--log-format", type=click.Choice(["text", "json"]), help="Of the lines on stderr.")
+@click.option("--log-format", type=click.Choice(["text", "json"]), help="The format of the log on stderr.")
 @in_workspace
 def upload(
     workspace: Workspace,

@@ -17,18 +17,23 @@ Variables = Annotated[list[Env], BeforeValidator(as_list), WithJsonSchema({"type
 
 
 class Rule(Section):
-    condition: Text = Field(default="true", alias="if", description="In Buildkite's conditional language.")
+    condition: Text = Field(default="true", alias="if", description="A condition in Buildkite's language.")
     run: Literal["changed", "all", "none"] = Field(
-        default="changed", description="none offers every step and starts none."
+        default="changed",
+        description="`changed` selects steps by their paths, `all` runs them all, and `none` offers each.",
     )
-    optional: bool = Field(default=False, description="Optional steps too.")
-    groups: Words | None = Field(default=None, description="Only the groups with these labels; * is any text.")
-    env: Env = Field(default={}, description="Overrides the config's env.")
+    optional: bool = Field(default=False, description="`true` treats optional steps like any other.")
+    groups: Words | None = Field(
+        default=None, description="Runs only the groups with these labels, and what they need. `*` is any text."
+    )
+    env: Env = Field(default={}, description="Overrides the config's `env`.")
     points: Literal["all", "lowest"] = Field(
-        default="all", description="Sweeps: every value of each axis, or the lowest."
+        default="all", description="`lowest` runs only the lowest point of a sweep's jobs that are otherwise alike."
     )
-    fail_fast: bool = Field(default=False, description="Sweeps: cancel the other jobs once one fails.")
-    canary: bool = Field(default=False, description="Sweeps: one cheap job must pass before the others start.")
+    fail_fast: bool = Field(default=False, description="A failure anywhere in the build cancels a sweep's other jobs.")
+    canary: bool = Field(
+        default=False, description="A sweep's job with the lowest point must pass before the others start."
+    )
 
 
 def _rules(value: Any) -> Any:
@@ -36,15 +41,19 @@ def _rules(value: Any) -> Any:
 
 
 class Lane(Section):
-    files: Words = Field(default=[], description="Step files, folders or globs.")
+    files: Words = Field(default=[], description="Step files, folders or globs. Lanes may share them.")
     steps: list[Any] = Field(default=[], description="Steps written here, after those of the files.")
-    sweep: Any = Field(default=None, description="Jobs expanded from a catalog, in place of files.")
+    sweep: Any = Field(default=None, description="Jobs made from a catalog, in place of `files`.")
     when: Annotated[list[Rule], BeforeValidator(_rules)] = Field(
-        default=[], description="The first rule that holds wins."
+        default=[], description="Rules. The first whose `if` is true triggers the lane."
     )
-    exclusive: bool = Field(default=False, description="Fail if more than one rule holds.")
-    unselected: Literal["drop", "block"] = "drop"
-    undeclared: Literal["run", "skip"] = "run"
+    exclusive: bool = Field(default=False, description="`true` makes two true rules an error.")
+    unselected: Literal["drop", "block"] = Field(
+        default="drop", description="`drop` leaves out a step that is not selected; `block` offers it."
+    )
+    undeclared: Literal["run", "skip"] = Field(
+        default="run", description="Whether to `run` or `skip` a step without paths."
+    )
 
 
 class HardwareRule(Section):
@@ -77,10 +86,16 @@ class Hardware(Section):
 class Preset(OpenSection):
     """Any other field is a Buildkite step field."""
 
-    setup: Words = []
-    working_dir: Text | None = None
-    num_devices: int | None = Field(default=None, ge=0)
-    price_per_minute: float | None = Field(default=None, ge=0)
+    setup: Words = Field(default=[], description="Commands that go before the step's.")
+    working_dir: Text | None = Field(default=None, description="The default for the step's.")
+    num_devices: int | None = Field(
+        default=None,
+        ge=0,
+        description="The default for the step's. Otherwise it is the number that ends the preset's name, or 1.",
+    )
+    price_per_minute: float | None = Field(
+        default=None, ge=0, description="What one job costs, for `replay` and `report`."
+    )
     env: Env = {}
 
 
@@ -94,19 +109,25 @@ class MirrorDefaults(OpenSection):
 
 
 class ShardSettings(Section):
-    target_minutes: float = Field(default=20, gt=0)
-    max_shards: int = Field(default=8, ge=1, le=500)
-    initial: int = Field(default=1, ge=1, le=500, description="Shards for a step that has no timings yet.")
-    setup_minutes: float = Field(default=0, ge=0, description="Time that each job spends before its first command.")
-    unknown_file_seconds: float | None = Field(default=None, ge=0, description="Default: the step's median file.")
-    cut_files: bool = Field(default=True, description="False keeps every test file in one shard.")
-    retry: Literal["all", "failed"] = Field(default="all", description="Which of its tests a retried job runs.")
-    files: Words = Field(
-        default=[], description="The test files that {{files}} and {{folders}} stand for, from the root."
+    target_minutes: float = Field(
+        default=20, gt=0, description="The slowest shard's time, with setup. It is capped at 90% of the step's timeout."
     )
-    junit: Words = Field(
-        default=[], description="The JUnit reports that a step with placeholders learns its timings from."
+    max_shards: int = Field(default=8, ge=1, le=500, description="The most shards for one step.")
+    initial: int = Field(
+        default=1, ge=1, le=500, description="Shards for a step without timings, whose tests are divided by a hash."
     )
+    setup_minutes: float = Field(
+        default=0, ge=0, description="Time before a job's first command, as for pulling the image."
+    )
+    unknown_file_seconds: float | None = Field(
+        default=None, ge=0, description="The time of a file without timings, in place of the step's median."
+    )
+    cut_files: bool = Field(default=True, description="`false` keeps each test file whole.")
+    retry: Literal["all", "failed"] = Field(
+        default="all", description="`failed` makes a retried job run only the tests that did not pass."
+    )
+    files: Words = Field(default=[], description="The test files for `{{files}}` and `{{folders}}`.")
+    junit: Words = Field(default=[], description="JUnit reports of a step with placeholders.")
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -116,8 +137,10 @@ class ShardSettings(Section):
 
 
 class Sharding(ShardSettings):
-    automatic_shard: bool = Field(default=False, description="The default for every step.")
-    timings: Words = Field(default=[], description="Committed timing files: ours, pytest-split's or JUnit XML.")
+    automatic_shard: bool = Field(
+        default=False, description="Config only: `true` splits every step without `parallelism`."
+    )
+    timings: Words = Field(default=[], description="Config only: committed timing files.")
 
 
 class Closing(Section):
@@ -138,10 +161,10 @@ class Closing(Section):
 
 
 class Limits(Section):
-    jobs_per_upload: int = Field(default=500, ge=2)
-    jobs_per_build: int = Field(default=4000, ge=1)
-    uploads_per_build: int = Field(default=500, ge=1)
-    jobs_per_matrix: int = Field(default=50, ge=1)
+    jobs_per_upload: int = Field(default=500, ge=2, description="Jobs in one upload.")
+    jobs_per_build: int = Field(default=4000, ge=1, description="Jobs in one build.")
+    uploads_per_build: int = Field(default=500, ge=1, description="Uploads in one build.")
+    jobs_per_matrix: int = Field(default=50, ge=1, description="Jobs of one matrix.")
 
 
 def _lane(value: Any) -> Any:
@@ -157,45 +180,72 @@ def checked_store(location: str | None) -> str | None:
 
 
 class Config(Section):
-    lanes: dict[str, Annotated[Lane, BeforeValidator(_lane)]] = Field(min_length=1)
+    lanes: dict[str, Annotated[Lane, BeforeValidator(_lane)]] = Field(
+        min_length=1, description="The step files for each kind of build."
+    )
     registry: FilesOrMap = Field(
-        default=None, description="Files with a source_file_dependencies map, or the map itself."
+        default=None,
+        description="Lists of paths by name, or files that hold this map under `source_file_dependencies`.",
     )
-    support: Words = Field(default=[], description="Files of steps that run only when a running step needs them.")
-    aliases: dict[str, Text] = Field(default={}, description="Rewrites keys in depends_on.")
-    outside_keys: Words = Field(default=[], description="Keys of steps that other jobs upload; * is any text.")
-    always: Words = Field(default=[], description="Keys of steps that always run; * is any text.")
-    run_all: Paths = Field(default=None, description="Paths that run the whole lane.")
-    fallback: Paths = Field(default=None, description="Paths that run the whole lane if no other file selects a step.")
-    skip_if_only: Paths = Field(default=None, description="A change of these paths alone runs nothing.")
+    support: Words = Field(
+        default=[],
+        description="Files of steps, such as image builds, that run only when a running step depends on them.",
+    )
+    aliases: dict[str, Text] = Field(
+        default={}, description="Maps old step keys to new ones, in `depends_on` and `after`."
+    )
+    outside_keys: Words = Field(
+        default=[],
+        description="Keys that other jobs upload, which `depends_on` and `after` may then name. `*` is any text.",
+    )
+    always: Words = Field(
+        default=[], description="Keys of steps that run even if none of their paths changed. `*` is any text."
+    )
+    run_all: Paths = Field(default=None, description="Paths whose change runs every step that is not optional.")
+    fallback: Paths = Field(default=None, description="Like `run_all`, unless another changed file selects a step.")
+    skip_if_only: Paths = Field(default=None, description="Paths that select no step, if nothing else changed.")
     unwatched: Literal["ignore", "run_all"] = Field(
-        default="ignore", description="run_all: a changed file that nothing watches runs the whole lane."
+        default="ignore", description="`run_all` runs the lane for a changed file that nothing watches."
     )
-    default_branch_base: Literal["last_green", "parent"] = "last_green"
+    default_branch_base: Literal["last_green", "parent"] = Field(
+        default="last_green", description="What the default branch compares with: `last_green` or `parent`."
+    )
     tag_and_schedule_base: Literal["none", "branch"] = Field(
-        default="none", description="none runs the whole lane; branch compares as a push to the build's branch would."
+        default="none", description="`branch` compares a tag or a schedule like a push; `none` runs the whole lane."
     )
     if_changed_as: Literal["paths", "buildkite"] = Field(
-        default="paths", description="buildkite matches whole paths only, and lets a skipped step satisfy depends_on."
+        default="paths",
+        description="`paths` reads `if_changed` like `source_file_dependencies`; `buildkite` keeps Buildkite's "
+        "meaning.",
     )
-    env: Env = {}
-    variables: Variables = Field(default=[], description="Replaced in steps as `env` is, but not added to their env.")
-    step_rules: Any = Field(default=None, description="Rules that change the command steps which they match.")
-    extra_fields: Words = Field(default=[], description="The project's own step fields; never uploaded.")
+    env: Env = Field(default={}, description="Variables for every command step.")
+    variables: Variables = Field(default=[], description="Replaced in steps like `env`, but not added to their `env`.")
+    step_rules: Any = Field(default=None, description="Rules that change many command steps.")
+    extra_fields: Words = Field(
+        default=[],
+        description="Your own step fields, for rules and placeholders. They are not uploaded, and replace ours of"
+        " the same name.",
+    )
     container_paths: dict[str, Text] = Field(
-        default={}, description="A folder in the job -> that folder in the repository."
+        default={},
+        description="Where the repository lies in your containers, such as `{/workspace: .}`, so that sharding "
+        "and the audit can follow `cd`.",
     )
-    hardware: Hardware = Field(default_factory=Hardware)
-    mirrors: dict[str, Annotated[MirrorDefaults, BeforeValidator(lambda value: value or {})]] = {}
-    sharding: Sharding = Field(default_factory=Sharding)
-    closing: Closing | None = None
-    limits: Limits = Field(default_factory=Limits)
+    hardware: Hardware = Field(
+        default_factory=Hardware, description="Presets for kinds of machine, and rules that pick them."
+    )
+    mirrors: dict[str, Annotated[MirrorDefaults, BeforeValidator(lambda value: value or {})]] = Field(
+        default={}, description="Kinds of copy that a step can have on other hardware."
+    )
+    sharding: Sharding = Field(default_factory=Sharding, description="How steps are split into parallel jobs.")
+    closing: Closing | None = Field(default=None, description="Fields of the closing step.")
+    limits: Limits = Field(default_factory=Limits, description="Buildkite's limits, if it has raised yours.")
     store: Annotated[str | None, AfterValidator(checked_store)] = Field(
-        default=None, description="An s3://, gs:// or az:// URL, or a folder, for what builds remember."
+        default=None, description="A bucket or a shared folder, where builds leave notes for later ones."
     )
-    reuse: Any = Field(default=None, description="Leave out what has passed on the same inputs.")
+    reuse: Any = Field(default=None, description="Leaves out `steps` or `tests` that have passed on the same inputs.")
     defer: Any = Field(default=None, description="A budget for pull requests, and batches on the default branch.")
-    bisect: bool | None = Field(default=None, description="Find the commit that broke a step. Default: with a batch.")
+    bisect: bool | None = Field(default=None, description="Finds the commit that broke a step. A batch turns it on.")
     priority: Any = Field(default=None, description="Rules that add up to each step's priority.")
-    lint: Any = None
-    audit: Any = None
+    lint: Any = Field(default=None, description="Findings to ignore, and the baseline.")
+    audit: Any = Field(default=None, description="Where tests must run, and what the audit cannot read.")

@@ -8,19 +8,21 @@ from bk_dynamic.model.sections import Section, Words
 
 
 class Reuse(Section):
-    by: Literal["off", "steps", "tests"] = "steps"
+    by: Literal["off", "steps", "tests"] = Field(default="steps", description="`steps`, `tests` or `off`.")
     shadow: bool = Field(
-        default=False, description="Run everything, and report what reuse would have saved and missed."
+        default=False, description="`true` runs everything, and reports what reuse would have saved and missed."
     )
     max_age_days: float = Field(
-        default=7, ge=0, le=90, description="How long a pass serves, from when the step really ran."
+        default=7, ge=0, le=90, description="How long a pass serves, from when the step really ran; at most 90."
     )
-    ignore_variables: Words = Field(default=[], description="Variables whose values make no difference to any result.")
+    ignore_variables: Words = Field(
+        default=[], description="Variables that are no inputs, also where another is built from them."
+    )
     ignore_steps: Words = Field(
-        default=[], description="Keys of prerequisites whose files and definitions are no inputs; * is any text."
+        default=[], description="Prerequisites whose files and definitions are no inputs. `*` is any text."
     )
     ignore_programs: Words = Field(
-        default=[], description="Programs that tests start, and that read nothing of the repository; * is any text."
+        default=[], description="Programs that tests start, and that read nothing of the repository. `*` is any text."
     )
 
     @field_validator("ignore_steps")

@@ -85,20 +85,32 @@ class StepFields(Section):
     condition: Text | None = Field(default=None, alias="if")
     branches: Words | None = None
     env: Annotated[Env | None, BeforeValidator(_env)] = None
-    if_changed: Annotated[IfChanged | None, BeforeValidator(_if_changed)] = None
-    source_file_dependencies: Paths = None
-    unless_changed: Paths = None
-    unless_matched: Words | None = None
-    optional: bool = False
-    reuse: bool = True
-    defer: bool = True
-    bisect: bool = True
-    deploys: bool = False
-    after: Words | None = None
-    working_dir: Text | None = None
-    device: Text | None = None
-    num_devices: int | None = Field(default=None, ge=0)
-    mirror_hardwares: Text | None = None
-    mirror: Annotated[dict[str, dict[str, Any]] | None, BeforeValidator(_mirrors)] = None
-    junit: Words | None = None
-    automatic_shard: Annotated[ShardSettings | None, BeforeValidator(_shard_settings)] = None
+    if_changed: Annotated[IfChanged | None, BeforeValidator(_if_changed)] = Field(
+        default=None, description="Buildkite's own field, read as more paths. Its `exclude` matches whole paths only."
+    )
+    source_file_dependencies: Paths = Field(
+        default=None, description="The paths that select the step. If its group has paths too, both lists must match."
+    )
+    unless_changed: Paths = Field(default=None, description="Holds the step back if one of these paths changed.")
+    unless_matched: Words | None = Field(
+        default=None, description="Holds it back if the changed files select a step or group with one of these keys."
+    )
+    optional: bool = Field(default=False, description="`true` offers the step instead of running it.")
+    reuse: bool = Field(default=True, description="`false` keeps a step or group from being reused.")
+    defer: bool = Field(default=True, description="`false` keeps a step or group from being deferred.")
+    bisect: bool = Field(default=True, description="`false` keeps a step or group out of probes.")
+    deploys: bool = Field(default=False, description="`true` marks a step or group as a deploy.")
+    after: Words | None = Field(
+        default=None, description="Keys to wait for, if those steps run anyway. A lane's name stands for its steps."
+    )
+    working_dir: Text | None = Field(default=None, description="A folder to `cd` into first.")
+    device: Text | None = Field(default=None, description="The preset to run on.")
+    num_devices: int | None = Field(default=None, ge=0, description="How many devices the job takes.")
+    mirror_hardwares: Text | None = Field(default=None, description="A preset's whole name, in place of those two.")
+    mirror: Annotated[dict[str, dict[str, Any]] | None, BeforeValidator(_mirrors)] = Field(
+        default=None, description="Copies of the step on other hardware."
+    )
+    junit: Words | None = Field(default=None, description="The step's JUnit reports.")
+    automatic_shard: Annotated[ShardSettings | None, BeforeValidator(_shard_settings)] = Field(
+        default=None, description="`true`, or settings, splits the step into parallel jobs."
+    )

@@ -32,17 +32,17 @@ class Curve(Section):
 
 
 class Changelog(Section):
-    file: str
-    keys: str = Field(description="The field of an entry that lists catalog keys.")
-    filters: Words = Field(default=[], description="Fields of an entry that narrow it to jobs with those values.")
-    skip_if: SwitchOrFlags = Field(default_factory=Switch, description="Makes an entry start its variants alone.")
-    new_points_if: Words = Field(
-        default=[], description="Flags that make an entry run only the points that the base lacks."
+    file: str = Field(description="A YAML list of entries. It may be empty.")
+    keys: str = Field(description="The field of an entry that lists catalog keys. `*` is any text.")
+    filters: Words = Field(
+        default=[], description="Fields by which an entry can narrow its jobs, as in `scenario: chat`."
     )
-    curves: list[Curve] = Field(
-        default=[], description="What a new point must extend. The first rule that matches counts."
+    skip_if: SwitchOrFlags = Field(
+        default_factory=Switch, description="A switch that makes an entry start its variants alone."
     )
-    other_fields: Words = Field(default=["description", "pr-link"], description="Fields that an entry may also have.")
+    new_points_if: Words = Field(default=[], description="Flags that make an entry run only new points.")
+    curves: list[Curve] = Field(default=[], description="What a new point must continue.")
+    other_fields: Words = Field(default=["description", "pr-link"], description="Remarks, which select nothing.")
     required: Words = Field(default=[], description="Fields that a new entry must fill in.")
 
 
@@ -77,15 +77,24 @@ _Takes = Annotated[
 
 
 class Pick(Section):
-    switch: SwitchOrFlags | None = Field(default=None, alias="if", description="The rule counts only when this is on.")
-    match: dict[str, Any] = Field(default={}, description="The rows that this rule is for.")
-    per: Words | None = Field(
-        default=None, description="The fields on which a pool agrees. Default: all but the first axis."
+    switch: SwitchOrFlags | None = Field(
+        default=None,
+        alias="if",
+        description="A switch: `flags`, or a plain list, are fields that turn it on for one entry; `labels` do so"
+        " for a whole pull request.",
     )
-    least: float | None = Field(default=None, alias="min", description="Lower values of the first axis are left out.")
-    take: _Takes = Field(default=["all"], description="Which of a pool's distinct values of the first axis.")
+    match: dict[str, Any] = Field(default={}, description="The rows that the rule is for.")
+    per: Words | None = Field(
+        default=None, description="Jobs that agree in these fields share a pool. By default, all but the axis."
+    )
+    least: float | None = Field(default=None, alias="min", description="Lower points are left out.")
+    take: _Takes = Field(
+        default=["all"],
+        description="`all`, or any of `lowest`, `median` (the upper one) and `highest` of the distinct values.",
+    )
     ties: Literal["all", "first"] = Field(
-        default="all", description="Every job at a value that is taken, or the first."
+        default="all",
+        description="`all` takes every job at such a value; `first` takes one, by the entry's keys and then the rows.",
     )
 
 
@@ -103,19 +112,30 @@ class Pin(Section):
 
 
 class Sweep(Section):
-    catalog: Words = Field(min_length=1)
-    rows: str = Field(default="", description="The path from a catalog entry to its rows.")
-    changelog: Changelog
-    axes: dict[str, Axis] = {}
-    defaults: dict[str, Any] = Field(default={}, description="Values for the fields that a row leaves out.")
-    compare: dict[str, Comparison] = Field(
-        default={}, description="Fields that do not simply tell jobs apart as written."
+    catalog: Words = Field(min_length=1, description="The catalog's files.")
+    rows: str = Field(
+        default="",
+        description="The path from a catalog key to its rows. `[]` is a list, and `{name}` is any key, which "
+        "becomes the field `name`.",
     )
-    step: dict[str, Any] = Field(description="A command step, with {{field}} and {{field|default}}.")
-    variants: dict[str, Variant] = Field(default={}, description="Further kinds of job, picked from the same rows.")
-    group: str = "{{key}}"
-    canary: dict[str, Any] = Field(default={}, description="The jobs that may serve as the canary.")
-    pins: list[Pin] = []
+    changelog: Changelog = Field(description="The file whose new entries select jobs.")
+    axes: dict[str, Axis] = Field(
+        default={},
+        description="The fields that give each axis: a `list`, or a `range` that multiplies by `times` and ends "
+        "on `to`.",
+    )
+    defaults: dict[str, Any] = Field(
+        default={},
+        description="Values for fields that a row leaves out. `worker.size` fills in rows that have a `worker`.",
+    )
+    compare: dict[str, Comparison] = Field(default={}, description="Exceptions to when two jobs are alike.")
+    step: dict[str, Any] = Field(
+        description="Each job's command step. Hardware rules and presets see the job's fields."
+    )
+    variants: dict[str, Variant] = Field(default={}, description="Further kinds of job, such as evals.")
+    group: str = Field(default="{{key}}", description="The group's label.")
+    canary: dict[str, Any] = Field(default={}, description="Fields that the canary must have.")
+    pins: list[Pin] = Field(default=[], description="Fields that must pin a commit.")
 
     @property
     def pick_switches(self) -> list[Switch]:
