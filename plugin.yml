@@ -1,4 +1,4 @@
-# In a step: plugins: [OWNER/bk-dynamic#v0.2.0]
+# In a step: plugins: [OWNER/bk-dynamic#v0.3.0]
 name: bk-dynamic
 description: Runs only the steps that a change needs, on the right hardware and in the fewest shards, and says why
 author: The bk-dynamic maintainers

@@ -1,3 +1,3 @@
 """A Buildkite plugin that runs only the steps a change needs, and says why."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
