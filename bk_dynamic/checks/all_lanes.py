@@ -11,7 +11,7 @@ from bk_dynamic.model.paths import Entries, Entry
 from bk_dynamic.model.plan import RUN, Reason
 from bk_dynamic.model.stages import Decision
 from bk_dynamic.model.steps import Step
-from bk_dynamic.shards.lint import Prospects
+from bk_dynamic.shards.lint import ShardLint
 from bk_dynamic.shards.pytest.steps import splits_itself
 from bk_dynamic.stages.link.merging import DecidedLane
 from bk_dynamic.stages.link.stage import link_lanes
@@ -22,7 +22,7 @@ from bk_dynamic.stages.trigger.stage import trigger
 from bk_dynamic.sweeps.lane import SweepLane
 from bk_dynamic.syntax.shell.commands import Command
 
-__all__ = ["AllLanes", "Prospects"]
+__all__ = ["AllLanes", "ShardLint"]
 
 
 class AllLanes:

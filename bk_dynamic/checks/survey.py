@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cache, cached_property
 
-from bk_dynamic.checks.all_lanes import AllLanes, Prospects
+from bk_dynamic.checks.all_lanes import AllLanes, ShardLint
 from bk_dynamic.checks.descriptions import Description, describe, read_description
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import Findings
@@ -28,7 +28,7 @@ class Survey:
         self.lanes = AllLanes(project, self.build, self.findings)
         self.graphs = self.lanes.graphs
         self.suite = suite or suite_of(project, self.findings, inventory)
-        self.prospects = Prospects(project, self.build, self.suite)
+        self.shard_lint = ShardLint(project, self.build, self.suite)
         self.audit = audit_settings(project, self.findings)
         self.packages = cache(lambda kind: Packages(kind, project.tree))
         self.descriptions = self._descriptions()
@@ -56,7 +56,7 @@ class Survey:
     def _direct_commands(self, step: Step) -> list[Command]:
         """As planning sees them."""
         if step.runner:
-            return self.prospects.whole_commands(step, step.runner)
+            return self.shard_lint.whole_commands(step, step.runner)
         return commands_of(step, self.build, self.suite) if step.kind == "command" else []
 
     def _selections(self, step: Step) -> list[Selection]:

@@ -18,7 +18,7 @@ from bk_dynamic.render.annotation import report_annotation
 from bk_dynamic.reuse.saving import save_outcomes
 from bk_dynamic.shards import wording as words
 from bk_dynamic.shards.closed_step import ClosedStep
-from bk_dynamic.shards.closing import sharded_steps
+from bk_dynamic.shards.closing import closed_steps
 from bk_dynamic.tracing.trace import Trace
 
 _AGAIN_KEY = f"{CLOSING_KEY}-again"
@@ -34,7 +34,7 @@ def close(workspace: Workspace, env: Mapping[str, str]) -> None:
         _bisect(stored, None, workspace, build, agent)
         return
     with Trace("bk-dynamic close", build, stored.traceparent or build.env.get("TRACEPARENT")).running() as trace:
-        steps = sharded_steps(agent, build, stored)
+        steps = closed_steps(agent, build, stored)
         # A step that may fail cannot turn the build red when it is one job, so it does not when it is several.
         faults = [line for step in steps if step.outcome != "soft_failed" for line in words.faults(step)]
         doubts = [line for step in steps if step.outcome == "soft_failed" for line in words.faults(step)]

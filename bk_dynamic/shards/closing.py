@@ -23,14 +23,14 @@ from bk_dynamic.model.timings import split_id
 from bk_dynamic.shards.closed_step import ClosedStep, Faults
 from bk_dynamic.shards.exactly_once import check_exactly_once
 from bk_dynamic.shards.journal import FAILED, RECORDS, ShardJournal
-from bk_dynamic.shards.journal_reader import by_shard, read_record
+from bk_dynamic.shards.journal_reader import by_shard, read_journal
 from bk_dynamic.shards.junit.download import download_reports
 from bk_dynamic.shards.junit.step_reports import StepReports
 
 _AT_ONCE = 8
 
 
-def sharded_steps(agent: Agent, build: Build, stored: StoredPlan) -> list[ClosedStep]:
+def closed_steps(agent: Agent, build: Build, stored: StoredPlan) -> list[ClosedStep]:
     """Judge the closed steps that have journals or JUnit reports. Raises UserError if the journals cannot be had."""
     closes = set(stored.closes)
     steps = [step for step in stored.steps if step.key in closes and (_has_journals(step) or step.key in stored.junit)]
@@ -96,7 +96,7 @@ def _download(agent: Agent, build: str, is_own: bool = True) -> list[ShardJourna
             raise UserError(f"the shards' records could not be downloaded ({error}){advice}") from None
         for path in sorted(Path(folder).rglob("*.json*")):
             try:
-                journals.append(read_record(read_file(path), path.name))
+                journals.append(read_journal(read_file(path), path.name))
             except ValueError:
                 log.warning("a record is damaged, or from a newer bk-dynamic", file=path.name)
     return [journal for journal in journals if journal.build in ("", build)]

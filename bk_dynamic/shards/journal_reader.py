@@ -72,7 +72,7 @@ class _Line(Stored):
     at: float | None = None
 
 
-def read_record(data: bytes, name: str) -> ShardJournal:
+def read_journal(data: bytes, name: str) -> ShardJournal:
     """Read a journal. Raises ValueError if it is damaged, or of a newer version."""
     if not name.endswith(".jsonl"):
         old = read_stored(_Version1, data)

@@ -30,7 +30,7 @@ from bk_dynamic.syntax.shell.commands import Command
 _NO_PYTEST = "none of its commands is pytest or has a placeholder; use {{files}}, {{packages}} or {{shard}}/{{shards}}"
 
 
-class Prospects:
+class ShardLint:
     def __init__(self, project: Project, build: Build, suite: Suite) -> None:
         self._project, self._build, self._suite = project, build, suite
         self._lister = Lister(suite, build)

@@ -7,7 +7,7 @@ import pytest
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.jobs import stored_plan
 from bk_dynamic.model.build import Build
-from bk_dynamic.shards.closing import EarlierShards, sharded_steps
+from bk_dynamic.shards.closing import EarlierShards, closed_steps
 from bk_dynamic.shards.failures import TestFailure
 from tests.support.jobs import PLUGIN, ShardedBuild
 from tests.support.repo import step
@@ -107,7 +107,7 @@ class TestJunitOnAnyStep:
 
     def failures(self, build):
         agent = Agent(str(build.repo.path), os.environ | build.job("bk-dynamic-close"))
-        (closed,) = sharded_steps(agent, Build(build.job("bk-dynamic-close")), stored_plan.load(agent))
+        (closed,) = closed_steps(agent, Build(build.job("bk-dynamic-close")), stored_plan.load(agent))
         return closed.failures
 
     def test_a_failed_commands_report_arrives_masked_and_a_retry_shows_a_flake(self, repo, either_agent):

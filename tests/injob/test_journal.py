@@ -9,7 +9,7 @@ import pytest
 from bk_dynamic.injob.journal import Journal, lines_of
 from bk_dynamic.model.timings import StepTimings
 from bk_dynamic.shards.failures import journal_failures
-from bk_dynamic.shards.journal_reader import by_shard, read_record
+from bk_dynamic.shards.journal_reader import by_shard, read_journal
 from bk_dynamic.shards.timings.learning import updated
 from tests.support.jobs import run_job
 from tests.support.repo import step
@@ -40,7 +40,7 @@ def job(repo):
         planned = repo.project([step("t", command=command, automatic_shard={"retry": "failed"})]).plan(["x"])
         env = {"BUILDKITE_RETRY_COUNT": str(attempt), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         done = run_job(planned.uploaded["t"], repo.path, 0, env)
-        records = [read_record(path.read_bytes(), path.name) for path in sorted(folder.glob("*.jsonl"))]
+        records = [read_journal(path.read_bytes(), path.name) for path in sorted(folder.glob("*.jsonl"))]
         return done.returncode, done.stdout + done.stderr, records
 
     return run
@@ -132,7 +132,7 @@ def test_a_secret_in_an_id_or_a_skips_reason_is_masked_and_its_test_keeps_its_sh
         run_job(planned, repo.path, index, {"DB_PASSWORD": f"made-up-{index}", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
     paths = list(repo.path.glob(".bk-dynamic-shards/*"))
     assert [path.name for path in paths if b"made-up" in path.read_bytes()] == []
-    results = [each for path in paths for each in read_record(path.read_bytes(), path.name).ran.values()]
+    results = [each for path in paths for each in read_journal(path.read_bytes(), path.name).ran.values()]
     assert [result.why for result in results] == ["cannot reach db://{redacted:DB_PASSWORD}"]
 
 
@@ -179,7 +179,7 @@ def test_the_job_finds_ties_that_the_planner_could_not(repo):
     repo.write({"conftest.py": "import os\ndef pytest_collection_modifyitems(): os.remove('test_d.py')"})
     repo.write({"test_a.py": written + made, "test_b.py": tied, "test_c.py": partial, "test_d.py": gone})
     assert run_job(planned, repo.path, 0, {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}).returncode == 0
-    (record,) = (read_record(path.read_bytes(), path.name) for path in repo.path.glob(".bk-dynamic-shards/*.jsonl"))
+    (record,) = (read_journal(path.read_bytes(), path.name) for path in repo.path.glob(".bk-dynamic-shards/*.jsonl"))
     kinds = ("made", "tied", "partial", "unreadable", "written")
     owners = {kind: {shard for test, shard in record.collected.items() if kind in test} for kind in kinds}
     assert [kind for kind in kinds if len(owners[kind]) != 1] == ["written"]

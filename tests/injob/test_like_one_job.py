@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from bk_dynamic.shards.exactly_once import check_exactly_once
-from bk_dynamic.shards.journal_reader import by_shard, read_record
+from bk_dynamic.shards.journal_reader import by_shard, read_journal
 from tests.support.jobs import run_job
 from tests.support.repo import Repo, step
 
@@ -69,6 +69,6 @@ def test_the_colour_and_the_tests_are_those_of_one_job(tmp_path, suite, command,
     (green, ran), (green_alone, ran_alone) = run(sharded.plan(["x"]).uploaded["t"]), run({"command": command})
     assert green == green_alone
     assert ran == ran_alone if COMMANDS[command] else ran.keys() >= ran_alone.keys()
-    records = [read_record(path.read_bytes(), path.name) for path in repo.path.glob(".bk-dynamic-shards/*.jsonl")]
+    records = [read_journal(path.read_bytes(), path.name) for path in repo.path.glob(".bk-dynamic-shards/*.jsonl")]
     assert records
     assert check_exactly_once(by_shard(records), green)[:2] == ([], [])

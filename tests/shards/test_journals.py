@@ -8,7 +8,7 @@ from bk_dynamic.model.timings import StepTimings
 from bk_dynamic.shards.exactly_once import check_exactly_once
 from bk_dynamic.shards.failures import Skip, journal_failures, suspect_skips
 from bk_dynamic.shards.journal import Result, ShardJournal
-from bk_dynamic.shards.journal_reader import by_shard, read_record
+from bk_dynamic.shards.journal_reader import by_shard, read_journal
 from bk_dynamic.shards.timings.learning import absurd_tests, updated
 
 A, B, C = (f"t.py::test_{name}" for name in "abc")
@@ -166,4 +166,4 @@ def test_the_times_that_are_kept():
 @pytest.mark.parametrize("name", ["r.json", "r.jsonl"])
 def test_a_record_that_cannot_be_read(data, name):
     with pytest.raises(ValueError, match=r"validation error|is damaged|from a newer|not enough values"):
-        read_record(data, name)
+        read_journal(data, name)

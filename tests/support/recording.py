@@ -13,7 +13,7 @@ from bk_dynamic.reuse_tests.repository_names import RepositoryNames
 from bk_dynamic.reuse_tests.skip_list import Recorder, leave_list, orders, packages
 from bk_dynamic.reuse_tests.sources import Changed, Code
 from bk_dynamic.shards.journal import RECORDS
-from bk_dynamic.shards.journal_reader import read_record
+from bk_dynamic.shards.journal_reader import read_journal
 from bk_dynamic.shards.pytest import prelude
 from bk_dynamic.shards.pytest.split import Split
 
@@ -44,7 +44,7 @@ def run_recording(folder, script, files, env, record=None, choice=None, timeout=
     text = "\n".join([prelude.FROM_VARIABLE.replace("$$", "$"), script, prelude.FINISH])
     status, output = run_shell(folder, text, env | {prelude.VARIABLE: prelude.packed(plan, ["pytest"], 0)}, timeout)
     logs = [path.read_bytes() for path in (folder / RECORDS).glob("*.touches")]
-    runs = [read_record(path.read_bytes(), path.name) for path in (folder / RECORDS).glob("*.jsonl")]
+    runs = [read_journal(path.read_bytes(), path.name) for path in (folder / RECORDS).glob("*.jsonl")]
     shutil.rmtree(folder / RECORDS)
     return Job(status, output, logs, runs)
 

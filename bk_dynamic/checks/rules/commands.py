@@ -61,4 +61,4 @@ def check_splitting(survey: Survey) -> None:
     """Warn of an `automatic_shard` that will always leave one job, or a `files` or `junit` that cannot be used."""
     for step in survey.steps:
         if step.runner or step.sharding or step.written.fields.junit:
-            survey.prospects.check(step, survey.direct_commands(step), survey.findings)
+            survey.shard_lint.check(step, survey.direct_commands(step), survey.findings)

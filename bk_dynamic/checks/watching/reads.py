@@ -38,7 +38,7 @@ class Reads:
 
     def for_commands(self, step: Step) -> Iterator[Read]:
         """Scripts, the files that commands name, and what those list or import."""
-        yield from (Read(file, FILE) for file in self._survey.prospects.files_of(step))
+        yield from (Read(file, FILE) for file in self._survey.shard_lint.files_of(step))
         uses = self._own_files.uses(step)
         named = self._index.union(use.entry for use in uses if not use.by_pytest and use.entry.is_one_file)
         tests = self._index.union(use.entry for use in uses if use.by_pytest)  # Those are judged test by test.
