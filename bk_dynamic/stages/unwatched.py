@@ -5,7 +5,7 @@ from functools import cache
 
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.inputs import Project
-from bk_dynamic.model.paths import Entries, Entry
+from bk_dynamic.model.paths import Entry
 from bk_dynamic.model.stages import ConfigPaths
 from bk_dynamic.model.steps import Step
 from bk_dynamic.stages.file_index import FileIndex
@@ -14,16 +14,29 @@ from bk_dynamic.stages.own_files.finder import Owners, OwnFiles
 UNWATCHED = "unwatched: run_all"
 
 
-def listed_entries(config: ConfigPaths, steps: Iterable[Step]) -> Entries:
-    """Each distinct entry of the config's lists and of the steps' paths."""
-    lists = [*config.lists, *(step.all_paths for step in steps)]
-    entries = (entry for each in lists for entry in each if entry.pattern != UNWATCHED)
-    return tuple({entry.meaning if entry.glob or entry.unless else entry.pattern: entry for entry in entries}.values())
+class ListedPaths:
+    """Each distinct entry of the config's lists and of some steps' paths."""
+
+    def __init__(self, config: ConfigPaths, steps: Iterable[Step]) -> None:
+        self._plain: dict[str, Entry] = {}
+        others = {}
+        for entries in (*config.lists, *(step.all_paths for step in steps)):
+            for entry in entries:
+                if not (entry.glob or entry.unless):
+                    self._plain[entry.pattern] = entry
+                elif entry.pattern != UNWATCHED:
+                    others[entry.meaning] = entry
+        self.others = list(others.values())  # Globs, packages, and entries with exclusions.
+
+    def among(self, files: FileIndex) -> set[str]:
+        """The files that an entry matches, under their real names."""
+        plain = (self._plain[path] for path in files.holders(self._plain))
+        return files.real(files.undoubting.union([*plain, *self.others]))
 
 
-def unwatched_files(files: FileIndex, listed: Entries, project: Project, owners: Iterable[Owners]) -> list[str]:
+def unwatched_files(files: FileIndex, listed: ListedPaths, project: Project, owners: Iterable[Owners]) -> list[str]:
     """The files that match no listed entry, define no step, and are no step's own."""
-    watched = files.real(files.undoubting.union(listed)) | project.sources.keys()
+    watched = listed.among(files) | project.sources.keys()
     for sweep in project.sweeps.values():
         watched |= {sweep.changelog.file, *sweep.catalog}
     rest = files.without(watched)
@@ -46,7 +59,7 @@ def with_unwatched(
 class _Unwatched:
     def __init__(self, paths: ConfigPaths, project: Project, build: Build, steps: Callable[[], Sequence[Step]]) -> None:
         all_steps, self._project = cache(steps), project
-        self._listed = cache(lambda: listed_entries(paths, all_steps()))
+        self._listed = cache(lambda: ListedPaths(paths, all_steps()))
         self._owners = cache(lambda: Owners(all_steps(), OwnFiles(project, build)))
 
     def among(self, index: FileIndex) -> list[str]:

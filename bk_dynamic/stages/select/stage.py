@@ -6,7 +6,7 @@ from typing import cast
 
 from bk_dynamic.model.findings import Finding, Findings
 from bk_dynamic.model.inputs import NOT_GATHERED, Changes, Inputs
-from bk_dynamic.model.paths import Entries, Entry
+from bk_dynamic.model.paths import Entry
 from bk_dynamic.model.plan import Reason
 from bk_dynamic.model.stages import Resolved, Selected, SelectedLane
 from bk_dynamic.model.steps import Step
@@ -17,7 +17,7 @@ from bk_dynamic.stages.select.edits import Edits
 from bk_dynamic.stages.select.groups import unmatched_groups
 from bk_dynamic.stages.select.verdicts import LaneSelector
 from bk_dynamic.stages.through_links import changed_index
-from bk_dynamic.stages.unwatched import listed_entries, unwatched_files
+from bk_dynamic.stages.unwatched import ListedPaths, unwatched_files
 
 
 def select(
@@ -28,7 +28,9 @@ def select(
     first = next((indexes[lane] for lane in inputs.changes if lane in lanes and indexes[lane].files), None)
     if first is None:
         return Selected(lanes, [], selector.findings)
-    return Selected(lanes, selector.unwatched(first), (*selector.findings, *unreadable_packages(selector.listed)))
+    return Selected(
+        lanes, selector.unwatched(first), (*selector.findings, *unreadable_packages(selector.listed.others))
+    )
 
 
 def unreadable_packages(entries: Iterable[Entry]) -> list[Finding]:
@@ -88,10 +90,10 @@ class Selector:
         return unwatched_files(changed, self.listed, self._project, owners)
 
     @cached_property
-    def listed(self) -> Entries:
+    def listed(self) -> ListedPaths:
         """Each distinct entry of the config and of the triggered lanes."""
         steps = [step for lane in self._resolved.lanes.values() for step in lane.graph.own]
-        return listed_entries(self._resolved.paths, steps)
+        return ListedPaths(self._resolved.paths, steps)
 
 
 def _indexes(inputs: Inputs) -> dict[str, FileIndex]:
