@@ -3,7 +3,7 @@
 Each stage is a function from one frozen value to the next. All that they know beyond the project comes from `Sources`.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
@@ -93,9 +93,12 @@ class Decided:
         return self.stages.plan
 
 
-def plan(inputs: Inputs) -> Plan:
-    """Decide from these inputs alone. Raises UserError."""
-    return decide(inputs).plan
+def plan(inputs: Inputs, phase: Callable[[str], AbstractContextManager[object]] = nullcontext) -> Plan:
+    """Decide from these inputs alone, for a user's program, which may time the two phases. Raises UserError."""
+    with phase("select"):
+        decided = decide(inputs)
+    with phase("shard"):
+        return decided.plan
 
 
 def decide(inputs: Inputs, sources: Sources = GIVEN, prepared: Prepared | None = None) -> Decided:
