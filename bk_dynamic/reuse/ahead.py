@@ -1,14 +1,18 @@
 """Brings back the steps that a later one cannot do without, though reuse or the changes would leave them out."""
 
 from collections.abc import Mapping
+from functools import cache
 
 from bk_dynamic.model.graph import LaneGraph, Node
-from bk_dynamic.model.history import Fingerprint, History, StepRun
+from bk_dynamic.model.history import History, StepRun
 from bk_dynamic.model.inputs import Inputs
-from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Reason
+from bk_dynamic.model.plan import RUN, SKIPPED, Reason
 from bk_dynamic.model.stages import Decision, Resolved, SelectedLane
 from bk_dynamic.model.steps import Barrier, Step
+from bk_dynamic.reuse.ledger import last_pass
 from bk_dynamic.reuse.passes import Passes
+from bk_dynamic.reuse.watched import WatchedFiles
+from bk_dynamic.stages.through_links import index_of
 
 _UNSELECTED = ("unmatched", "skip-if-only")
 
@@ -44,6 +48,10 @@ def _named(key: str, lane: str, graph: LaneGraph) -> list[Step]:
 class StepsAhead:
     def __init__(self, inputs: Inputs, history: History, resolved: Resolved, passes: Passes) -> None:
         self._inputs, self._history, self._resolved, self._passes = inputs, history, resolved, passes
+        self._watched = WatchedFiles(inputs, resolved)
+        self._index_of = cache(
+            lambda commit: index_of(history.commits.touched_since(commit) or (), inputs.project.tree)
+        )
 
     def brought_back(
         self, selected: Mapping[str, SelectedLane], remaining: Mapping[str, SelectedLane]
@@ -89,28 +97,55 @@ class StepsAhead:
         was, now = selected.decisions[step], remaining.decisions[step]
         if now.verdict == RUN or step.deploys or step.is_gate or step.passed_over:
             return None
-        fingerprint = self._history.fingerprint_of([lane], step.key)
         if was.verdict == RUN and not now.reason.reused:
             return _again(was, f"the deploy {deploy.key} comes after it")
         if now.reason.reused:
-            is_stale = fingerprint and deploy.behind and self._passes.last_ran_on_others(step.key, fingerprint)
-            return (
-                _again(was, f"the deploy {deploy.key} may use what it last made, from other inputs")
-                if is_stale
-                else None
-            )
-        if now.reason.code in _UNSELECTED and (why := self._why_untested(step, fingerprint)):
-            return Decision(RUN, Reason("before-deploy", f"the deploy {deploy.key} comes after it, and {why}"))
-        return None
+            why = self._why_stale(lane, step, deploy)
+            return _again(was, f"the deploy {deploy.key} comes after it, and {why}") if why else None
+        if now.reason.code not in _UNSELECTED or not self._knows_earlier_builds():
+            return None
+        why = self._why_untested(lane, step, deploy) or self._why_stale(lane, step, deploy)
+        text = f"the deploy {deploy.key} comes after it, and {why}"
+        return Decision(RUN, Reason("before-deploy", text)) if why else None
 
-    def _why_untested(self, step: Step, fingerprint: Fingerprint | None) -> str:
-        if not (self._history.has_store and self._inputs.build.is_of_a_branch):
-            return ""
-        if self._history.unreadable:
-            return "the store cannot say whether it has passed"
+    def _knows_earlier_builds(self) -> bool:
+        history = self._history
+        return self._inputs.build.is_of_a_branch and (history.has_store or history.unreadable or bool(history.own.runs))
+
+    def _why_stale(self, lane: str, step: Step, deploy: Step) -> str:
+        """A deploy behind a wait may use what the step last made, such as an image."""
+        fingerprint = self._history.fingerprint_of([lane], step.key)
+        is_stale = deploy.behind and fingerprint and self._passes.last_ran_on_other_files(step.key, fingerprint)
+        return "what it last made came from other files" if is_stale else ""
+
+    def _why_untested(self, lane: str, step: Step, deploy: Step) -> str:
+        if self._history.unreadable or self._history.unwritable:
+            return "earlier builds cannot say whether it has passed"
+        fingerprint = self._history.fingerprint_of([lane], step.key)
         if fingerprint is None:
             return "it has no paths by which to know a pass" if step.undeclared else ""
-        return self._passes.why_untested(step.key, fingerprint)
+        has_run = self._passes.has_run(step.key)
+        if has_run and (why := self._passes.why_untested(step.key, fingerprint)):
+            return why
+        if self._inputs.build.on_default_branch and self._inputs.project.config.default_branch_base != "parent":
+            return ""  # Nothing of it has changed since the last green build.
+        if not has_run:
+            return self._why_changed(step, deploy)
+        if not self._resolved.own_files.uploads_steps(step):
+            return ""
+        is_vouched_for = last_pass(self._passes.runs_of(deploy.key)) and not self._why_changed(step, deploy)
+        return "" if is_vouched_for else "the steps that it uploaded may have failed"
+
+    def _why_changed(self, step: Step, deploy: Step) -> str:
+        """Say what of the step has changed since the deploy last passed, or else since it was first noted."""
+        runs = self._passes.runs_of(deploy.key)
+        if not runs:
+            return ""
+        since = (last_pass(runs) or runs[-1]).build
+        if self._history.commits.touched_since(since.commit) is None:
+            return f"no run of it is known, and this commit does not descend from that of build {since.number}"
+        hit = self._index_of(since.commit).first(self._watched.of(step))
+        return f"no run of it is known since {hit.file} changed, after build {since.number}" if hit else ""
 
 
 def _before_waits(graph: LaneGraph, selected: SelectedLane, decisions: dict[Step, Decision]) -> None:
@@ -123,16 +158,11 @@ def _before_waits(graph: LaneGraph, selected: SelectedLane, decisions: dict[Step
                 follower |= dict.fromkeys(node.next_ahead, follower[node])
             continue
         was, now = selected.decisions.get(node), decisions.get(node)
-        if (
-            node in follower
-            and was
-            and now
-            and was.verdict == RUN
-            and now.verdict in (SKIPPED, BLOCKED)
-            and not node.deploys
-        ):
+        is_left_out = now is not None and now.verdict != RUN and not node.deploys
+        if node in follower and is_left_out and was and was.verdict == RUN:
             now = decisions[node] = _again(was, f"{follower[node].key} follows it through a wait")
-        if (node in needed or (now and now.verdict == RUN)) and not (node.passed_over or node.is_gate):
+        runs = now is not None and now.verdict == RUN and not node.is_gate
+        if (runs or node in needed) and not node.passed_over:
             needed.update(graph.links[node].requires)
             follower |= dict.fromkeys(graph.links[node].behind, node)
 

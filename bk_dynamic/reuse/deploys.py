@@ -8,6 +8,7 @@ from typing import Final
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.history import (
     CUT_SHORT,
+    ENDED,
     FAILED,
     NOT_DUE,
     PASSED,
@@ -55,11 +56,10 @@ class _Deploy:
         return last_pass(self.runs)
 
     @property
-    def last_known(self) -> StepRun | None:
-        """Its last pass, or the last build since then that found it not to be due."""
-        passed = self.passed
-        agreeing = (run for run in self.runs if passed is None or run.fingerprint == passed.fingerprint)
-        return next((run for run in agreeing if run is passed or run.up_to_date), None)
+    def started(self) -> list[StepRun]:
+        """Its runs since its last pass, apart from offers that nobody took."""
+        since_its_pass = takewhile(lambda run: run.outcome != PASSED, self.runs)
+        return [run for run in since_its_pass if run.outcome != NOT_DUE and not run.is_only_offered]
 
 
 class DeployRule:
@@ -103,7 +103,7 @@ class DeployRule:
     def _decide(self, deploy: _Deploy) -> Decision:
         if deploy.step.undeclared and deploy.selected.verdict == RUN:
             return self._due(deploy, deploy.selected.reason)
-        passed, known = deploy.passed, deploy.last_known
+        passed, known = deploy.passed, self._last_known(deploy)
         if known is None or deploy.fingerprint is None:
             return self._with_no_last_pass(deploy)
         since = f"its last pass, in build {passed.build.number}" if passed else f"build {known.build.number}"
@@ -115,14 +115,29 @@ class DeployRule:
             return _doubt(f"this commit does not descend from that of {since}")
         if hit := self._first(touched, deploy.paths):
             return self._due(deploy, Reason("undeployed", f"{hit}, and has been changed since {since}", hit.trigger))
-        if not same_files:
-            return self._due(deploy, Reason("undeployed", f"its paths differ from those of {since}"))
+        if not same_files:  # As when its list of paths has been edited.
+            differ = Reason("undeployed", f"its paths differ from those of {since}")
+            return self._due(deploy, differ) if deploy.selected.verdict == RUN else _doubt(differ.text)
         if why := self._why_unsure(deploy, known, since) or self._why_own_files(deploy, touched, since):
             return _doubt(why)
         is_offered_anyway = deploy.selected.verdict == BLOCKED and deploy.selected.reason.code != "unknown-changes"
         if is_offered_anyway or (not passed and deploy.selected.reason.code in _UNSELECTED):
             return _up_to_date(deploy.selected)
         return _up_to_date(Decision(SKIPPED, Reason("deployed", f"no commit has touched its paths since {since}")))
+
+    def _last_known(self, deploy: _Deploy) -> StepRun | None:
+        """Return the last build of this commit's past that found it not to be due, or else its last pass."""
+        passed = deploy.passed
+        if passed is None and deploy.started:
+            return None
+        for run in takewhile(lambda run: run is not passed, deploy.runs):
+            agrees = run.up_to_date and (passed is None or run.fingerprint == passed.fingerprint)
+            if agrees and self._descends_from(run):
+                return run
+        return passed
+
+    def _descends_from(self, run: StepRun) -> bool:
+        return self._history.commits.touched_since(run.build.commit) is not None
 
     def _with_no_last_pass(self, deploy: _Deploy) -> Decision:
         selected, history = deploy.selected, self._history
@@ -133,18 +148,16 @@ class DeployRule:
         in_its_group = deploy.step.group_paths is None or self._first(touched, deploy.step.group_paths)
         if in_its_group and not deploy.step.undeclared and (hit := self._first(touched, deploy.paths)):
             return self._due(deploy, Reason("undeployed", f"{hit}, and was changed and changed back", hit.trigger))
-        started = next((run for run in deploy.runs if not run.is_only_offered), None)
-        if started and history.commits.touched_since(started.build.commit) is not None:
-            return self._due(
-                deploy, Reason("undeployed", f"it was due in build {started.build.number}, and has not passed")
-            )
+        if deploy.started:
+            number = deploy.started[0].build.number
+            return self._due(deploy, Reason("undeployed", f"it was due in build {number}, and has not passed"))
         if selected.reason.code not in _UNSELECTED:
             return selected
-        if deploy.runs:
-            return _doubt(f"it has not passed since build {deploy.runs[-1].build.number} offered it")
-        if deploy.fingerprint and (other := last_pass(deploy.other_runs)):
+        if offers := list(filter(_may_have_been_due, deploy.runs)):
+            return _doubt(f"it has not passed since build {offers[-1].build.number} offered it")
+        if deploy.fingerprint and (other := next(filter(_may_have_been_due, deploy.other_runs), None)):
             names = naming_variables(history, other.fingerprint, deploy.fingerprint)
-            return _doubt(f"its last pass, in build {other.build.number}, had other variables{names}")
+            return _doubt(f"it has no pass with these variables, and build {other.build.number} had others{names}")
         if history.unreadable or history.own.lost_through >= 0:
             return _doubt("its last pass cannot be read")
         if not self._inputs.build.on_default_branch:
@@ -164,9 +177,7 @@ class DeployRule:
             return _doubt(f"a later commit of {build.branch} changes {hit.file}")
         if later and (is_rebuilt or self._history.unreadable):
             return _doubt(f"{build.branch} has later commits")
-        since_its_pass = takewhile(lambda run: run.outcome != PASSED, deploy.runs)
-        started = (run for run in since_its_pass if run.outcome != NOT_DUE and not run.is_only_offered)
-        if ahead := next((run for run in started if commits.touched_since(run.build.commit) is None), None):
+        if ahead := next((run for run in deploy.started if not self._descends_from(run)), None):
             return _doubt(f"build {ahead.build.number} had it at a commit that this one does not descend from")
         return Decision(RUN, reason)
 
@@ -196,6 +207,10 @@ def _follows_the_rule(step: Step, selected: Decision) -> bool:
         return False
     is_never_selected = selected.reason.code == "undeclared" and selected.verdict != RUN
     return not is_never_selected and selected.reason.code not in _NOT_BY_CHANGES
+
+
+def _may_have_been_due(run: StepRun) -> bool:
+    return run.outcome in ENDED or not run.up_to_date
 
 
 def _up_to_date(decision: Decision) -> Decision:

@@ -111,7 +111,7 @@ class Fingerprinter:
                     definitions[step].digest,
                     watching.of(step),
                     [] if step.deploys else prerequisites[step],  # Only its own paths make a deploy due.
-                    self._values(definitions[step].variables),
+                    self._values(definitions[step].variables, self._set_by_rules(twins.get(step, step))),
                 )
                 for step in wanted
             },
@@ -153,8 +153,18 @@ class Fingerprinter:
     def _build_variables(self) -> dict[str, str]:
         return self._inputs.build.own_variables(self._ignored)
 
-    def _values(self, names: Collection[str]) -> str:
+    def _set_by_rules(self, step: Step) -> dict[str, Any]:
+        """Return those of a deploy's variables that a lane's rule may set, since they can name its target."""
+        env = step.body.get("env")
+        if not (step.deploys and isinstance(env, dict)):
+            return {}
+        rules = (rule for lane in self._inputs.project.config.lanes.values() for rule in lane.when)
+        return {name: env[name] for rule in rules for name in rule.env if name in env and name not in self._ignored}
+
+    def _values(self, names: Collection[str], set_by_rules: Mapping[str, Any]) -> str:
+        """Return a digest of the build's variables, of those with these names, and of the rules'."""
         expanded = {name: self._inputs.build.env.get(name) for name in set(names) - _IDS - self._ignored}
+        expanded |= set_by_rules
         digest = _digest([self._started_with, expanded])
         if digest not in self.variables:
             values = {**self._build_variables(), **expanded}

@@ -1,6 +1,7 @@
 """A branch's deploys without a store: each build keeps their ledger in its meta-data, which the REST API lists."""
 
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
 from bk_dynamic.external import log
@@ -31,11 +32,15 @@ def load_deploys(rest: Rest, build: Build) -> Ledger:
 
 
 def save_deploys(agent: Agent, whole: Ledger, own: Ledger) -> None:
-    """Save the whole ledger, or only this build's part if that is too long for a value."""
-    data = write_ledger(StoredLedger(whole))
-    if len(data) > meta_data.MOST_BYTES:
-        data = write_ledger(StoredLedger(own))
+    """Save the whole ledger. If that is too long for a value, save its deploys, or else only this build's."""
+    for ledger in (whole, _deploys_of(whole), _deploys_of(own)):
+        if len(data := write_ledger(StoredLedger(ledger))) <= meta_data.MOST_BYTES:
+            break
     try:
         agent.set(meta_data.DEPLOYS, data.decode())
     except ProcessError as error:
         log.warning("later builds will not know of this one's deploys", cause=str(error))
+
+
+def _deploys_of(ledger: Ledger) -> Ledger:
+    return replace(ledger, runs=[run for run in ledger.runs if run.deploys])

@@ -52,14 +52,17 @@ class Passes:
             return Standing(None, f"its last run failed, in build {last.build.number}")
         return Standing(passed)
 
-    def why_untested(self, step: str, fingerprint: Fingerprint) -> str:
-        """Say why the step is known not to have passed on these inputs. Empty if it has, or if it has never run."""
-        has_run = any(not run.is_only_offered for run in self.runs_of(step))
-        return self._tested(step, fingerprint).why_not if has_run else ""
+    def has_run(self, step: str) -> bool:
+        """Whether a run of the step is known, here or on the default branch."""
+        return any(not run.is_only_offered for run in (*self.runs_of(step), *self._shared.get(step, ())))
 
-    def last_ran_on_others(self, step: str, fingerprint: Fingerprint) -> bool:
+    def why_untested(self, step: str, fingerprint: Fingerprint) -> str:
+        """Say why no pass on these inputs stands, however old. Empty if one does."""
+        return self._tested(step, fingerprint).why_not
+
+    def last_ran_on_other_files(self, step: str, fingerprint: Fingerprint) -> bool:
         last = next((run for run in self.runs_of(step) if not run.is_only_offered), None)
-        return last is not None and last.fingerprint != fingerprint
+        return last is not None and last.fingerprint.files != fingerprint.files
 
     def last_result(self, step: str, fingerprint: Fingerprint) -> StepRun | None:
         """Return the step's last pass or failure here with the same variables, on any files."""

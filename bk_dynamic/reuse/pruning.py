@@ -5,7 +5,7 @@ Forgetting never lets a step be left out: where a failure goes, the passes that 
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import dropwhile, islice, takewhile
 
 from bk_dynamic.model.history import (
     CUT_SHORT,
@@ -55,7 +55,8 @@ def pruned(ledger: Ledger, now: float) -> Ledger:
 
 def _of_a_test(runs: list[StepRun], now: float) -> tuple[list[StepRun], int]:
     """Return the runs to keep, and the last build whose possible failure is forgotten. `runs` are newest first."""
-    runs = [run for run in runs if _days_old(run, now) < _KEPT_DAYS]
+    # A run is no older than those of earlier builds, whatever its agent's clock said.
+    runs = list(dropwhile(lambda run: _days_old(run, now) >= _KEPT_DAYS, reversed(runs)))[::-1]
     put_off = _first_put_off(runs)
     old_offers = {run.identity for run in [run for run in runs if run.is_only_offered][_OFFERS:] if run not in put_off}
     groups: dict[Fingerprint, list[StepRun]] = {}

@@ -33,7 +33,8 @@ def why_never_reused(project: Project, graph: LaneGraph, step: Step, reader: Ste
         return "its key is in always"
     if step.body.get("async") not in (None, False, "false"):
         return "it passes without waiting for the build that it triggers"
-    if any(gate.is_gate and gate.body.get("fields") for gate in graph.links[step].requires):
+    forms = [gate for gate in graph.guards if gate.body.get("fields")]
+    if forms and not graph.ahead_of([step]).keys().isdisjoint(forms):
         return "it stands behind a form, whose answers may differ"
     if reader.uploads_steps(step):
         return "it uploads steps, whose results its own does not tell"

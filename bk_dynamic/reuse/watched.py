@@ -42,14 +42,16 @@ class WatchedFiles:
         return tuple(entry for other in found for entry in self.handed_on(other))
 
     def _find_prerequisites(self, lane: str) -> dict[Step, list[Step]]:
-        """Map each step to those that it needs. One in `ignore_steps` gives way to its own prerequisites."""
+        """Map each step to those that it needs. A block, or one in `ignore_steps`, gives way to its own."""
         graph = self._resolved.lanes[lane].graph
         found: dict[Step, list[Step]] = {}
         for step in graph.steps:  # Prerequisites first.
-            needed = (other for other in graph.links[step].requires if not other.is_gate)
-            groups = (found[other] if any_name_matches(self._ignored_steps, other.key) else [other] for other in needed)
+            groups = (found[other] if self._gives_way(other) else [other] for other in graph.links[step].requires)
             found[step] = list(dict.fromkeys(other for group in groups for other in group))
         return found
+
+    def _gives_way(self, step: Step) -> bool:
+        return step.is_gate or any_name_matches(self._ignored_steps, step.key)
 
 
 def deployed_paths(step: Step, config: ConfigPaths) -> Entries:

@@ -5,6 +5,7 @@ from unittest import mock
 
 import pytest
 
+from bk_dynamic.store.store import Store, StoreError
 from tests.support.builds import CLOSING
 from tests.support.repo import step
 
@@ -223,3 +224,97 @@ def test_an_offered_deploy_brings_back_only_what_last_ran_on_other_inputs(pipeli
     pipeline.project([step("image", ["api/"]), "wait", SHIP])
     builds = [pipeline.build(files) for files in ({"api/x": "1"}, {"notes": "1"}, {"api/x": "2"}, {"api/x": "1"})]
     assert [build.plan.running for build in builds] == [{"image"}, set(), {"image"}, {"image"}]
+
+
+UNIT = step("unit", ["src/"])
+
+
+@pytest.mark.parametrize("outcome", ["hard_failed", "errored"])
+def test_without_a_store_it_still_brings_a_step_that_did_not_pass(by_parent, outcome):
+    pipeline = by_parent([UNIT, "wait", SHIP], token=True, store=None)
+    pipeline.build({"src/x": "2"}, token=True, outcomes={"unit": outcome})
+    assert pipeline.build({"api/x": "2"}, token=True).plan.running == {"unit", "ship"}
+    assert pipeline.build({"api/x": "3"}, token=True).plan.running == {"ship"}
+
+
+def test_meta_data_keeps_the_deploys_when_the_steps_ahead_do_not_fit(by_parent):
+    with mock.patch("bk_dynamic.model.meta_data.MOST_BYTES", 2000):
+        units = [step(f"unit-{number}", ["src/"]) for number in range(30)]
+        pipeline = by_parent([*units, "wait", SHIP], token=True, store=None)
+        pipeline.build({"src/x": "2"}, token=True, outcomes={"unit-7": "hard_failed"})
+        due = pipeline.plan({"api/x": "2"}, token=True).plan
+    assert due.why("ship") == "undeployed"
+    assert "unit-7" in due.running
+
+
+@pytest.mark.parametrize(("unbuilt", "running"), [("src/x", {"unit", "ship"}), ("notes", {"ship"})])
+def test_it_brings_a_step_that_has_never_run_if_its_files_have_changed(pipeline, unbuilt, running):
+    pipeline.project([UNIT, "wait", SHIP], default_branch_base="parent").build({"api/x": "1"})
+    pipeline.repo.commit({unbuilt: "2"})
+    assert pipeline.plan({"api/x": "2"}).plan.running == running
+
+
+def test_it_brings_a_step_whose_uploaded_steps_may_have_failed(by_parent):
+    pipeline = by_parent([UNIT | {"command": "buildkite-agent pipeline upload src/ci.yml"}, "wait", SHIP])
+    pipeline.build({"src/x": "2"})
+    assert pipeline.build({"api/x": "2"}).plan.running == {"unit", "ship"}
+    assert pipeline.build({"api/x": "3"}).plan.running == {"ship"}
+
+
+def test_on_another_branch_it_brings_a_step_that_failed_on_the_default_branch(by_parent):
+    pipeline = by_parent([UNIT, "wait", SHIP])
+    pipeline.build({"src/x": "2"}, outcomes={"unit": "hard_failed"})
+    assert pipeline.plan({"api/x": "2"}, "production", PULL_REQUEST="false").plan.running == {"unit", "ship"}
+
+
+def test_while_the_store_cannot_be_written_it_brings_every_step_ahead(by_parent):
+    pipeline = by_parent([UNIT, "wait", SHIP])
+    with mock.patch.object(Store, "write", side_effect=StoreError("read-only")):
+        pipeline.build(env={"BK_DYNAMIC_ONLY": "unit"}, outcomes={"unit": "hard_failed"})
+        assert pipeline.plan({"api/x": "2"}).plan.running == {"unit", "ship"}
+
+
+def test_a_revert_that_no_build_saw_brings_back_what_makes_the_image(by_parent):
+    pipeline = by_parent([step("image", ["api/"]), "wait", SHIP])
+    pipeline.build({"api/x": "bad"})
+    pipeline.repo.commit({"api/x": "1"})
+    assert pipeline.plan({"notes": "1"}).plan.running == {"image", "ship"}
+
+
+@pytest.mark.parametrize(("edit", "then"), [("notes", "skipped"), ("api/x", "run")])
+def test_a_force_push_that_keeps_its_last_pass_raises_no_doubt(by_parent, edit, then):
+    pipeline = by_parent()
+    pipeline.build({"notes": "1"})
+    pipeline.repo.git("reset", "-q", "--hard", "HEAD^")
+    assert verdict(pipeline.plan({edit: "2"})) == then
+
+
+def test_a_first_deploy_is_not_lost_when_a_later_commit_is_planned_before_it(pipeline):
+    pipeline.project([SHIP], default_branch_base="parent")
+    due = pipeline.repo.commit({"api/x": "1"})
+    pipeline.build({"notes": "1"})
+    pipeline.repo.git("checkout", "-q", due)
+    assert verdict(pipeline.plan()) == "run"
+    pipeline.checkout("main")
+    assert verdict(pipeline.plan({"notes": "2"})) == "run"
+
+
+def test_a_first_deploy_that_failed_is_not_lost_to_a_variable_that_differs_in_each_build(pipeline):
+    pipeline.project([SHIP], default_branch_base="parent")
+    pipeline.build({"api/x": "1"}, env={"TAG": "1"}, outcomes={"ship": "hard_failed"})
+    assert "TAG" in doubts(pipeline.plan({"notes": "1"}, env={"TAG": "2"}))[0]
+
+
+def test_a_longer_list_of_paths_does_not_start_it(by_parent):
+    pipeline = by_parent()
+    assert verdict(pipeline.plan({".buildkite/steps.yml": [step("ship", ["api/", "src/"], deploys=True)]})) == "blocked"
+
+
+def test_each_target_that_a_lanes_rule_sets_has_its_own_last_pass(by_parent):
+    when = [{"if": 'build.source == "ui"', "env": {"TARGET": "production"}}, {"if": "true"}]
+    lanes = {"merge": {"files": ".buildkite/steps.yml", "when": when}}
+    pipeline = by_parent(lanes=lanes, env={"TARGET": "staging"})
+    assert verdict(pipeline.build(SOURCE="ui")) == "run"
+    assert verdict(pipeline.build({"notes": "1"})) == "skipped"
+    pipeline.build({"api/x": "2"})
+    assert verdict(pipeline.build({"notes": "2"}, SOURCE="ui")) == "run"

@@ -295,3 +295,23 @@ def test_a_step_whose_last_run_on_main_failed_runs_after_a_revert(built):
     pipeline = built()
     pipeline.build({"a/x": "broken"}, outcomes={"a": "hard_failed"})
     assert pipeline.plan({"a/x": "1"}).plan.running == {"a"}
+
+
+def test_a_step_before_a_wait_comes_back_for_one_that_depends_on_a_later_block(pipeline):
+    later = [{"block": "Go", "key": "go"}, step("b", ["b/"], depends_on="go")]
+    pipeline.project([step("image", ["a/"]), "wait", *later]).build({"a/x": "1"})
+    assert "image" in pipeline.plan({"b/x": "2"}).plan.running
+
+
+def test_the_files_of_a_prerequisite_beyond_a_block_are_inputs(pipeline):
+    gate = {"block": "Go", "key": "go", "depends_on": "image"}
+    pipeline.project([step("image", ["./Dockerfile"]), gate, step("a", ["a/"], depends_on="go")]).build({"a/x": "1"})
+    assert "a" not in pipeline.build({"notes": "1"}).plan.running
+    assert "a" in pipeline.plan({"Dockerfile": "2"}).plan.running
+
+
+def test_a_step_whose_prerequisite_stands_behind_a_form_is_never_reused(pipeline):
+    form = {"input": "Version", "key": "form", "fields": [{"text": "Version", "key": "version"}]}
+    steps = [form, step("image", ["a/"], depends_on="form"), step("a", ["a/"], depends_on="image")]
+    pipeline.project(steps).build({"a/x": "1"})
+    assert "a" in pipeline.plan({"notes": "1"}).plan.running

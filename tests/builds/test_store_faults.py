@@ -133,3 +133,10 @@ def test_a_failure_after_a_failed_fetch_counts_and_its_pass_does_not(built):
 
 def test_a_store_that_is_not_mounted_is_warned_of(built):
     assert "holds nothing" in said(built.plan(env={"BK_DYNAMIC_STORE": f"{built.store}-elsewhere"}))
+
+
+def test_a_failure_by_a_clock_that_is_years_behind_is_not_forgotten_as_old(built):
+    with mock.patch("time.time", return_value=86400.0):
+        built.build(env=OFF, outcomes={"a": "hard_failed"})
+    built.build(env={"MODE": "other"})
+    assert built.plan().plan.running == {"a"}
