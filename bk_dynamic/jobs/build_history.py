@@ -182,8 +182,8 @@ class BuildHistory:
     def _own_ledger(self, plan: Plan, inputs: Inputs) -> Ledger:
         history, build = inputs.history, as_past(self._build, self._checkout.head, self._now)
         runs = runs_of(plan, build, history) if history else []
-        if self._ledgers is None:
-            runs = [run for run in runs if run.deploys]
+        if self._ledgers is None and self._project.config.default_branch_base != "parent":
+            runs = [run for run in runs if run.deploys]  # The last green build vouches for the steps ahead of them.
         lanes = [lane.name for lane in plan.triggered if lane.proof and lane.name in self._project.sweeps]
         sweeps = [PlannedSweep(lane, build) for lane in lanes if self._ledgers and self._ledgers.on_default_branch]
         return Ledger(runs, sweeps, history.variables if history else {})
