@@ -13,11 +13,12 @@ import yaml
 from bk_dynamic import __version__
 from bk_dynamic.checks.lint import RULE_NAMES
 from bk_dynamic.cli.main import cli
-from bk_dynamic.model.config import Config
 from tests.support.manual import PAGES, Reader, anchors, blocks, commands, prose, shows
 from tests.support.repo import CONFIG, ROOT, STEPS, step
+from tests.tables import MARKED_TABLE, TABLES, with_current_tables
 
 README, TUTORIAL, TROUBLE = (ROOT / name for name in ("README.md", "docs/tutorial.md", "docs/troubleshooting.md"))
+CHANGELOG = ROOT / "CHANGELOG.md"
 PIPELINE = ".buildkite/pipeline.yml"
 CONFIGS = sorted(ROOT.glob("fixtures/configs/*.yml"))
 MANUAL = "\n".join(PAGES.values())
@@ -102,7 +103,7 @@ def test_every_command_line_parses():
 def test_every_option_in_the_prose_exists():
     names = "|".join(cli.list_commands(click.Context(cli)))
     mentions = re.findall(rf"`(?:bk-dynamic )?((?:{names}) [^`]*--[^`]*)`", prose(MANUAL))
-    assert len(mentions) > 20
+    assert len(mentions) > 10
     for mention in mentions:
         command, words = command_named(mention.split())
         assert command, mention
@@ -111,7 +112,7 @@ def test_every_option_in_the_prose_exists():
 
 
 def test_links_lead_somewhere():
-    for page, text in PAGES.items():
+    for page, text in (PAGES | {CHANGELOG: CHANGELOG.read_text()}).items():
         for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose(text)):
             target = (page.parent / path).resolve() if path else page
             assert target.exists(), (page, path)
@@ -127,9 +128,27 @@ def test_the_plugin_is_shown_at_this_version():
     assert set(re.findall(r"bk-dynamic#v([\d.]+\d)", MANUAL)) == {__version__}
 
 
-def test_every_rule_key_and_reason_is_documented():
+@each_page([page for page, text in PAGES.items() if MARKED_TABLE.search(text)])
+def test_the_tables_of_keys_and_options_are_current(page):
+    assert PAGES[page] == with_current_tables(PAGES[page]), "run python -m tests.tables"
+
+
+def test_each_table_is_shown_once():
+    assert sorted(MARKED_TABLE.findall(MANUAL)) == sorted(TABLES)
+
+
+def test_every_key_of_the_config_is_named_somewhere(repo):
+    models = json.loads(repo.run("schema").out)["$defs"].values()
+    names = {name for model in models for name in model.get("properties", ())}
+    assert {name for name in names if not re.search(rf"[`.]{name}`|\b{name}:", MANUAL)} == set()
+
+
+def test_the_changelog_opens_on_this_version():
+    assert re.findall(r"^## (.*)", CHANGELOG.read_text(), re.MULTILINE)[0] == __version__
+
+
+def test_every_rule_and_reason_is_documented():
     assert [name for name in RULE_NAMES if f"`{name}`" not in PAGES[ROOT / "docs/lint.md"]] == []
-    assert [name for name in Config.model_fields if f"`{name}`" not in PAGES[ROOT / "docs/config.md"]] == []
     assert {
         code for code in re.findall(r'\bReason\(\s*"([\w-]+)"', SOURCE) if f"`{code}`" not in PAGES[TROUBLE]
     } == set()

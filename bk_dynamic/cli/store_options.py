@@ -40,8 +40,8 @@ class NamedStore:
 def in_store(command: Callable[..., None]) -> Callable[..., None]:
     """Add --store, --pipeline, -C and --config, and hand the command a `named`."""
 
-    @click.option("--store", metavar="URL_OR_FOLDER", help="[default: BK_DYNAMIC_STORE, or `store` in the config]")
-    @click.option("--pipeline", metavar="ORG/SLUG", help="[default: the pipeline of the current build]")
+    @click.option("--store", metavar="URL_OR_FOLDER", help="The store.  [default: BK_DYNAMIC_STORE, or the config's]")
+    @click.option("--pipeline", metavar="ORG/SLUG", help="The pipeline.  [default: the current build's]")
     @in_workspace
     @wraps(command)
     def run(workspace: Workspace, store: str | None, pipeline: str | None, **options: Any) -> None:

@@ -22,7 +22,9 @@ from bk_dynamic.shards.timings.formats import read_timings
 from bk_dynamic.shards.timings.sources import published_timings
 
 _DEFAULT_FILE = ".buildkite/timings.json"
-_output = click.option("-o", "--output", metavar="FILE", help=f"[default: sharding.timings, else {_DEFAULT_FILE}]")
+_output = click.option(
+    "-o", "--output", metavar="FILE", help=f"The timings file.  [default: sharding.timings, else {_DEFAULT_FILE}]"
+)
 
 
 @click.group()
@@ -42,7 +44,7 @@ def import_files(workspace: Workspace, files: Sequence[str], step: str | None, o
 
 
 @timings.command()
-@click.option("--branch", metavar="NAME", help="[default: the default branch]")
+@click.option("--branch", metavar="NAME", help="Whose builds to read.  [default: the default branch]")
 @_output
 @in_pipeline
 @in_workspace
@@ -59,7 +61,7 @@ def pull(workspace: Workspace, rest: Rest, branch: str | None, output: str | Non
 @timings.command()
 @click.argument("files", nargs=-1)
 @click.option("--step", metavar="KEY", help="Only the times that this step recorded.")
-@click.option("--top", type=click.IntRange(1), default=20, show_default=True)
+@click.option("--top", type=click.IntRange(1), default=20, show_default=True, help="How many tests.")
 @output_format("text", "json")
 @in_workspace
 def show(workspace: Workspace, files: Sequence[str], step: str | None, top: int, form: str) -> None:

@@ -66,10 +66,8 @@ class Reader:
 
     def type(self, command):
         """What the terminal shows. The shell's last line says where the command left it."""
-        # The launcher would download its packages; the hook's tests cover that.
-        script = command.replace("python3 hooks/launch.py", "bk-dynamic")
         done = subprocess.run(
-            ["bash", "-c", f"exec 2>&1\n{script}\npwd"], cwd=self.folder, capture_output=True, text=True
+            ["bash", "-c", f"exec 2>&1\n{command}\npwd"], cwd=self.folder, capture_output=True, text=True
         )
         *printed, folder = done.stdout.splitlines(keepends=True)
         self.folder = Path(folder.strip())
