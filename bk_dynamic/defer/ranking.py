@@ -159,7 +159,8 @@ class _ByWord:
             folder, _, name = file.rpartition("/")
             words = _words(folder) | _words(name.rpartition(".")[0] or name)
             self.counts.update(words)
-            self.first |= dict.fromkeys(words - self.first.keys(), file)
+            for word in words:
+                self.first.setdefault(word, file)
 
 
 class _Together:

@@ -38,13 +38,13 @@ def what_reuse_adds(builds):
     return Row(about, lambda bench: bench.planning(builds), the_floor, 1, 20, beyond=lambda bench: bench.planning())
 
 
-def what_ranking_adds(commits):
+def what_ranking_adds(commits, most_memory):
     return Row(
         f"what a budget adds to `simulate`, with {commits:,} commits and {defer.FILES:,} files",
         lambda bench: defer.simulate(bench, commits, budget=True),
         the_floor,
         1.5,
-        30,
+        most_memory,
         beyond=lambda bench: defer.simulate(bench, commits, budget=False),
     )
 
@@ -97,8 +97,9 @@ ROWS = {
     "reuse-tests-large": Row(
         "ten times the tests", lambda bench: bench.choosing_tests(500_000), the_floor, 100, rounds=1
     ),
-    "ranking-small": what_ranking_adds(20_000),
-    "ranking-large": what_ranking_adds(200_000),
+    "ranking-small": what_ranking_adds(20_000, 30),
+    # Here the peak is git's, which maps the index of its pack. That grows with the history, and the planner does not.
+    "ranking-large": what_ranking_adds(200_000, None),
     **history.rows(the_floor),
     "hook-warm": Row("with its calls to git and the agent", lambda bench: bench.warm_hook(bench.one), the_floor),
     "hook-cold": Row(

@@ -1,11 +1,14 @@
 """A pull request runs its likeliest failures up to a budget, and the default branch runs the rest."""
 
+import os
 from unittest import mock
 
 import pytest
 
+from bk_dynamic.shards.journal import RECORDS
 from bk_dynamic.store.store import StoreError
 from tests.support.builds import said
+from tests.support.jobs import run_job
 from tests.support.repo import STEPS, step
 from tests.support.traces import received
 
@@ -95,6 +98,23 @@ def test_a_step_that_fails_on_main_ranks_higher(budgeted):
     plan = pipeline.plan({"pkg/other.py": "N = 9"}, "topic").plan
     assert plan.running == {"tokenizer"}
     assert "it failed in 3 of its last 3 runs on the default branch" in plan.step("tokenizer")["reason"]["text"]
+
+
+def test_a_step_whose_record_has_the_changed_code_ranks_first(budgeted, job_python):
+    pipeline = budgeted(reuse="tests")
+    uses_the_sampler = "from pkg.sampler import draw\ndef test_it(): assert draw()\n"
+    files = {"pkg/sampler.py": "def draw(): return 1\n", "tests/test_tokenizer.py": uses_the_sampler}
+    main = pipeline.plan(files | {"pkg/__init__.py": "", "pytest.ini": "[pytest]\npythonpath = .\n"})
+    for name in NAMES:
+        done = run_job(main.steps[name], pipeline.repo.path, 0, {"PATH": f"{job_python.parent}:{os.defpath}"})
+        assert done.returncode == 0, done.stdout
+        logs = (pipeline.repo.path / RECORDS).iterdir()
+        main.artifacts += [{"path": f"{RECORDS}/{log.name}", "data": log.read_bytes()} for log in logs]
+        pipeline.repo.git("clean", "-qffxd")
+    pipeline.finish(main)
+    plan = pipeline.plan({"pkg/sampler.py": "def draw(): return 2\n"}, "topic").plan
+    assert plan.running == {"tokenizer"}
+    assert "its tests use pkg/sampler.py, going by their record" in plan.step("tokenizer")["reason"]["text"]
 
 
 def test_an_edited_definition_runs_even_where_run_all_hides_it(budgeted):
