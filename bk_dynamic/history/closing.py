@@ -28,7 +28,7 @@ class TracedFailure:
 
     step: str
     device_minutes: float  # Of this run.
-    is_new: bool  # Its run before this one passed, or it has had none.
+    is_mended: bool  # A later build, which closed first, has passed it.
     is_known_flake: bool  # Each thing that failed in it has been flaky on the default branch.
     first_failure: BuildFacts  # Of those since its last pass.
     last_pass: BuildFacts | None  # With the same variables if there is one, else with any.
@@ -101,7 +101,7 @@ def _traced(known: Background) -> list[TracedFailure]:
                 TracedFailure(
                     step,
                     failure.device_minutes,
-                    is_new=breakage.first.build.id == known.build.id,
+                    is_mended=results.breakage(step, variables) is None,
                     is_known_flake=all(FlakeKey(variables, step, test) in known.flakes for test in failure.failing),
                     first_failure=breakage.first.build,
                     last_pass=breakage.last_pass.build if breakage.last_pass else None,

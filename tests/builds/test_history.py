@@ -253,7 +253,7 @@ def test_a_failure_on_main_is_traced_for_bisection(plain):
 
     def spy(*arguments):
         closed = closing.close_history(*arguments)
-        traced.append([(each.is_new, each.is_known_flake, each.last_pass.number) for each in closed.traced])
+        traced.append([(each.is_mended, each.is_known_flake, each.last_pass.number) for each in closed.traced])
         return closed
 
     with mock.patch("bk_dynamic.jobs.closing.close_history", spy):
@@ -262,7 +262,10 @@ def test_a_failure_on_main_is_traced_for_bisection(plain):
         plain.build({"a/x": "3"}, outcomes=A_FAILS)
         plain.build()
         plain.build({"a/x": "4"}, outcomes=A_FAILS)
-    assert traced == [[], [(True, False, 1)], [(False, False, 1)], [], [(True, True, 4)]]
+        late = plain.plan({"a/x": "5"})
+        plain.build({"a/x": "6"})
+        plain.finish(late, **A_FAILS)
+    assert traced == [[], [(False, False, 1)], [(False, False, 1)], [], [(False, True, 4)], [], [(True, True, 4)]]
 
 
 DAMAGE = {
