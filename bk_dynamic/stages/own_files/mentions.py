@@ -18,6 +18,10 @@ from bk_dynamic.suite.ini import Ini, IniFiles
 _NAME = re.compile(r"[\w.+-]+")
 _NO_QUOTES = str.maketrans("", "", "\"'\\")
 _COMPUTED = re.compile(r"\$+(?:\w+|\{[^}]*\}+|\([^()]*\)|[@*])|`[^`]*`|\{+[^\s{}]*\}+|\{\{[^{}]*\}\}|\[[^\]\s]+\]|\0")
+# Where a star names no file: a comment, a test, a label of `case`, arithmetic, and the program of sed or awk.
+_NO_GLOBS = re.compile(
+    r"^\s*#.*|\[\[ .*? \]\]|^\s*(?:[^\s()|]+\|[^\s()]+|[^\w\s()]+)\)|\(\([^()]*\)\)|\b(?:sed|awk)(?: -\w+)* '[^']*'"
+)
 _HAS_WILDCARD = re.compile(r"[*?\0]")
 _WORD = re.compile(r"[\w.+*?\0/-]+")
 _MODULE = re.compile(r"(?<!\S)-\w*m\s*([\w.]+)")
@@ -87,9 +91,11 @@ class Mentions:
 
     def _read_line(self, line: str) -> Mentioned:
         as_written, line = line, line.translate(_NO_QUOTES)
+        values = ""
         if "$" in line:  # The agent fills in the build's variables.
-            line = " ".join([line, *(self._build_env.get(name, "") for name in re.findall(r"\$\{?(\w+)", line))])
-            line += " " + " ".join(re.findall(r"\$\{\w+:?-([^}]*)", line))
+            given = [self._build_env.get(name, "") for name in re.findall(r"\$\{?(\w+)", line)]
+            values = " ".join(["", *given, *re.findall(r"\$\{\w+:?-([^}]*)", line)])
+            line += values
         names, patterns = _NAME.findall(line), []
         if not _PYTEST.isdisjoint(names):
             names += [_ANY_PYTEST, *_marks_of_targets(as_written)]
@@ -101,7 +107,8 @@ class Mentions:
             patterns.append("*")
         if _OWN_TEST_NAMES.search(line):
             patterns.append("*.py")
-        if _HAS_WILDCARD.search(outline := _COMPUTED.sub("\0", line)):
+        if _HAS_WILDCARD.search(_COMPUTED.sub("\0", line)):
+            outline = _COMPUTED.sub("\0", _NO_GLOBS.sub(" ", as_written).translate(_NO_QUOTES) + values)
             # A variable by itself adds nothing: its value is mentioned where it is set.
             last_parts = (word.rpartition("/")[2] for word in _WORD.findall(outline) if word.strip("\0/"))
             patterns += [part.replace("\0", "*") for part in last_parts if _HAS_WILDCARD.search(part)]

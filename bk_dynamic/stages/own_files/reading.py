@@ -130,7 +130,8 @@ def _words_of(command: Command) -> Iterator[Argument]:
     for position, argument in enumerate(command.arguments):
         is_on_path = position == 0 and "/" not in argument.text
         if not (is_on_path or previous in _LEAVE_OUT or argument.text.partition("=")[0] in _LEAVE_OUT):
-            yield argument
+            # In `[[ $a == * ]]`, which is read as `test`, a star matches text and not files.
+            yield argument._replace(glob=False) if command.program == "test" else argument
         if previous == "-m" and _MODULE_RUNNER.fullmatch(command.program):
             module = argument.text.replace(".", "/")
             yield from (Argument(f"{module}.py"), Argument(f"{module}/__main__.py"))

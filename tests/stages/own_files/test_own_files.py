@@ -47,6 +47,7 @@ def assert_owns(repo, own, others, env=None):
         ("docker run -w /w -v $$PWD:/w img sh ci/a.sh", {"ci/a.sh": "sh ci/b.sh"}, ["ci/a.sh", "ci/b.sh"], []),
         ("find ci -type f -exec sh {} +", {"ci/one": "true"}, ["ci/one"], []),
         ("sh ci/a.sh", {"ci/a.sh": "sh ci/b.sh\nif true; then", "ci/b.sh": "cat c.txt"}, ["ci/b.sh", "c.txt"], []),
+        ('[[ $$A == *" "* || -f a.txt ]]; case $$A in\n*) true;; esac; echo $$((2 * 3)) > n; sed "s/.*//" n; ls ci/*', {}, ["a.txt", "ci/b"], ["README.md", ".gitignore"]),
         ("make -C lib test", {}, ["lib/Makefile"], ["Makefile"]),
         ("echo a.txt; ruff check lib; make test", {"lib/a.py": ""}, [], ["a.txt", "lib/a.py", "test/a.py", "make"]),
         ("pytest tests/a --ignore tests/a/slow", {"tests/a/test_a.py": TEST}, ["tests/a/deep/test_new.py", "tests/a/deep/conftest.py", "conftest.py"], ["tests/a/slow/test_b.py", "tests/a/helper.py", "tests/b/test_b.py", "tests/b/conftest.py"]),
@@ -152,3 +153,8 @@ def test_a_step_that_uploads_steps(repo, fields, uploads):
     }
     only, reader = resolved(repo.project([step("a", ["src/"], **fields)]).write(files))
     assert reader().uploads_steps(only) is uploads
+
+
+def test_a_pattern_for_text_is_no_input_of_a_pass(repo):
+    only, reader = resolved(repo.project([step("a", ["src/"], command='[[ $$A == *" "* ]]')]))
+    assert FileIndex(["README.md"]).union(reader().of(only)) == set()
