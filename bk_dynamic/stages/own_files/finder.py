@@ -1,5 +1,6 @@
 """Each step's own files. Commands are read as shell only when they are asked about, since that is slow."""
 
+import fnmatch
 import re
 from collections.abc import Callable, Iterable
 from functools import cache, cached_property
@@ -30,6 +31,7 @@ class OwnFiles:
         self._project, self._build = project, build
         self.mentions = Mentions(project.tree, build.env)
         self.uses, self._may_upload = cache(self._read_uses), cache(self._names_an_uploading_program)
+        self._programs_like = cache(lambda pattern: fnmatch.filter(self._programs, pattern))
         self._read = cache(lambda script, env: self._reader.read(script, env))
 
     def of(self, step: Step) -> Entries:
@@ -59,7 +61,8 @@ class OwnFiles:
         if any(plugin_name(plugin) in _UPLOADING_PLUGINS for plugin in plugin_list(step.body.get("plugins"))):
             return True
         mentioned = self.mentions.of(step)
-        if not ("upload" in mentioned.names or mentioned.patterns or any(map(self._may_upload, mentioned.names))):
+        names = mentioned.names.union(*map(self._programs_like, mentioned.patterns))
+        if not ("upload" in mentioned.names or "*" in mentioned.patterns or any(map(self._may_upload, names))):
             return False
         programs = [use.entry.pattern for use in self.uses(step) if _is_program(use.entry.pattern)]
         texts = [text for job in job_texts(step) for text in self._reading(job).texts]
