@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import ast
-import warnings
 from collections.abc import Iterator
+
+from .python_source import CHANGING_METHODS, FUNCTIONS, last_name, parse_quietly
 
 # Of pytest-dependency, pytest-depends, pytest-order, pytest-ordering and the incremental recipe in pytest's manual.
 ORDERING_MARKS = frozenset(["order", "run", "first", "second", "second_to_last", "last"])
 TYING_MARKS = ORDERING_MARKS | {"dependency", "depends", "incremental"}
 # The one list of methods that change their object, for an object whose other methods are thought harmless.
-CHANGING_METHODS = frozenset(
-    "append appendleft add extend extendleft insert update setdefault set put put_nowait push store register".split()
-)
 # A test's module or class holds few objects, so there any method but these may change one.
 _READING_METHODS = frozenset(
     "get keys values items copy count index format join split strip replace startswith endswith encode decode "
@@ -20,24 +18,21 @@ _READING_METHODS = frozenset(
 )
 _VALUE_MAKERS = frozenset("compile getLogger init_logger Path frozenset tuple str int float getenv namedtuple".split())
 _CHANGING_FUNCTIONS = frozenset("next setattr delattr heappush heappop insort shuffle".split())
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def ties_its_tests(source: bytes) -> bool:
     """Whether a file's tests need each other: by a mark, by pytest-steps, or by what one leaves behind for another."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            module = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
+        module = parse_quietly(source)
+    except SyntaxError:
         return True
     functions: dict[str, list[ast.AST]] = {}
     for node in ast.walk(module):
-        if isinstance(node, ast.Attribute) and node.attr in TYING_MARKS and _last_name(node.value) == "mark":
+        if isinstance(node, ast.Attribute) and node.attr in TYING_MARKS and last_name(node.value) == "mark":
             return True
-        if isinstance(node, ast.Call) and _last_name(node.func) == "test_steps":
+        if isinstance(node, ast.Call) and last_name(node.func) == "test_steps":
             return True
-        if isinstance(node, _FUNCTIONS):
+        if isinstance(node, FUNCTIONS):
             functions.setdefault(node.name, []).append(node)
     shared = {"pytest": False, "__class__": False, **dict(_shared_names(module))}
     return any(_leaves_state(function, shared) for function in _called_by_tests(functions))
@@ -50,7 +45,7 @@ def _called_by_tests(functions: dict[str, list[ast.AST]]) -> Iterator[ast.AST]:
     while waiting:
         for function in functions[waiting.pop()]:
             yield function
-            called = {_last_name(node.func) for node in _in_body(function) if isinstance(node, ast.Call)}
+            called = {last_name(node.func) for node in _in_body(function) if isinstance(node, ast.Call)}
             waiting += sorted((called & functions.keys()) - seen)
             seen |= called
 
@@ -72,14 +67,14 @@ def _shared_names(module: ast.Module) -> Iterator[tuple[str, bool]]:
                 held = (each for each in node.body if isinstance(each, (ast.Assign, ast.AnnAssign)))
                 for each in held:
                     yield from ((f"{node.name}.{name}", _may_change(each.value)) for name in _bound_names(each))
-            elif isinstance(node, _FUNCTIONS) and _has_wide_scope(node):
+            elif isinstance(node, FUNCTIONS) and _has_wide_scope(node):
                 yield node.name, False
 
 
 def _may_change(value: ast.expr | None) -> bool:
     """Whether a variable's value may be anything but a constant, such as text, a path or a logger."""
     if isinstance(value, ast.Call):
-        return _last_name(value.func) not in _VALUE_MAKERS
+        return last_name(value.func) not in _VALUE_MAKERS
     if isinstance(value, ast.BinOp):
         return _may_change(value.left) and not isinstance(value.op, ast.Div)
     if isinstance(value, ast.Constant):
@@ -101,7 +96,7 @@ def _leaves_state(function: ast.AST, shared: dict[str, bool]) -> bool:
         changed = None
         if isinstance(node, (ast.Attribute, ast.Subscript)) and not isinstance(node.ctx, ast.Load):
             changed = node.value
-        elif isinstance(node, ast.Call) and _last_name(node.func) in _CHANGING_FUNCTIONS and node.args:
+        elif isinstance(node, ast.Call) and last_name(node.func) in _CHANGING_FUNCTIONS and node.args:
             is_undone = isinstance(node.func, ast.Attribute) and node.func.attr.endswith("attr")  # By monkeypatch.
             changed = None if is_undone else node.args[0]
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
@@ -116,24 +111,20 @@ def _is_changing(call: ast.Call, method: ast.Attribute, shared: dict[str, bool])
     if method.attr in CHANGING_METHODS:
         return True
     holder = _holder(method.value)
-    is_open = shared.get(holder) or shared.get(f"{holder}.{_last_name(method.value)}")
+    is_open = shared.get(holder) or shared.get(f"{holder}.{last_name(method.value)}")
     return bool(is_open) and (method.attr not in _READING_METHODS or (method.attr == "get" and not call.args))
 
 
 def _holder(node: ast.expr) -> str:
     """Return `STATE` for `STATE.a[1]`, `self.seen` for `self.seen[1]`, and `__class__` for its class."""
     if isinstance(node, ast.Call):
-        return "__class__" if _last_name(node.func) == "type" else ""
+        return "__class__" if last_name(node.func) == "type" else ""
     if isinstance(node, ast.Attribute) and node.attr in ("__class__", "cls"):
         return "__class__"
-    if isinstance(node, ast.Attribute) and _last_name(node.value) == "self":
+    if isinstance(node, ast.Attribute) and last_name(node.value) == "self":
         return f"self.{node.attr}"
-    return _holder(node.value) if isinstance(node, (ast.Attribute, ast.Subscript)) else _last_name(node)
+    return _holder(node.value) if isinstance(node, (ast.Attribute, ast.Subscript)) else last_name(node)
 
 
 def _bound_names(node: ast.AST) -> list[str]:
     return [each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)]
-
-
-def _last_name(node: ast.expr) -> str:
-    return str(getattr(node, "attr", None) or getattr(node, "id", ""))

@@ -10,12 +10,12 @@ from bk_dynamic.injob.recording import log
 from bk_dynamic.injob.recording.log import label
 from bk_dynamic.model.recording import Cause, Choice, RecordedTest
 from bk_dynamic.reuse_tests.installation import differs_only_for_linters, is_settings, settings_over
-from bk_dynamic.reuse_tests.leftovers import leftovers
+from bk_dynamic.reuse_tests.leftovers import Leftovers, leftovers
 from bk_dynamic.reuse_tests.mentions import NEW_MODULE
 from bk_dynamic.reuse_tests.propagation import Propagation
 from bk_dynamic.reuse_tests.records import TestRecord
 from bk_dynamic.reuse_tests.sources import Changed, Edit
-from bk_dynamic.reuse_tests.step_code import StepCode, module_name
+from bk_dynamic.reuse_tests.step_code import EMPTY, StepCode, module_name
 
 _HOOKS_OF_A_FOLDER = [f"pytest_runtest_{phase}" for phase in ("setup", "call", "teardown", "makereport")]
 _NOT_PASSED = {"failed": "it failed", "skipped": "it skipped itself", "unfinished": "it has no whole record"}
@@ -69,9 +69,9 @@ class _Chooser:
         modules = [path for path in self._changed.paths if path.endswith(".py") and not is_settings(path)]
         self._other_inputs(sorted(set(self._changed.paths) - set(modules)))
         for path in modules:
-            propagation.check_deadline()
-            self._python_file(path)
-        self._settle()
+            if not propagation.reaches_every_test:
+                self._python_file(path)
+                self._settle()
         self._import_each_once()
         reached_by = frozenset(cause.path for cause in propagation.reached.values())
         self._unseen_work(may_have_changed=bool(self._limits.watched or self.last_in_record))
@@ -144,10 +144,14 @@ class _Chooser:
         for folder in self._changed.folders(path):
             cause = Cause(f"it lists {folder}, where {path} came or went", path)
             self._propagation.dependency(label(log.LISTED, folder), cause)
-        if path in self._record.code_files:
-            self._module(path)
-        else:
-            self._unused_module(path)
+        self._propagation.check_deadline()
+        try:
+            if path in self._record.code_files:
+                self._module(path)
+            else:
+                self._unused_module(path)
+        except SyntaxError as error:
+            raise _WholeStep(Cause(f"{path} cannot be compared: {error}", path)) from None
 
     def _unused_module(self, path: str) -> None:
         """Follow a module that no test imported."""
@@ -173,7 +177,7 @@ class _Chooser:
             if not _is_a_test_module(path, tuple(set(record.patterns) - {"*.py"})):
                 self._propagation.token(NEW_MODULE, Cause(f"{path} is new", path))
         elif is_watched and exists:
-            self._edit_of(path)  # An installer compiles it, though no test imports it.
+            self._changed.check(path)  # An installer compiles it, though no test imports it.
 
     def _is_in_a_package(self, path: str, is_tests: bool) -> bool:
         """Say whether we would have seen a test import it. Below src/, it may be installed under any name."""
@@ -188,7 +192,7 @@ class _Chooser:
             for name in self._changed.old_outline(path).bound:
                 propagation.dependency(log.named(name), Cause(f"{name} in {path} is gone", path))
             return
-        edit = self._edit_of(path)
+        edit = self._changed.edit(path)
         for name in self._record.sources(path):
             if self._changed.old_outline(path).source_of(name) != self._code.outline(path).source_of(name):
                 cause = Cause(f"it reads the source of {name} in {path}, which changed", path)
@@ -197,12 +201,6 @@ class _Chooser:
             self._module_of_pytests(path, edit)
         if edit:
             propagation.edit(path, edit)
-
-    def _edit_of(self, path: str) -> Edit:
-        try:
-            return self._changed.edit(path)
-        except SyntaxError as error:
-            raise _WholeStep(Cause(f"{path} cannot be compared: {error}", path)) from None
 
     def _module_of_pytests(self, path: str, edit: Edit) -> None:
         if edit.is_only_docstrings:
@@ -213,18 +211,25 @@ class _Chooser:
         self._leftovers(path)
 
     def _leftovers(self, path: str) -> None:
-        """Follow what new or edited tests may leave behind. No record has seen them run."""
-        cause = Cause(f"{path} may leave state behind", path)
-        for left in leftovers(self._changed.old_outline(path), self._code.outline(path)):
-            unknown = [name for name in left.setters if not any(self._code.definitions(name.rpartition(".")[2]))]
-            if what := sorted([*left.changed, *unknown]):
-                raise _WholeStep(Cause(f"{path} uses {what[0]} to change what later tests find", path))
-            for name in left.called:
-                for file, function in self._code.definitions(name):
-                    self._propagation.called_anew(file, function, cause)
-            changing = {fixture for fixture, method in left.methods if self._code.changes_its_object(method)}
-            for fixture in self._record.fixtures(left.fixtures | changing):
-                self._propagation.dependency(fixture, cause)
+        """Follow what new or edited tests may leave behind, and the modules that they are the first to import."""
+        cause, seen = Cause(f"{path} may leave state behind", path), {path}
+        waiting = list(leftovers(self._changed.old_outline(path), self._code.outline(path)))
+        while waiting:
+            self._follow_leftovers(left := waiting.pop(), cause)
+            for module in self._code.never_imported(left.imported) - seen:
+                seen.add(module)
+                waiting += leftovers(EMPTY, self._code.outline(module))
+
+    def _follow_leftovers(self, left: Leftovers, cause: Cause) -> None:
+        unknown = [name for name in left.setters if not any(self._code.definitions(name.rpartition(".")[2]))]
+        if what := sorted([*left.changed, *unknown]):
+            raise _WholeStep(Cause(f"{cause.path} uses {what[0]} to change what later tests find", cause.path))
+        for name in left.called:
+            for file, function in self._code.definitions(name):
+                self._propagation.called_anew(file, function, cause)
+        changing = {fixture for fixture, method in left.methods if self._code.changes_its_object(method)}
+        for fixture in self._record.fixtures(left.fixtures | changing):
+            self._propagation.dependency(fixture, cause)
 
     def _import_each_once(self) -> None:
         """Run one importer of each module with a changed statement, which can fail alone, as `SIZE = 1 / 0` does."""

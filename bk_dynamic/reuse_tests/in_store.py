@@ -16,7 +16,7 @@ from bk_dynamic.model.stages import Resolved
 from bk_dynamic.model.stored import UnreadableError
 from bk_dynamic.reuse.fingerprints import Listing
 from bk_dynamic.reuse_tests.bundles import bundles_in
-from bk_dynamic.reuse_tests.record_status import is_a_probe, with_records
+from bk_dynamic.reuse_tests.record_status import with_records
 from bk_dynamic.store.layout import default_part
 from bk_dynamic.store.objects import tag_of
 from bk_dynamic.store.store import Store, StoreError
@@ -52,15 +52,16 @@ class Head(NamedTuple):
     listing: Listing
     named: Collection[str] = ()  # Files that count as changed, in no known way, even if they are as they were.
     may_fetch: bool = False
+    base: str | None = None  # If given, the records are those from before `commit`: the nearest to this.
 
 
 def load_records(history: History, inputs: Inputs, resolved: Resolved, store: Store, git: Git, head: Head) -> History:
     """Add each step's record to the history. A fault is left in the result, for the plan to show."""
     records = Records(head.listing.keys(), clock=time.monotonic)
-    if history.on_default_branch and not is_a_probe(inputs.build):
+    if history.on_default_branch:
         records = records._replace(recording=inputs.build.get("BUILD_ID"))
     try:
-        bundle = nearest_bundle(store, inputs.build, git, head.commit or "HEAD")
+        bundle = nearest_bundle(store, inputs.build, git, head.base or head.commit or "HEAD")
     except (StoreError, ProcessError) as error:
         return history._replace(tests=records._replace(fault=str(error)))
     history = with_records(history._replace(tests=records), inputs, resolved, head.listing, bundle.steps)

@@ -6,15 +6,15 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from bk_dynamic.injob.python_source import FUNCTIONS, chain_of
 from bk_dynamic.injob.recording.side_effects import (
-    FUNCTIONS,
-    chain_of,
     changed_objects,
     local_names,
     parameters,
     removed_from,
     side_effects,
 )
+from bk_dynamic.reuse_tests.mentions import imported_words
 from bk_dynamic.reuse_tests.outline import ModuleOutline
 
 _SETS_THE_PROCESS = re.compile(r"(set|use|enable|disable|register|install)(?!.*seed).*|chdir|(put|unset)env|umask")
@@ -27,6 +27,7 @@ class Leftovers:
     setters: frozenset[str] = frozenset()  # The functions of other modules that it calls and that are named like one.
     called: frozenset[str] = frozenset()  # The names of all functions that it calls.
     fixtures: frozenset[str] = frozenset()  # The parameters whose objects it changes.
+    imported: frozenset[str] = frozenset()  # The words of its import statements.
     methods: frozenset[tuple[str, str]] = frozenset()  # Each parameter, with a method that it calls on it.
 
 
@@ -71,6 +72,9 @@ def _left_by(part: ast.stmt, nodes: list[ast.AST], module: ModuleOutline) -> Lef
         _not_put_back(setters, nodes),
         frozenset(chain[-1] for chain in calls),
         side_effects(part).arguments if isinstance(part, FUNCTIONS) else frozenset(),
+        frozenset(
+            word for node in nodes if isinstance(node, ast.Import | ast.ImportFrom) for word in imported_words(node)
+        ),
         frozenset((chain[0], chain[-1]) for chain in calls if chain[0] in given),
     )
 

@@ -44,7 +44,7 @@ class Modules:
             source = statement.source
             if source is None or source.name == "*":
                 yield from [statement.text] if statement.acts else []
-            elif not _is_idle(source):
+            elif not is_idle(source):
                 loaded = self._loaded(path, source) or [repr(source)]
                 yield from (each for each in loaded if not self._only_binds_names(each, path))
                 yield from [statement.text] if self._may_be_sought(path, statement) else []
@@ -53,7 +53,7 @@ class Modules:
         """Say whether a module does nothing when it is loaded, and its package has been loaded for the importer."""
         if path not in self.files or not importer.startswith(f"{posixpath.dirname(path)}/"):
             return False
-        return all(_is_idle(each.source) if each.source else not each.acts for each in self.outline(path).statements)
+        return all(is_idle(each.source) if each.source else not each.acts for each in self.outline(path).statements)
 
     def _may_be_sought(self, path: str, statement: Statement) -> bool:
         """Say whether Python or a library may find what it binds with no code naming it, as pytest finds a fixture."""
@@ -90,7 +90,7 @@ class Modules:
         return next((path for path in (f"{stem}/__init__.py", f"{stem}.py") if path in self.files), None)
 
 
-def _is_idle(source: Source) -> bool:
+def is_idle(source: Source) -> bool:
     """Say whether an import is of the standard library, and changes nothing. `import a.b` gives `a` an attribute."""
     top, _, below = source.module.partition(".")
     adds_an_attribute = bool(below) and not source.name and source.module not in ("os.path", "collections.abc")

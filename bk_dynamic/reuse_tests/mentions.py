@@ -13,6 +13,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
+from bk_dynamic.injob.python_source import last_name
 from bk_dynamic.injob.recording.log import AS_A_VALUE
 
 PASSED = "?"
@@ -149,9 +150,3 @@ def in_annotations(annotations: Iterable[ast.AST | None]) -> frozenset[str]:
 
 def imported_words(node: ast.Import | ast.ImportFrom) -> list[str]:
     return _WORD.findall(" ".join([getattr(node, "module", None) or "", *(alias.name for alias in node.names)]))
-
-
-def last_name(node: ast.AST) -> str:
-    """Return `c` for `a.b.c(d)`."""
-    node = node.func if isinstance(node, ast.Call) else node
-    return str(getattr(node, "attr", None) or getattr(node, "id", ""))

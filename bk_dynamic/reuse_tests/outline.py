@@ -7,15 +7,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
+from bk_dynamic.injob.python_source import FUNCTIONS, called_name, parse
 from bk_dynamic.injob.recording.side_effects import (
-    FUNCTIONS,
     SideEffects,
     local_names,
     own_nodes,
     parameters,
     side_effects,
 )
-from bk_dynamic.reuse_tests.mentions import Scope, in_annotations, last_name, mentions, spellings
+from bk_dynamic.reuse_tests.mentions import Scope, in_annotations, mentions, spellings
 from bk_dynamic.reuse_tests.statements import Statement, annotations_of, statements, text_of, without_docstring
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
@@ -67,8 +67,12 @@ class Function:
         return first.name == "__init_subclass__" or (is_in_a_metaclass and _may_make_a_class(first))
 
     @property
+    def is_a_generator(self) -> bool:
+        return any(isinstance(node, ast.Yield | ast.YieldFrom) for each in self.definitions for node in own_nodes(each))
+
+    @property
     def decorators(self) -> set[str]:
-        return {last_name(decorator) for each in self.definitions for decorator in each.decorator_list}
+        return {called_name(decorator) for each in self.definitions for decorator in each.decorator_list}
 
     @cached_property
     def side_effects(self) -> list[SideEffects]:
@@ -80,12 +84,7 @@ class ModuleOutline:
 
     def __init__(self, source: bytes) -> None:
         """Parse a module. Raises SyntaxError."""
-        try:
-            with warnings.catch_warnings(record=True) as self._heard:
-                warnings.simplefilter("always")
-                self.tree = ast.parse(source)
-        except (ValueError, RecursionError, MemoryError) as error:
-            raise SyntaxError(str(error)) from None
+        self.tree, self._heard = parse(source)
         self._lines = source.splitlines()
         self.users, self._lines_with = cache(self._users), cache(self._find_lines)
 
@@ -98,7 +97,7 @@ class ModuleOutline:
                 compile(self.tree, "", "exec", dont_inherit=True)
         except (ValueError, RecursionError, MemoryError) as error:
             raise SyntaxError(str(error)) from None
-        return sorted(str(each.message) for each in (*self._heard, *heard))
+        return sorted([*self._heard, *(str(each.message) for each in heard)])
 
     @cached_property
     def functions(self) -> Mapping[str, Function]:
@@ -200,7 +199,7 @@ def _functions(
             yield prefix + child.name, Function([child], around, bases)
             yield from _functions(child, f"{prefix}{child.name}.<locals>.", (*around, child), ())
         elif isinstance(child, ast.ClassDef):
-            yield from _functions(child, f"{prefix}{child.name}.", around, list(map(last_name, child.bases)))
+            yield from _functions(child, f"{prefix}{child.name}.", around, list(map(called_name, child.bases)))
         elif hasattr(child, "body") or hasattr(child, "cases"):
             yield from _functions(child, prefix, around, bases)
 

@@ -1,7 +1,9 @@
 """Follows a change from name to name, and from the code that it reaches to all who used that code's work."""
 
+import builtins
 from collections import deque
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 
 from bk_dynamic.injob.recording import log
@@ -45,6 +47,8 @@ class Propagation:
         self._record, self._code, self._is_late = record, code, is_late
         self.reached: dict[int, Cause] = {}  # By the dependent's number.
         self.restated: dict[str, Cause] = {}  # Modules in which a statement may now fail, if in no other way.
+        self._tests_reached = 0
+        self._added: dict[str, frozenset[str]] = {}  # The names that each edited module has gained.
         self._followed: set[tuple[int, type]] = set()
         self._waiting: deque[Callable[[], object]] = deque()
         self._done: set[tuple[object, ...]] = set()
@@ -53,8 +57,13 @@ class Propagation:
     def whole(self) -> Cause | None:
         return self.reached.get(self._record.numbers.get(log.SESSION, -1))
 
+    @property
+    def reaches_every_test(self) -> bool:
+        return 0 < len(self._record.tests) == self._tests_reached
+
     def settle(self) -> None:
-        while self._waiting and not self.whole:
+        """Follow all that is noted, or as much as it takes to reach every test."""
+        while self._waiting and not self.whole and not self.reaches_every_test:
             self.check_deadline()
             self._waiting.popleft()()
 
@@ -65,7 +74,9 @@ class Propagation:
     def _later(self, method: Callable[..., object], cause: Cause, *what: object) -> None:
         if (task := (method.__name__, type(cause), *what)) not in self._done:
             self._done.add(task)
-            self._waiting.append(partial(method, *what, cause))
+            # What the record alone says comes first, since it may reach every test before any module is parsed.
+            add = self._waiting.appendleft if method == self._group else self._waiting.append
+            add(partial(method, *what, cause))
 
     def dependency(self, text: str, cause: Cause) -> None:
         """Reach all who touched it, and the dependency itself if it is a dependent."""
@@ -78,7 +89,7 @@ class Propagation:
         self.dependency(label(log.IMPORT, file), Cause(*cause))
 
     def edit(self, file: str, edit: Edit) -> None:
-        entered = self._record.functions(file)
+        entered, self._added[file] = self._record.functions(file), edit.added
         if edit.reordered:
             self.module(file, Cause(f"it imports {file}, whose statements are in another order", file))
         strays = [name for name in entered if name not in edit.known and name not in ("", "<lambda>")]
@@ -140,6 +151,7 @@ class Propagation:
             is_over = isinstance(cause, _AtRunTime) and record.dependents[number].startswith(_BEFORE_THE_TESTS)
             if not is_over and (number, type(cause)) not in self._followed:
                 self._followed.add((number, type(cause)))
+                self._tests_reached += number < len(record.tests) and number not in self.reached
                 self.reached.setdefault(number, Cause(*cause))
                 kind, *rest = record.dependents[number].split("\t")
                 if record.dependents[number] in record.dependencies:
@@ -153,8 +165,10 @@ class Propagation:
 
     def _new_import(self, file: str, statement: Statement, cause: Cause) -> None:
         """Follow a name that a module did not have. Nothing relied on it, but it may hide a builtin or another's."""
-        for user in (file, *self._code.starred):
-            for name in statement.given if user == file or module_name(file) in self._code.outline(user).taking else ():
+        for name in statement.given:
+            if hasattr(builtins, name) or file in self._code.starred:
+                self._later(self._local, cause, file, name)
+            for user in (user for user in self._code.starred if module_name(file) in self._code.outline(user).taking):
                 self._later(self._local, cause, user, name)
         self._later(self._module_as_a_value, cause, module_name(file), AS_A_VALUE)
         self._run_differently(file, statement, cause)
@@ -204,7 +218,7 @@ class Propagation:
         if not any(self._record.dependents[number].startswith(_BEFORE_THE_TESTS) for number in entered):
             cause = _AtRunTime(*cause)
         for kept in outline.functions[name].side_effects if name in outline.functions else ():
-            self._left_behind(file, kept.shared, kept.lazy, cause)
+            self._left_behind(file, kept.shared, (), cause)  # An attribute counts if its object was seen to be shared.
             is_cached = is_cached or short in kept.lazy
         if not is_cached:
             return
@@ -242,6 +256,9 @@ class Propagation:
             return
         if statement.part == "docstring" and not statement.acts:
             self._docstring(file, statement, cause)
+            return
+        if statement.part == "annotations" and not statement.acts:
+            self._annotations(file, statement.function, cause)
             return
         for function in filter(None, [statement.function, "<lambda>" * statement.has_lambda]):
             self.function(file, function, cause)
@@ -281,11 +298,22 @@ class Propagation:
             self._filled(file, name, cause)
 
     def _has_unknown_users(self, file: str, statement: Statement) -> bool:
-        """Say whether Python or a library may find what a statement binds, since it is a dunder or no code names it."""
+        """Say whether Python or a library may find what a statement binds, since it is a dunder or no code names it.
+
+        A new variable or function is found only by those who hold its whole module, and they are followed anyway.
+        """
         if statement.part or statement.binds == {"__version__"}:
             return False
-        names = _names_of(statement)
+        is_plain = statement.top_level and not statement.classes
+        names = _names_of(statement) - (self._added.get(file, frozenset()) if is_plain else frozenset())
         return _binds_a_dunder(statement) or not all(self._code.is_mentioned(file, name) for name in names)
+
+    def _annotations(self, file: str, name: str, cause: Cause) -> None:
+        """Reach those who read a function's types. They mean nothing to its callers, unless a library has seen them."""
+        self.restated.setdefault(file, cause)
+        self._inspected(file, name, cause)
+        if label(log.INSPECTED, file, name) in self._record.dependencies:
+            self.function(file, name, cause)
 
     def _inspected(self, file: str, name: str, cause: Cause) -> None:
         if not self._code.is_pytests(file):  # Plugins look at every test's signature.
@@ -304,7 +332,7 @@ class Propagation:
         """Reach those who may read a docstring that no decorator is given."""
         if self._code.may_read_docstrings(statement.bases):
             self.restated.setdefault(file, cause)
-            self._hand_on_names(file, statement, _AtRunTime(*cause))
+            self._hand_on_names(file, replace(statement, binds=frozenset()), _AtRunTime(*cause))
         for owner in (statement.function.rpartition(".")[2], *statement.classes, module_name(file)):
             self.dependency(log.named(owner + log.DOCSTRING), cause)
         self.dependency(log.named("__doc__"), cause)
@@ -367,6 +395,9 @@ class Propagation:
         for user in outline.users(token):
             if not isinstance(user, str):
                 self.statement(file, user, cause)
+                continue
+            if token.endswith(PASSED):
+                self.function(file, user, cause)
                 continue
             self._behaviour(file, user, cause)
             if token in outline.functions[user].types:  # They can be read without entering the function.

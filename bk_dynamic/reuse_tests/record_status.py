@@ -7,7 +7,6 @@ from functools import cached_property
 from hashlib import sha256
 
 from bk_dynamic.injob.recording import log
-from bk_dynamic.model.build import Build
 from bk_dynamic.model.findings import Finding
 from bk_dynamic.model.history import Fingerprint, History
 from bk_dynamic.model.inputs import Inputs
@@ -45,11 +44,6 @@ def with_records(
                 steps[step.key] = files.added_to(steps[step.key], found.beyond | found.settings)
     records = history.tests or Records(listing.keys())
     return history._replace(fingerprints=fingerprints, tests=records._replace(steps=status))
-
-
-def is_a_probe(build: Build) -> bool:
-    """Say whether this is one of bisection's builds. It runs whole steps at an old commit, and records nothing."""
-    return build.env.get("BK_DYNAMIC_PROBE") == "1"
 
 
 def missing_paths(

@@ -15,7 +15,6 @@ from bk_dynamic.reuse.watched import WatchedFiles
 from bk_dynamic.reuse_tests.choice import ReuseLimits, choose
 from bk_dynamic.reuse_tests.commands import need_a_job, others, unseen_use
 from bk_dynamic.reuse_tests.installation import build_code
-from bk_dynamic.reuse_tests.record_status import is_a_probe
 from bk_dynamic.reuse_tests.records import TestRecord
 from bk_dynamic.reuse_tests.sources import Changed, Code
 from bk_dynamic.stages.commands import commands_of, suite_of
@@ -96,8 +95,6 @@ class TestReuser:
             return reason.tests.choice.whole.text
         if reason.code == "missed-before":
             return "a pull request missed a failure of it before"
-        if is_a_probe(self._inputs.build):
-            return "this build is one of bisection's"
         lanes = (each for name, each in self._resolved.lanes.items() if (name, step.key) in self._printed)
         if self._inputs.request.only or any(each.rule.run == "all" for each in lanes):
             return "it is asked for whole"

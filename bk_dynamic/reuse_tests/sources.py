@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
-from bk_dynamic.reuse_tests.loading import Modules
+from bk_dynamic.reuse_tests.loading import Modules, is_idle
 from bk_dynamic.reuse_tests.outline import ModuleOutline
-from bk_dynamic.reuse_tests.statements import Statement
+from bk_dynamic.reuse_tests.statements import Source, Statement
 
 Read = Callable[[str], bytes | None]
 _ONLY_WORDS = bytes(byte if re.match(rb"\w", bytes([byte])) else ord(" ") for byte in range(256))
@@ -110,14 +110,18 @@ class Changed:
             raise SyntaxError("its earlier version cannot be read")
         return ModuleOutline(source)
 
+    def check(self, path: str) -> None:
+        """Raise SyntaxError if a module does not compile, or gives a new warning."""
+        if (warnings := self.code.outline(path).warnings) and warnings != self.old_outline(path).warnings:
+            raise SyntaxError(warnings[0])
+
     def _edit(self, path: str) -> Edit:
         """Compare a module that both sides have. Raises SyntaxError."""
         before, now = self.read_old(path), self.code.read(path)
         if before is None or now is None:
             raise SyntaxError("one of its two versions cannot be read")
+        self.check(path)
         old, new = self.old_outline(path), self.code.outline(path)
-        if new.warnings and new.warnings != old.warnings:
-            raise SyntaxError(new.warnings[0])
         bodies = [name for name in old.functions if not old.has_the_body(name, new)]
         counts = [Counter(each.text for each in side.statements) for side in (old, new)]
         differ = [each for each in (*old.statements, *new.statements) if counts[0][each.text] != counts[1][each.text]]
@@ -126,10 +130,20 @@ class Changed:
             for side in (old, new)
         ]
         differ = [each for each in differ if not _goes_with_its_class(each, old, new)]
-        if any(each.source for each in differ) and self._modules_then.effects(path) == self.code.modules.effects(path):
+        # A call does not enter a generator, so to stop being one is more than a change of body.
+        kept = (name for name in bodies if name in new.functions)
+        recast = [name for name in kept if old.functions[name].is_a_generator != new.functions[name].is_a_generator]
+        differ += [each for each in new.statements if each.function in recast and not each.part]
+        bodies += [name.rpartition(".<locals>.")[0] for name in recast if ".<locals>." in name]
+        if self._loads_the_same(path, [each.source for each in differ if each.source]):
             differ = [replace(each, acts=False) if each.source else each for each in differ]
         gone, removed, added = old.bound - new.bound, old.defined - new.defined, new.bound - old.bound
         return Edit(bodies, differ, gone, removed, added, orders[0] != orders[1], old.functions.keys())
+
+    def _loads_the_same(self, path: str, differing: list[Source]) -> bool:
+        if all(is_idle(source) and source.name != "*" for source in differing):
+            return True
+        return self._modules_then.effects(path) == self.code.modules.effects(path)
 
     @cached_property
     def _modules_then(self) -> Modules:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-from bk_dynamic.injob.recording.side_effects import FUNCTIONS, changed_names, own_nodes
-from bk_dynamic.reuse_tests.mentions import imported_words, in_annotations, last_name, mentions
+from bk_dynamic.injob.python_source import FUNCTIONS, called_name, chain_of
+from bk_dynamic.injob.recording.side_effects import changed_names
+from bk_dynamic.reuse_tests.mentions import imported_words, in_annotations, mentions
 
 # Any other decorator may put what it is given in a registry, from where code reaches it without its name.
 _PLAIN_DECORATORS = frozenset(
@@ -19,6 +20,7 @@ _PLAIN_CALLS = frozenset(
     "frozenset set tuple list dict range len min max sum sorted int float str bytes bool object TypeVar ParamSpec "
     "NewType namedtuple field auto cast".split()
 )
+_PLAIN_DOTTED_CALLS = frozenset("re.compile version.parse version.Version logging.getLogger environ.get".split())
 
 
 class Source(NamedTuple):
@@ -40,7 +42,7 @@ class Statement:
     classes: tuple[str, ...] = ()  # Those that it is part of, outermost first.
     function: str = ""  # The name of the function, if this is its signature, its decorators or its docstring.
     # "types" is under `if TYPE_CHECKING`, "variable" is a TypeVar, and "exports" is `__all__`.
-    part: Literal["", "signature", "docstring", "types", "variable", "exports"] = ""
+    part: Literal["", "signature", "annotations", "docstring", "types", "variable", "exports"] = ""
     takes: tuple[tuple[str, str], ...] = ()  # Each name that it imports, and the name that it gives it.
     source: Source | None = None  # If it is nothing but an import, of one name.
     bases: tuple[str, ...] = ()  # Of the class that it is part of, with its metaclass.
@@ -63,7 +65,9 @@ def statements(
     for node in body:
         for each in _own(node, outer.classes):
             # The recorder sees who reads a signature, and a metaclass has no more use for a docstring than a base has.
-            with_its_class = {"signature": False, "docstring": is_decorated}.get(each.part, outer.acts)
+            with_its_class = {"signature": False, "annotations": False, "docstring": is_decorated}.get(
+                each.part, outer.acts
+            )
             each = replace(
                 each,
                 text=f"{outer.classes} {each.text}",
@@ -82,20 +86,20 @@ def _own(node: ast.stmt, classes: tuple[str, ...]) -> Iterator[Statement]:
         yield from _of_function(node, classes)
     elif isinstance(node, ast.ClassDef):
         parts = [*node.bases, *node.keywords, *node.decorator_list, *getattr(node, "type_params", ())]
-        acts = _registers(node) or any(last_name(each.value) != "ABCMeta" for each in node.keywords)
+        acts = _registers(node) or any(called_name(each.value) != "ABCMeta" for each in node.keywords)
         whole = _whole(f"class {node.name} {len(node.bases)} {text_of(parts)}", parts)
         parents = [*node.bases, *(each.value for each in node.keywords if each.arg == "metaclass")]
-        bases = tuple(last_name(base.value if isinstance(base, ast.Subscript) else base) for base in parents)
+        bases = tuple(called_name(base.value if isinstance(base, ast.Subscript) else base) for base in parents)
         yield replace(whole, binds=frozenset([node.name]), acts=acts, classes=(*classes, node.name), bases=bases)
     elif _is_text(node):
         yield Statement(text_of(node), frozenset([] if classes else ["__doc__"]), part="docstring")
-    elif isinstance(node, ast.If) and last_name(node.test) == "TYPE_CHECKING" and not node.orelse:
+    elif isinstance(node, ast.If) and called_name(node.test) == "TYPE_CHECKING" and not node.orelse:
         yield replace(_whole(text_of(node), [node]), acts=False, part="types")
     elif isinstance(node, ast.Import | ast.ImportFrom) and not classes:
         yield from (_of_import(node, alias) for alias in node.names)
     elif isinstance(node, ast.AnnAssign) and node.value is None and classes:  # It changes the class, and binds nothing.
         yield replace(_whole(text_of(node), [node]), binds=frozenset(), acts=False)
-    elif isinstance(node, ast.Assign) and last_name(node.value) == "TypeVar":  # No library looks for one by its name.
+    elif isinstance(node, ast.Assign) and called_name(node.value) == "TypeVar":  # No library looks for one by its name.
         yield replace(_whole(text_of(node), [node]), part="variable")
     elif not classes and _only_lists_exports(node):
         yield Statement(text_of(node), frozenset(["__all__"]), part="exports")
@@ -117,15 +121,18 @@ def _of_import(node: ast.Import | ast.ImportFrom, alias: ast.alias) -> Statement
 
 
 def _of_function(node: ast.FunctionDef | ast.AsyncFunctionDef, classes: tuple[str, ...]) -> Iterator[Statement]:
-    """Yield three statements, since a default or a docstring changes less than a new function or decorator does."""
+    """Yield four statements, since a default, a type or a docstring changes less than a new function does."""
     acts = _registers(node)
     base = Statement("", frozenset([node.name]), acts=acts, function=".".join([*classes, node.name]))
-    decorators = _whole(f"{_kind(node)} {node.name} {text_of(node.decorator_list)}", node.decorator_list)
+    decorators = _whole(f"{type(node).__name__} {node.name} {text_of(node.decorator_list)}", node.decorator_list)
     yield replace(base, text=decorators.text, mentions=decorators.mentions, has_lambda=decorators.has_lambda)
-    text = f"{node.name} {text_of([node.args, node.returns, *getattr(node, 'type_params', ())])}"
-    defaults = _whole(text, [*node.args.defaults, *filter(None, node.args.kw_defaults)])
-    mentioned = defaults.mentions | in_annotations(annotations_of(node) if acts else ())
-    yield replace(base, text=text, mentions=mentioned, part="signature", has_lambda=defaults.has_lambda)
+    arguments, defaults = node.args, [*node.args.defaults, *node.args.kw_defaults]
+    kinds = (arguments.posonlyargs, arguments.args, [arguments.vararg], arguments.kwonlyargs, [arguments.kwarg])
+    text = f"{node.name} {[[each and each.arg for each in kind] for kind in kinds]} {text_of(defaults)}"
+    signature = _whole(text, list(filter(None, defaults)))
+    yield replace(base, text=text, mentions=signature.mentions, part="signature", has_lambda=signature.has_lambda)
+    text = f"{node.name} -> {text_of([*annotations_of(node), *getattr(node, 'type_params', ())])}"
+    yield replace(base, text=text, mentions=in_annotations(annotations_of(node) if acts else ()), part="annotations")
     yield replace(base, text=f"{node.name} {ast.get_docstring(node, clean=False)!r}", part="docstring")
 
 
@@ -172,8 +179,7 @@ def _is_a_field(node: ast.stmt) -> bool:
 
 
 def _is_plain(call: ast.Call) -> bool:
-    name = last_name(call)
-    return name in _PLAIN_CALLS or (name == "compile" and ast.unparse(call.func) == "re.compile")
+    return called_name(call) in _PLAIN_CALLS or ".".join(chain_of(call)[-2:]) in _PLAIN_DOTTED_CALLS
 
 
 def _only_assigns(node: ast.AST) -> bool:
@@ -198,7 +204,7 @@ def text_of(node: Any, in_function: bool = False) -> str:
         return repr(node)
     fields = dict(ast.iter_fields(node))
     if isinstance(node, FUNCTIONS):
-        fields["body"] = [_kind(node), ast.get_docstring(node, clean=False)]
+        fields["body"] = [type(node).__name__, ast.get_docstring(node, clean=False)]
     elif isinstance(node, ast.AnnAssign) and in_function:
         fields["annotation"] = None
     in_function = in_function and not isinstance(node, ast.ClassDef)
@@ -213,13 +219,8 @@ def annotations_of(node: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.exp
     return [node.returns, *(each.annotation for each in ast.iter_child_nodes(node.args) if isinstance(each, ast.arg))]
 
 
-def _kind(node: ast.FunctionDef | ast.AsyncFunctionDef) -> str:
-    """Name a function's kind. A call does not enter a generator, so to stop being one is more than a new body."""
-    return type(node).__name__ + "*" * any(isinstance(each, ast.Yield | ast.YieldFrom) for each in own_nodes(node))
-
-
 def _registers(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> bool:
-    return any(last_name(each) not in _PLAIN_DECORATORS for each in node.decorator_list)
+    return any(called_name(each) not in _PLAIN_DECORATORS for each in node.decorator_list)
 
 
 def _is_text(node: ast.stmt) -> bool:

@@ -2,7 +2,7 @@
 
 import builtins
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 
 from bk_dynamic.injob.recording import log
@@ -13,7 +13,7 @@ from bk_dynamic.reuse_tests.records import TestRecord
 from bk_dynamic.reuse_tests.sources import METACLASS, STARRED, Code
 from bk_dynamic.reuse_tests.statements import Statement
 
-_GONE = ModuleOutline(b"")
+EMPTY = ModuleOutline(b"")
 # Bases from outside the repository that do nothing with a docstring. `Module` is that of the model libraries.
 _PLAIN_BASES = frozenset(
     [
@@ -31,7 +31,7 @@ class StepCode:
         self.holding, self.stands_alone = cache(self._holding), cache(self._stands_alone)
 
     def outline(self, file: str) -> ModuleOutline:
-        return self._code.outline(file) if file in self._code.files else _GONE
+        return self._code.outline(file) if file in self._code.files else EMPTY
 
     def _holding(self, word: str) -> list[str]:
         return sorted(file for file in self._code.holding(word) if file in self._record.code_files)
@@ -44,6 +44,15 @@ class StepCode:
         """Yield the file and the full name of each function or method that is called this."""
         for file in self.holding(f"def {name}"):
             yield from ((file, each) for each in self.outline(file).functions if each.rpartition(".")[2] == name)
+
+    def never_imported(self, words: Collection[str]) -> set[str]:
+        """Find the modules outside the record that import statements with these words may load."""
+        found = set()
+        for path in self._code.files if words else ():
+            if path.endswith(".py") and module_name(path) in words and path not in self._record.code_files:
+                package = path.removesuffix("/__init__.py").split("/")[-2:-1]
+                found.update([path] if set(package) <= {*words, "src", "tests"} else [])
+        return found
 
     def subclass_hooks(self) -> Iterator[tuple[str, str]]:
         """Yield the functions that run for each new subclass, and those that they call."""

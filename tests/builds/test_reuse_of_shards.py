@@ -58,7 +58,7 @@ def test_timings_reach_the_next_build_through_the_store(first, tmp_path):
     stored.with_name("0000000000001-newer.json").write_text('{"format": "bk-dyn')
     plan = next_plan(build, BK_DYNAMIC_REUSE="off")
     assert plan.uploaded["t"]["parallelism"] == 4
-    assert ["these timings are passed over" in warning["message"] for warning in plan.warnings] == [True]
+    assert ["some timings are passed over" in warning["message"] for warning in plan.warnings] == [True]
 
 
 def test_a_branch_that_calls_itself_main_stores_no_timings(repo, first, tmp_path):

@@ -211,6 +211,19 @@ CASES = {
         "import socket\ndef test_it(): socket.create_connection(('127.0.0.1', int(os.environ['PORT']))).close()",
         "server",
     ),
+    "connection_that_is_kept": (
+        """
+        import socket
+        ALL = []
+        def test_first(): ALL.append(socket.create_connection(("127.0.0.1", int(os.environ["PORT"]))))
+        def test_it(): ALL.pop().close()
+        """,
+        "server",
+    ),
+    "pytests_cache": """
+        def test_first(cache): cache.set("a/b", WORK())
+        def test_it(cache): cache.get("a/b", None)
+    """,
     "file_that_another_test_wrote": """
         def test_first(tmp_path): (tmp_path.parent / "a").write_text(str(WORK()))
         def test_it(tmp_path): (tmp_path.parent / "a").read_text()

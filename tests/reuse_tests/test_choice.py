@@ -151,6 +151,12 @@ def test_only_the_edited_part_of_a_test_module_counts_as_leaving_state_behind():
     assert choice_after({FAR: leaks}, {FAR: "import os"}).whole
 
 
+def test_a_module_that_a_new_test_is_the_first_to_import_may_leave_state_behind():
+    files = {"top/patches.py": "import os\nos.environ['A'] = '1'"}
+    assert choice_after(files, {"tests/test_new.py": "from top import patches"}).whole
+    assert not choice_after(files, {"tests/test_new.py": "from other import patches"}).whole
+
+
 @pytest.mark.parametrize("body", ["m.configure(5)", "engine.size = 5", "engine.resize(5)"])
 def test_a_new_test_reaches_those_who_read_what_it_sets(body):
     module = "def configure(a):\n    global SIZE\n    SIZE = a\ndef use(): SIZE\ndef resize(self, a): self.size = a"

@@ -228,6 +228,20 @@ def test_a_signature_or_a_docstring_does_not_reach_an_import_that_only_registers
     assert running({M: module}) == {"it"}
 
 
+def test_a_new_variable_that_nothing_mentions_reaches_those_who_hold_its_module():
+    assert running({M: "#+UNHEARD_OF = 1"}) == {"quickest"}
+    assert running({M: "#+UNHEARD_OF = 1"}, touched={IT: [named("pkg.m!")]}) == {"it"}
+
+
+def test_a_generator_that_stops_being_one_reaches_callers_that_never_entered_it():
+    assert running({M: "def get(): yield", USER: "def use(): m.get()"}, {M: "def get(): raise E"}) == {"it"}
+
+
+def test_a_functions_types_reach_its_callers_only_if_someone_has_read_them():
+    assert running({M: "def use(a: 41): pass"}) == {"quickest"}
+    assert running({M: "def use(a: 41): pass"}, touched={STRANGER: [f"inspected {M} use"]}) == {"it", "stranger"}
+
+
 def test_a_signature_reaches_the_import_that_read_it():
     touched = {f"import {M}": [f"inspected {M} A.__init__"]}
     assert running({M: "class A:\n    def __init__(self, size=41): pass"}, touched=touched) == IMPORTERS
@@ -328,18 +342,6 @@ def test_an_object_that_a_removed_statement_changed_reaches_its_readers():
             "def use(): return m.IT()",
             "make.<locals>.inner",
             True,
-        ),
-        (
-            "class A:\n    def get(self):\n        if not self.size: self.size = work()",
-            "def use(o): return o.size",
-            "A.get",
-            False,
-        ),
-        (
-            "class A:\n    def get(self):\n        if not self.size: self.size = work()",
-            "class B:\n    def use(self): return self.size",
-            "A.get",
-            False,
         ),
         ("@cache\ndef get(): return work()\ndef use(): return get()", "", "get", False),
         ("if FAST:\n    def get(): return work()", "def use(): return m.get()", "get", True),

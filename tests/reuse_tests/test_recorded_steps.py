@@ -41,9 +41,3 @@ def test_only_the_default_branch_records(pipeline, fields):
 def test_a_step_that_is_not_selected_is_not_uploaded_to_be_recorded(pipeline):
     planned(pipeline, [step(key, [f"{key}/"], command="pytest tests") for key in "ab"])
     assert list(pipeline.plan({"a/x.py": ""}, "topic").plan.uploaded) == ["a", "bk-dynamic-close"]
-
-
-def test_a_probe_of_bisection_records_nothing(pipeline):
-    pipeline.repo.write(FILES)
-    pipeline.project([step("t", ["tests/"], command="pytest tests")], reuse="tests")
-    assert plan_of(pipeline.plan(env={"BK_DYNAMIC_PROBE": "1"}).steps["t"])["reuse"]["packages"] is None

@@ -103,10 +103,6 @@ def test_the_default_branch_runs_a_step_for_any_change_to_a_file_of_its_record(s
     assert start(NARROW).recorded("t", TOUCHED).plan(UNUSED, "--event=push").why("t") == "recorded"
 
 
-def test_a_probe_of_bisection_runs_whole(start):
-    assert "bisection" in whole(start().recorded("t", TOUCHED).plan(UNUSED, "--env=BK_DYNAMIC_PROBE=1"))
-
-
 @pytest.mark.parametrize(
     ("files", "tests"),
     [

@@ -66,6 +66,7 @@ def most(): return settings.MOST
 def jit(f): return types.FunctionType(f.__code__.replace(co_filename=__file__), f.__globals__)
 def describe(o): return inspect.getdoc(o)
 """,
+    "finder.py": "import sys\ndef find(name): return sys.modules[name].LEAST",
     "bridge.py": "from p_constant_through_a_library.m import CORNERS\nSIDES = CORNERS",
     "caller.py": "import p_function_that_a_library_calls_on_import.m as m\nSIZE = m.get()",
 }
@@ -175,6 +176,7 @@ WAYS = {
     "new_model": way("from @.base import Model, column\ndef use(o): return New, o.key\n#41class New(Model): key = column()", "assert not base.COLUMNS", head="from @ import base, m", files={"base.py": MODELS}, old="#41", new=""),
     "new_column": way("from @.base import Model, column\ndef use(): return A\nclass A(Model):\n    key = column()\n    #41age: int", "assert base.COLUMNS == ['key']", head="from @ import base, m", files={"base.py": MODELS}, old="#41", new=""),
     "module_that_is_sought": way("import importlib.util\ndef has(name): return importlib.util.find_spec('.' + name, '@')", "assert not m.has('fa' + 'st')", added={"fast.py": ""}),
+    "module_that_a_library_looks_up": way("LEAST = 41\ndef use(): return LEAST", "assert finder.find(m.__name__) == 41", head="import finder\nfrom @ import m"),
     "pickle": way("class Old: pass\nclass Spare: pass\ndef use(): return Old", "assert pickle.loads(b'c@.m' + bytes([10]) + b'Ol' + b'd' + bytes([10]) + b'.')", "import @.m", "import pickle", old="Old", new="New"),
     "table_from_locals": way("RATE = 41\ndef use(): return RATE\nTABLE = {k.lower(): v for k, v in list(locals().items())}", "assert m.TABLE['rate'] == 41"),
     "settings_that_a_library_keeps": way("MOST = 41\ndef use(): return MOST", "assert library.most() == 41", "library.configure('@' + chr(46) + 'm')", "import library"),
@@ -184,6 +186,7 @@ WAYS = {
     "docstring_that_a_library_reads": way("class A:\n    '41'", "assert library.describe(m.A) == str(40 + 1)", "m.A()", "import library\nfrom @ import m", spares_first=True),
     "work_on_disk": twice(WORK + "def get(folder):\n    try: return int((folder / 'weights').read_text())\n    except OSError: return (folder / 'weights').write_text(str(work())) and 41", "m.get(tmp_path.parent)", arguments="tmp_path"),
     "object_of_a_fixture": twice(ENGINE, "engine.run()", head="import pytest\nfrom @ import m\n@pytest.fixture(scope='module')\ndef engine(): return m.Engine()", arguments="engine"),
+    "attribute_within_a_librarys_object": way(ENGINE, "assert app.engine.weights == 41", "app.engine.run()", "import pytest, types\nfrom @ import m\n@pytest.fixture(scope='module')\ndef app(): return types.SimpleNamespace(engine=m.Engine())", "app"),
     "object_of_a_module": twice(ENGINE + "ALL = {'a': Engine()}", "m.ALL['a'].run()"),
     "object_of_a_cache": twice("import functools\n" + ENGINE + "@functools.cache\ndef engine(): return Engine()", "m.engine().run()", head="from @ import m\ndef test_earlier(): m.engine()"),
     "dict_of_a_fixture": way(GET, "assert seen['a'] == 41", "seen['a'] = m.get()", "import pytest\nfrom @ import m\n@pytest.fixture(scope='module')\ndef seen(): return {}", "seen"),

@@ -122,3 +122,11 @@ class Calls:
                 self._fault()
 
         return heard
+
+
+def variables_of(frame: FrameType) -> dict[str, Any]:
+    variables = frame.f_locals
+    copy = dict(variables)
+    if type(variables) is dict:  # Python 3.12 keeps this with the frame, and so would keep its objects alive.
+        variables.clear()
+    return copy

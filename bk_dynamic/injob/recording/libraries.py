@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import sys
 from _thread import get_ident
 
-from .calls import AFTER_RESTART, NEVER, NEXT_CALL
+from .calls import AFTER_RESTART, NEVER, NEXT_CALL, variables_of
 from .code import absolute, code_behind, module, modules, unit_name
 from .log import AS_A_VALUE, DOCSTRING, INSPECTED, READ, SOUGHT, SOURCE, label, named
 from .places import is_standard
@@ -32,6 +33,8 @@ class Libraries:
             "import_module": ("importlib/__init__.py", self._import_module),
             "find_spec": (("importlib.util>", "importlib/util.py"), self._find_spec),
             "getlines": ("linecache.py", self._getlines),
+            "get_type_hints": ("typing.py", self._get_annotations),
+            "get_annotations": (("inspect.py", "annotationlib.py"), self._get_annotations),
             "getdoc": ("inspect.py", self._getdoc),
             "update_wrapper": ("functools.py", self._update_wrapper),
             "spawnv_passfds": ("multiprocessing/util.py", self._spawnv_passfds),
@@ -41,10 +44,24 @@ class Libraries:
 
     def entered(self, raw: CodeType, path: str, frame: FrameType) -> int:
         """Note a call of a library's code, and return when we must hear of it next."""
-        tracer, name, names = self._tracer, raw.co_name, raw.co_names
+        name, names = raw.co_name, raw.co_names
         if name in self._watched and path.endswith(self._watched[name][0]):
             self._watched[name][1](frame, frame.f_locals)
             return NEXT_CALL
+        if "modules" in names and "sys" in names and name != "<module>" and not is_standard(path):
+            return self._looks_modules_up(raw, frame)
+        return self._may_import_ours(raw, path, frame)
+
+    def _looks_modules_up(self, raw: CodeType, frame: FrameType) -> int:
+        """Note each module of ours whose name is given to a function that uses `sys.modules`."""
+        given = [each for each in variables_of(frame).values() if type(each) is str and each in sys.modules]
+        for name in self._tracer.modules.intersection(given):
+            self.imported_by_name(name, frame)
+        self._may_import_ours(raw, raw.co_filename, frame)
+        return NEXT_CALL if given else AFTER_RESTART
+
+    def _may_import_ours(self, raw: CodeType, path: str, frame: FrameType) -> int:
+        tracer, name, names = self._tracer, raw.co_name, raw.co_names
         if not tracer.reader:
             return NEVER
         if name == "<module>":
@@ -131,6 +148,11 @@ class Libraries:
         name = read.__name__ if type(read) is _MODULE else _qualified_name(read) or _qualified_name(type(read))
         if self._places.asker(frame):
             self._tracer.touch(frame, [named(name.rpartition(".")[2] + DOCSTRING)])
+
+    def _get_annotations(self, frame: FrameType, given: Any) -> None:
+        read = given["obj"]
+        if not issubclass(type(read), type) and (code := code_behind(read)) and self._places.asker(frame):
+            self._tracer.touch(frame, self._about(INSPECTED, code))
 
     def _update_wrapper(self, _: FrameType, given: Any) -> None:
         if type(given["wrapper"]).__name__ == "_lru_cache_wrapper" and (cached := code_behind(given["wrapped"])):

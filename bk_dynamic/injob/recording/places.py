@@ -15,6 +15,7 @@ _STANDARD = os.path.dirname(os.__file__) + "/"
 _OURS = os.path.dirname(os.path.dirname(__file__)) + "/"
 # Packages and modules whose reads are no test's. Hypothesis scans every module for constants to try.
 _TOOLS = ("_pytest.", "pluggy.", "xdist.", "execnet.", "coverage.", "pytest_cov.", "hypothesis.internal.constants_ast.")
+_FOR_TESTS = ("_pytest.cacheprovider.", "_pytest._py.")  # Parts of a tool that read and write what a test asks.
 _MOST_LINKS = 40
 
 
@@ -39,7 +40,8 @@ class Places:
             if frame.f_back is None:  # As in a thread, or a Python, that only serves files.
                 return frame
             frame = frame.f_back
-        is_a_tool = f"{frame.f_globals.get('__name__')}.".startswith(_TOOLS) and not self.is_ours(file)
+        name = f"{frame.f_globals.get('__name__')}."
+        is_a_tool = name.startswith(_TOOLS) and not name.startswith(_FOR_TESTS) and not self.is_ours(file)
         return None if is_a_tool or file.startswith(_OURS) else frame
 
     def is_ours(self, file: str) -> bool:

@@ -137,7 +137,7 @@ class Recording:
         threads = self._process.loose_threads
         threads[:] = [(thread, its) for thread, its in threads if thread.is_alive()]
         with self._working_for(dependent):
-            self._look_for_shared_objects()
+            self._note_what_earlier_tests_left(dependent)
             result = yield
             if self._outcome == "skipped" and _is_marked_to_skip(item):
                 self._outcome = "marked"
@@ -148,9 +148,11 @@ class Recording:
             self._log.write(log.RAN, self._command, name, outcome or "unfinished", seconds, *self._children())
             self._log.forget()
 
-    def _look_for_shared_objects(self) -> None:
+    def _note_what_earlier_tests_left(self, test: str) -> None:
         try:
             self._tracer.shared.look()
+            for socket in self._process.sockets.still_connected():
+                self._log.touch(test, socket)
         except Exception:
             self._tracer.fault()
 

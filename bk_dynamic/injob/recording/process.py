@@ -10,7 +10,7 @@ from .digests import digest
 from .log import BEGAN, FIXTURE, LISTED, PROCESS, READ, SPAWNED, THREAD, Log, label, named
 from .places import Places
 from .programs import program_names
-from .servers import Sockets
+from .servers import Sockets, owner_of
 from .tracer import Tracer
 
 TYPE_CHECKING = False
@@ -44,14 +44,14 @@ class Process:
             log, start, packages, *roots = file.read().splitlines()
         folders = {os.path.realpath(start): "", **dict(root.split("\t") for root in roots if root)}
         self.log, self._places = Log(log), Places(folders, set(packages.split("/")) - {""})
-        self.tracer, self._sockets = Tracer(self.log, self._places), Sockets()
+        self.tracer, self.sockets = Tracer(self.log, self._places), Sockets()
         self.tracer.libraries.spawned = self._spawned
         self.under = os.environ.get(UNDER, "")
         self.loose_threads: list[tuple[Any, str]] = []  # With their dependents. No wider fixture started them.
         self._counter = iter(range(1 << 62))
         self._pid, self._ppid, self._mkdir = os.getpid, os.getppid, os.mkdir  # Tests mock them.
         words = sys.orig_argv  # type: ignore[attr-defined,unused-ignore]
-        self._is_a_fork_server = "multiprocessing.forkserver" in words[-1]
+        self._is_a_fork_server = any("from multiprocessing.forkserver import" in word for word in words)
         # An installer reads every file of a package and starts compilers. Only the code that it runs counts.
         self._handlers = self._all_handlers() if self.under or not _is_an_installer(words) else {}
         self.tracer.listen()
@@ -134,15 +134,16 @@ class Process:
 
     def _binding(self, _: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
         """Mark a socket as ours, by its touching itself. Its clients depend on the process or fixture behind it."""
-        own, *port = self._sockets.bound(*arguments)
+        own, *port = self.sockets.bound(*arguments)
         for each in (own, *port):
             self.log.touch(each, each)
         if self.tracer.base.startswith((PROCESS, FIXTURE)):
-            self.log.touch(own, self.tracer.base)
+            self.log.touch(owner_of(own), self.tracer.base)
 
     def _connecting(self, _: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
         if self._places.asker(frame):
-            self.tracer.touch(frame, self._sockets.reached(arguments[1]))
+            reached = self.sockets.connecting(*arguments)
+            self.tracer.touch(frame, [*reached, *map(owner_of, reached)])
 
     def _program(self, event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
         if event == "os.posix_spawn" and frame.f_code.co_filename.endswith("/subprocess.py"):

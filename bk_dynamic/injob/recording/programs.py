@@ -15,7 +15,9 @@ _COMPILERS = (
 )
 _HARMLESS = frozenset(f"{_PROBES} {_COMPILERS}".split())
 _ASKS_FOR_A_VERSION = (["--version"], ["-version"], ["version"], ["-V"], ["-dumpversion"])
+_FILTERS = frozenset("cat grep egrep head tail wc cut sort uniq tr".split())
 _SHELLS = ("sh", "bash", "dash")
+_SPECIAL = frozenset(";&$`<>\n")
 _QUIETLY = ("2>&1", "2>/dev/null")
 
 
@@ -29,11 +31,15 @@ def program_names(words: list[str], places: Places) -> list[str]:
     if is_ours or any(word.endswith(".py") for word in words):
         return names
     is_harmless = names[-1] in _HARMLESS or names[-1].endswith(_ENDS_OF_PROBES) or words[1:] in _ASKS_FOR_A_VERSION
-    return [] if is_harmless else names
+    reads_the_system = names[-1] in _FILTERS and words[-1].startswith(("/proc/", "/sys/", "/etc/"))
+    return [] if is_harmless or reads_the_system else names
 
 
 def _plain_command(script: str) -> list[str]:
-    """Split a script that is one command, with nothing in it for a shell to work out. Empty for any other."""
-    words = [word for word in script.split(" ") if word and word not in _QUIETLY]
+    """Split a script that is one command and its filters, with nothing for a shell to work out. Empty for any other."""
+    first, *later = script.split("|")
+    if any(_FILTERS.isdisjoint(each.split()[:1]) or ".py" in each or not _SPECIAL.isdisjoint(each) for each in later):
+        return []
+    words = [word for word in first.split(" ") if word and word not in _QUIETLY]
     is_plain = all(character.isalnum() or character in "-_./=,+:" for word in words for character in word)
     return words if words and is_plain and "=" not in words[0] else []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from .digests import digest
-from .log import SOCKET, label
+from .log import PROCESS, SOCKET, label
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,6 +22,24 @@ class Sockets:
 
     def __init__(self) -> None:
         self._open, self._read, self._close, self._fstat = os.open, os.read, os.close, os.fstat  # Tests mock them.
+        self._connections: dict[int, tuple[int, list[str]]] = {}  # By descriptor: its inode, and what it reached.
+
+    def connecting(self, socket: Any, address: Any) -> list[str]:
+        if reached := self.reached(address):
+            self._connections[socket.fileno()] = (self._fstat(socket.fileno()).st_ino, reached)
+        return reached
+
+    def still_connected(self) -> Iterator[str]:
+        """Yield what open connections lead to. A client keeps one for later tests, which then never connect."""
+        for descriptor, (inode, reached) in list(self._connections.items()):
+            try:
+                is_open = self._fstat(descriptor).st_ino == inode
+            except OSError:
+                is_open = False
+            if is_open:
+                yield from reached
+            else:
+                del self._connections[descriptor]
 
     def bound(self, socket: Any, address: Any) -> list[str]:
         """Return the socket's own label, and then that of its port, if it asked for one."""
@@ -62,6 +80,11 @@ class Sockets:
                         return
         finally:
             self._close(descriptor)
+
+
+def owner_of(socket: str) -> str:
+    """Return the dependent that leads to the process or the fixture behind a socket."""
+    return label(PROCESS, socket)
 
 
 def _by_path(address: Any) -> str:

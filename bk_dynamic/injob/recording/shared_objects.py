@@ -6,6 +6,7 @@ Nothing here holds an object for longer than its holder does, or runs any of its
 from __future__ import annotations
 
 import gc
+from _functools import _lru_cache_wrapper  # type: ignore[import-not-found,attr-defined,unused-ignore]
 
 from .calls import address
 from .log import SHARED, label
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _MOST_OBJECTS = 200  # That are looked at below one holder, nearest first.
-_CONTAINERS = (dict, list, set, tuple)
+_CONTAINERS = (dict, list, set, tuple, _lru_cache_wrapper)
 _PLAIN = frozenset([str, int, float, bool, bytes, type(None), type(lambda: 0), type(gc)])
 
 
@@ -29,7 +30,7 @@ class SharedObjects:
         self.classes: set[int] = set()  # The addresses of those of the repository that have such an object.
 
     def hold(self, holder: str, space: dict[str, Any], key: str) -> None:
-        for each in self._below(space.get(key)):
+        for each in self._below(space.get(key), holder):
             self._spaces[holder] = (space, key)
             self._holders.setdefault(address(each), set()).add(holder)
             if self._is_our_class(type(each)):
@@ -54,18 +55,22 @@ class SharedObjects:
 
     def holders(self, value: object) -> list[str]:
         spaces = ((holder, self._spaces.get(holder)) for holder in list(self._holders.get(address(value), ())))
-        return [holder for holder, at in spaces if at and any(each is value for each in self._below(at[0].get(at[1])))]
+        return [
+            holder
+            for holder, at in spaces
+            if at and any(each is value for each in self._below(at[0].get(at[1]), holder))
+        ]
 
-    def _below(self, root: object) -> Iterator[object]:
-        """Yield the objects that can be changed, going only through containers, caches and the repository's own."""
-        found, seen = [root], {address(root)}
+    def _below(self, root: object, holder: str) -> Iterator[object]:
+        """Yield the objects that can be changed. Modules have too many of a library's to look within those."""
+        found, seen, within_all = [root], {address(root)}, not holder.startswith(SHARED)
         for each in found:
             kind = type(each)
             if kind in _PLAIN:
                 continue
             if issubclass(kind, type):
                 within = list(type.__getattribute__(each, "__dict__").values()) if each is root else []
-            elif issubclass(kind, _CONTAINERS) or self._is_our_class(kind) or kind.__name__ == "_lru_cache_wrapper":
+            elif within_all or issubclass(kind, _CONTAINERS) or self._is_our_class(kind):
                 within = gc.get_referents(each)[:_MOST_OBJECTS]
             else:
                 within = []

@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+from ..python_source import CHANGING_METHODS, FUNCTIONS, chain_of
+
 _CACHING = re.compile("cache|memo|once|lazy|singleton|reify|jit|compile", re.IGNORECASE)
-_CHANGING = frozenset("append appendleft add extend insert update setdefault set put store register".split())
-REMOVING = frozenset("pop popitem popleft remove discard clear".split())
+_REMOVING_METHODS = frozenset("pop popitem popleft remove discard clear".split())
 _LOOKS_ON_DISK = frozenset("exists isfile isdir is_file is_dir".split())
 _STREAMS = frozenset(["stdin", "stdout", "stderr"])
 
@@ -113,7 +113,7 @@ def changed_objects(nodes: list[ast.AST]) -> Iterator[tuple[ast.expr, bool]]:
     for node in nodes:
         if isinstance(node, (ast.Attribute, ast.Subscript)) and isinstance(node.ctx, ast.Store):
             yield node, isinstance(node, ast.Subscript)
-        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in _CHANGING:
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in CHANGING_METHODS:
             yield node.func.value, True
         elif isinstance(node, ast.Call) and chain_of(node.func) == ["setattr"] and len(node.args) == 3:
             yield ast.Attribute(node.args[0], str(getattr(node.args[1], "value", "setattr")), lineno=node.lineno), False
@@ -124,7 +124,9 @@ def removed_from(nodes: list[ast.AST]) -> Iterator[ast.expr]:
     for node in nodes:
         if isinstance(node, ast.Delete):
             yield from (target for target in node.targets if not isinstance(target, ast.Name))
-        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in REMOVING:
+        elif (
+            isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in _REMOVING_METHODS
+        ):
             yield node.func.value
 
 
@@ -168,12 +170,3 @@ def _words(tree: ast.AST) -> Iterator[str]:
             yield word
         if word == "getattr" or word == "hasattr":
             yield "setattr"
-
-
-def chain_of(node: ast.expr) -> list[str]:
-    """Return ["a", "b", "c"] for `a.b[0].c()`. The first is empty if the expression starts with no name."""
-    names = []
-    while isinstance(node, (ast.Attribute, ast.Subscript, ast.Call)):
-        names += [node.attr] if isinstance(node, ast.Attribute) else []
-        node = node.func if isinstance(node, ast.Call) else node.value
-    return [getattr(node, "id", ""), *reversed(names)]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from _thread import get_ident
 
-from .calls import AFTER_RESTART, NEXT_CALL, Calls, address
+from .calls import AFTER_RESTART, NEXT_CALL, Calls, address, variables_of
 from .code import Code, Reader, module, modules, names_in, reachable
 from .disk import Disk
 from .libraries import Libraries
@@ -19,7 +19,6 @@ from .shared_objects import SharedObjects
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
-    from typing import Any
 
 BETWEEN_FILES = label(SESSION, "collecting")
 _MOST_CALLS = 12  # That we hear of within one test, of a function that keeps its work or changes an object.
@@ -143,7 +142,7 @@ class Tracer:
         if code.is_module:
             self._importing(code, frame, package)
             return True
-        if code.name == "__getattr__" and any(type(v) is str and v == "__path__" for v in _variables(frame).values()):
+        if code.name == "__getattr__" and any(type(v) is str and v == "__path__" for v in variables_of(frame).values()):
             return True  # The import system asks this of a module at every `from`.
         self.touch(frame, code.dependencies)
         if not self.reader:
@@ -199,7 +198,7 @@ class Tracer:
         """Note a change to an object that outlives the test, and return whether a later call may be given one."""
         if not self.base.startswith((TEST, FIXTURE)):
             return False
-        variables = _variables(frame)
+        variables = variables_of(frame)
         given = [variables.get(name) for name in code.changes]
         for holder in (holder for each in given for holder in self.shared.holders(each)):
             self.log.touch(holder, self.dependents(frame)[0])
@@ -215,11 +214,3 @@ class Tracer:
                     self.log.touch(code.fills, importing.dependent)
                 return
             above = above.f_back
-
-
-def _variables(frame: FrameType) -> dict[str, Any]:
-    variables = frame.f_locals
-    copy = dict(variables)
-    if type(variables) is dict:  # Python 3.12 keeps this with the frame, and so would keep its objects alive.
-        variables.clear()
-    return copy

@@ -1,5 +1,6 @@
 """The share of test time that runs over the project's own history, and the CPU time that choosing takes."""
 
+import gc
 import time
 from collections import Counter
 
@@ -21,6 +22,7 @@ def measure(project, wanted, every, with_testmon, only_source):
                 project.testmon()
         project.git("checkout", "-qf", commit)
         after, began = project.files(), time.process_time()
+        gc.disable()  # As the command does.
         choice = choice_between(record, before, after, project.watches)
         planning.append(time.process_time() - began)
         # A test that fails here, for want of a model or a GPU, is no part of the suite that is measured.
@@ -33,6 +35,7 @@ def measure(project, wanted, every, with_testmon, only_source):
             ran = project.testmon()[1]
             theirs = sum(each for test, each in seconds.items() if test.id in ran) / whole
             totals.update({"compared": 1, "ours there": share, "testmon": theirs})
+        gc.enable()
         causes = Counter()
         for test, cause in choice.running.items():
             causes[cause.text] += seconds.get(test, 0)
