@@ -16,7 +16,7 @@ from bk_dynamic.store.store import Store
 
 
 def recorded_paths(report: LintReport, workspace: Workspace, store: str, env: Mapping[str, str]) -> LintReport:
-    """The report with a warning for each such step. Raises StoreError."""
+    """Add a warning for each such step to the report. Raises StoreError."""
     project, build, git = load_project(workspace.tree, workspace.config), located(Build({}), env), workspace.git
     lanes = [lane for lane in project.config.lanes if lane not in project.sweeps]
     inputs = Inputs(project, build, {}, Request(lanes))

@@ -9,6 +9,7 @@ from functools import cache
 from bk_dynamic.injob.recording import log
 from bk_dynamic.injob.recording.log import label
 from bk_dynamic.model.recording import Cause, Choice, RecordedTest
+from bk_dynamic.reuse_tests.edits import Edits
 from bk_dynamic.reuse_tests.installation import differs_only_for_linters, is_settings, settings_over
 from bk_dynamic.reuse_tests.leftovers import Leftovers, leftovers
 from bk_dynamic.reuse_tests.mentions import NEW_MODULE
@@ -56,6 +57,7 @@ class _Chooser:
         self._record, self._changed, self._limits = record, changed, limits
         self._code = StepCode(record, changed.code)
         self._propagation = Propagation(record, self._code, limits.is_late)
+        self._reach, self._edits = self._propagation.reach, Edits(record, self._code, self._propagation)
         self._new_tests: Cause | None = None
         self.last_in_record = ""
         # The top folder of each module that was imported, and of the namespace package that it may be.
@@ -63,21 +65,21 @@ class _Chooser:
         self._packages = set(map(changed.code.modules.package, folders)) - {""}
 
     def choice(self) -> Choice:
-        record, propagation = self._record, self._propagation
+        record = self._record
         if log.COVERAGE in record.dependencies:
             raise _WholeStep(Cause("it measures coverage, which takes every test"))
         modules = [path for path in self._changed.paths if path.endswith(".py") and not is_settings(path)]
         self._other_inputs(sorted(set(self._changed.paths) - set(modules)))
         for path in modules:
-            if not propagation.reaches_every_test:
+            if not self._reach.reaches_every_test:
                 self._python_file(path)
                 self._settle()
         self._import_each_once()
-        reached_by = frozenset(cause.path for cause in propagation.reached.values())
+        reached_by = frozenset(cause.path for cause in self._reach.reached.values())
         self._unseen_work(may_have_changed=bool(self._limits.watched or self.last_in_record))
         self._settle()
-        collected = (cause for n, cause in propagation.reached.items() if _may_collect(record.dependents[n]))
-        causes = ((test, propagation.reached.get(n) or self._unproven(test)) for n, test in enumerate(record.tests))
+        collected = (cause for n, cause in self._reach.reached.items() if _may_collect(record.dependents[n]))
+        causes = ((test, self._reach.reached.get(n) or self._unproven(test)) for n, test in enumerate(record.tests))
         running = self._with_their_company({test: cause for test, cause in causes if cause})
         return Choice(record.rows, running, None, self._new_tests or next(collected, None), reached_by, record.python)
 
@@ -86,8 +88,8 @@ class _Chooser:
         return path in self._record.code_files or any(reads)
 
     def _settle(self) -> None:
-        self._propagation.settle()
-        if cause := self._propagation.whole:
+        self._reach.settle()
+        if cause := self._reach.whole:
             raise _WholeStep(Cause(f"pytest's own start or end is reached: {cause.text}", cause.path))
 
     def _other_inputs(self, paths: list[str]) -> None:
@@ -144,7 +146,7 @@ class _Chooser:
         for folder in self._changed.folders(path):
             cause = Cause(f"it lists {folder}, where {path} came or went", path)
             self._propagation.dependency(label(log.LISTED, folder), cause)
-        self._propagation.check_deadline()
+        self._reach.check_deadline()
         try:
             if path in self._record.code_files:
                 self._module(path)
@@ -200,7 +202,7 @@ class _Chooser:
         if edit and self._code.is_pytests(path):
             self._module_of_pytests(path, edit)
         if edit:
-            propagation.edit(path, edit)
+            self._edits.follow(path, edit)
 
     def _module_of_pytests(self, path: str, edit: Edit) -> None:
         if edit.is_only_docstrings:
@@ -236,9 +238,9 @@ class _Chooser:
         record, propagation = self._record, self._propagation
         for file, cause in propagation.restated.items():
             tests = [number for number in self._code.importers(file) if number < len(record.tests)]
-            if tests and propagation.reached.keys().isdisjoint(tests):
+            if tests and self._reach.reached.keys().isdisjoint(tests):
                 quickest = min(tests, key=lambda number: (record.rows[record.tests[number]].seconds, number))
-                propagation.reached[quickest] = Cause(f"one test has to import {file}: {cause.text}", cause.path)
+                self._reach.reached[quickest] = Cause(f"one test has to import {file}: {cause.text}", cause.path)
             elif not tests and self._code.importers(file):
                 self._new_tests = self._new_tests or cause
 

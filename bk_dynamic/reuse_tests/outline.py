@@ -114,7 +114,7 @@ class ModuleOutline:
 
     @cached_property
     def imports(self) -> list[ast.Import | ast.ImportFrom]:
-        """Those outside its functions and classes."""
+        """The import statements outside its functions and classes."""
         return [node for node in _outside_definitions(self.tree) if isinstance(node, ast.Import | ast.ImportFrom)]
 
     @cached_property

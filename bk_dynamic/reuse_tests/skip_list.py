@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from bk_dynamic.injob.recording.skip_list import entries
@@ -20,7 +21,8 @@ class SkippedFile(NamedTuple):
     tests: list[RecordedTest]
 
 
-class Recorder(NamedTuple):
+@dataclass(frozen=True)
+class Recorder:
     """What a job needs in order to record."""
 
     build: str  # Its id.

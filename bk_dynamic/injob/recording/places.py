@@ -29,6 +29,8 @@ class Places:
 
     def names(self, path: str) -> list[str]:
         """Name what a path leads to, and then the link, if it is one. Empty for a path of no interest."""
+        if "/site-packages/" in path and "/../" not in path and self._name(path) is None:
+            return []  # A large library has thousands of files, and looking for links among them takes long.
         found = (self._name(each) for each in (self.real(path), self._normpath(self._absolute(path))))
         return list(dict.fromkeys(name for name in found if name is not None))
 

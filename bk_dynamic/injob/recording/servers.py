@@ -18,7 +18,7 @@ _LISTENING = b"0A"
 
 
 class Sockets:
-    """A listener is known by its inode, since a port that one process found free may be bound by another."""
+    """Labels sockets. A listener goes by its inode, since a port that one process found free may be another's now."""
 
     def __init__(self) -> None:
         self._open, self._read, self._close, self._fstat = os.open, os.read, os.close, os.fstat  # Tests mock them.
