@@ -109,7 +109,7 @@ class _PlanningJob:
         decided = decide(Inputs(project, build, {}, self.request, planner=job), sources)
         with trace.span("shard"):
             made = decided.plan
-        if self.options.checks != "off":
+        if self.options.checks != "off" and not build.is_probe:  # A closed gate would leave its search waiting.
             with trace.span("checks"):
                 self._check(decided.inputs)
         past, memory = sources.past, None

@@ -51,6 +51,7 @@ class StoredBisection(Stored):
     variables: list[str]  # The names of those that the build was started with.
     searchable: dict[str, tuple[str, str]] = {}  # The key in its file and the lane of each step that can be probed.
     probed: list[str] = []  # In a probe, the step that it is for.
+    needed: list[str] = []  # In a probe, the steps whose failure keeps that one from running.
 
 
 class StoredMemory(Stored):

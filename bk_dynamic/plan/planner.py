@@ -138,7 +138,7 @@ def _reuse(inputs: Inputs, prepared: Prepared, selected: Selected) -> Remaining:
     if inputs.build.is_probe:
         from bk_dynamic.defer.bisection.probes import in_a_probe
 
-        return Remaining(in_a_probe(prepared.resolved, selected.lanes))
+        return Remaining(in_a_probe(inputs.project, prepared.resolved, selected.lanes))
     if not (inputs.history or inputs.misses or prepared.defer or prepared.resolved.has_deploys):
         return Remaining(selected.lanes)
     from bk_dynamic.plan.reuse_stage import reuse

@@ -1,7 +1,7 @@
 """What bisection has found, and is looking for."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from markupsafe import Markup
 
@@ -13,7 +13,6 @@ from bk_dynamic.model.text import count, some
 from bk_dynamic.render.annotation_parts import annotation, code, row, table, text
 from bk_dynamic.render.markup import joined, lines, link, tag
 
-MENDED = annotation("what bisection had traced passes again", [])
 _NEWS_SECONDS = 7 * 86400
 _MISSED = {
     "paths": "Its paths miss that commit's files, which now select it.",
@@ -28,37 +27,42 @@ def is_news(search: Search, now: float) -> bool:
 
 
 def announce(agent: Agent, searches: Sequence[Search]) -> None:
-    if news := [search for search in searches if is_news(search, time.time())]:
-        annotations.annotate(agent, annotations.BISECTION, "info", searches_annotation(news))
+    """Tell a build of the default branch of the searches that are news."""
+    show(agent, [search for search in searches if is_news(search, time.time())])
 
 
-def searches_annotation(searches: Sequence[Search], unsearched: Sequence[str] = ()) -> str:
-    """`unsearched` are other steps that fail, whose first suspect is a culprit of these searches."""
+def show(agent: Agent, searches: Sequence[Search], first_suspects: Mapping[str, str] = {}) -> None:
+    """Write the annotation, if there are searches. `first_suspects` maps other failed steps to one of the culprits."""
+    if searches:
+        style = "success" if all(search.is_mended for search in searches) else "info"
+        annotations.annotate(agent, annotations.BISECTION, style, searches_annotation(searches, first_suspects))
+
+
+def searches_annotation(searches: Sequence[Search], first_suspects: Mapping[str, str]) -> str:
     rows = [row(lines([_heading(search), *_findings(search)])) for search in searches]
-    culprits = (search.result.commit for search in reversed(searches) if search.result)
-    if unsearched and (culprit := next(filter(None, culprits), None)):
-        said = f"The first suspect for {some(list(unsearched), 10)} is {culprit[:10]}. A later build searches."
-        rows.append(row(text(said, 2000)))
+    for commit in dict.fromkeys(first_suspects.values()):
+        steps = some([step for step, suspect in first_suspects.items() if suspect == commit], 10)
+        rows.append(row(joined([text(f"The first suspect for {steps} is ", 2000), code(commit[:10]), "."])))
     return annotation("bisection", [table((), rows, 200_000)])
 
 
 def _heading(search: Search) -> Markup:
-    return joined([tag("strong", text(search.step)), " failed in ", link(search.url, f"build {search.build}"), "."])
+    ending = ", and has passed since." if search.is_mended else "."
+    return joined([tag("strong", text(search.step)), " failed in ", link(search.url, f"build {search.build}"), ending])
 
 
 def _findings(search: Search) -> list[Markup]:
     result, culprit = search.result, culprit_of(search)
     if result is None:
         return [text(f"Probes are searching {count(len(suspects(search)), 'commit')} for the cause.")]
-    if culprit and culprit.revert:
-        revert = joined(["To revert it: ", code(culprit.revert)])
-        missed = [text(_MISSED[result.missed])] if result.missed else []
-        return [
-            joined(["It was broken by ", code(str(result.commit)[:10]), " ", text(result.subject)]),
-            revert,
-            *missed,
-        ]
-    return [text(_without_a_culprit(search, result), 2000)]
+    if not (culprit and culprit.commit and culprit.revert):
+        return [text(_without_a_culprit(search, result), 2000)]
+    findings = [joined(["It was broken by ", code(culprit.commit[:10]), " ", text(result.subject)])]
+    if not search.is_mended:
+        findings.append(joined(["To revert it: ", code(culprit.revert)]))
+    if result.missed:
+        findings.append(text(_MISSED[result.missed]))
+    return findings
 
 
 def _without_a_culprit(search: Search, result: Result) -> str:

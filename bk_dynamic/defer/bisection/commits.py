@@ -1,7 +1,7 @@
 """The commits that a search goes through, and which of them a probe can be started at."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from bk_dynamic.defer.bisection.probes import searchable_steps
 from bk_dynamic.external.git import Git
@@ -32,29 +32,42 @@ def commits_between(git: Git, passed: str, failed: str, branch: str) -> list[Com
     return [Commit(passed, "", "", []), *later] if later and git.commit(f"{later[0].sha}^") == passed else []
 
 
-def unfit_commits(git: Git, commits: Sequence[Commit], project: Project, probe: Build, request: Request) -> list[str]:
-    """List those at which the probe could not be planned, or would not report. `project` is the failed build's."""
-    folders = {posixpath.dirname(path) for path in project.sources}
-    contents: dict[str, bytes] = {}
+def unfit_commits(git: Git, commits: Sequence[Commit], today: Project, probe: Build, request: Request) -> list[str]:
+    """List those at which the probe could not be planned, or would not report. `today` is the failed build's."""
+    ci_files, contents = set(today.sources), dict[str, bytes]()
     unfit, versions, is_fit, may_differ = [], 0, False, True
     for commit in reversed(commits):
         if may_differ:
             versions += 1
-            is_fit = versions <= _MOST_VERSIONS and _is_fit(
-                CommitTree(git, commit.sha, contents), project, probe, request
-            )
-        unfit += [] if is_fit else [commit.sha]
-        may_differ = any(path in project.sources or _may_be_a_ci_file(path, folders) for path in commit.files)
+            project = _project_at(CommitTree(git, commit.sha, contents), today) if versions <= _MOST_VERSIONS else None
+            is_fit = project is not None and _is_fit(project, today, probe, request)
+            ci_files.update(project.sources if project else ())
+        if not is_fit:
+            unfit.append(commit.sha)
+        may_differ = _may_edit_the_ci_files(commit, ci_files)
     return unfit
 
 
-def _may_be_a_ci_file(path: str, folders: set[str]) -> bool:
-    return path.endswith((".yml", ".yaml")) and posixpath.dirname(path) in folders
+def _may_edit_the_ci_files(commit: Commit, ci_files: Collection[str]) -> bool:
+    folders = set(map(posixpath.dirname, ci_files))
+    return any(
+        path in ci_files or (path.endswith((".yml", ".yaml")) and posixpath.dirname(path) in folders)
+        for path in commit.files
+    )
 
 
-def _is_fit(tree: CommitTree, today: Project, probe: Build, request: Request) -> bool:
+def _project_at(tree: CommitTree, today: Project) -> Project | None:
     try:
-        project = load_project(tree, today.written.file)
+        return load_project(tree, today.written.file)
+    except UserError:
+        return None
+
+
+def _is_fit(project: Project, today: Project, probe: Build, request: Request) -> bool:
+    has_the_same_store = bool(probe.env.get("BK_DYNAMIC_STORE")) or project.config.store == today.config.store
+    if not (project.bisects and has_the_same_store):
+        return False
+    try:
         triggered = trigger(project, probe, request.lanes)
         resolved = resolve(Inputs(project, probe, {}, request), triggered, None)
     except UserError:
@@ -62,6 +75,5 @@ def _is_fit(tree: CommitTree, today: Project, probe: Build, request: Request) ->
     findings = (*project.findings, *triggered.findings, *resolved.findings)
     if any(each.severity == "error" and each.place.file not in resolved.unused_files for each in findings):
         return False
-    same_store = bool(probe.env.get("BK_DYNAMIC_STORE")) or project.config.store == today.config.store
     keys = {step.key for lane in resolved.lanes.values() for step in searchable_steps(lane.graph)}
-    return project.bisects and same_store and keys.issuperset(request.only)
+    return keys.issuperset(request.only)

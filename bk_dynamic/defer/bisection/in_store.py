@@ -1,6 +1,7 @@
 """A pipeline's searches, as one object that each change replaces. Of two builds that try at once, one succeeds."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -25,6 +26,12 @@ class _Document(Stored):
     searches: list[Search]  # Oldest first.
 
 
+@dataclass(frozen=True)
+class Updated:
+    searches: Sequence[Search]  # All, oldest first.
+    changed: Sequence[Search]
+
+
 class Searches:
     """Every method raises StoreError if the store is down or too slow."""
 
@@ -35,19 +42,19 @@ class Searches:
     def read(self) -> list[Search]:
         return self._newest(self._folder.names(_CANDIDATES))
 
-    def update(self, change: Callable[[Sequence[Search]], Sequence[Search]]) -> list[Search]:
-        """Write the searches that `change` returns, in place of any for the same failures, and return them.
+    def update(self, change: Callable[[Sequence[Search]], Sequence[Search]]) -> Updated:
+        """Write the searches that `change` returns, in place of any for the same failures.
 
         `change` is called again if another build has written meanwhile.
         """
         for _ in range(_TRIES):
             names = self._folder.names(_CANDIDATES)
-            searches = self._newest(names)
-            changed = list(change(searches))
-            together = {search.identity: search for search in (*searches, *changed)}
-            document = _Document(format="bk-dynamic-searches", version=1, searches=_kept(list(together.values())))
+            before = self._newest(names)
+            changed = change(before)
+            after = _kept(list({search.identity: search for search in (*before, *changed)}.values()))
+            document = _Document(format="bk-dynamic-searches", version=1, searches=after)
             if not changed or self._folder.add_after(names, document.model_dump_json(exclude_defaults=True).encode()):
-                return changed
+                return Updated(after, changed)
         raise StoreError("other builds keep writing the searches")
 
     def _newest(self, names: Sequence[str]) -> list[Search]:

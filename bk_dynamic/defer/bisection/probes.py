@@ -1,22 +1,24 @@
-"""Which steps can be probed, what a probe's build runs, and the step that starts one."""
+"""Which steps can be probed, and what a probe's build runs."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from bk_dynamic.defer.bisection.search import Search
-from bk_dynamic.model.build import PROBE, PROBE_LANE, PROBE_SOURCE, Build
-from bk_dynamic.model.documents import dig, map_text
+from bk_dynamic.model.build import Build
+from bk_dynamic.model.documents import dig
 from bk_dynamic.model.graph import LaneGraph, Node
-from bk_dynamic.model.inputs import Inputs
+from bk_dynamic.model.inputs import Inputs, Project
 from bk_dynamic.model.plan import EARLY_CLOSING_KEY, RUN, SKIPPED, Plan, PlannedStep, Reason
 from bk_dynamic.model.stages import Decision, Resolved, SelectedLane, Stages
 from bk_dynamic.model.steps import Barrier, Step
 from bk_dynamic.model.stored_plan import StoredBisection
-from bk_dynamic.syntax.interpolation import escape
+from bk_dynamic.stages.conditions import judge
+from bk_dynamic.stages.file_index import FileIndex
+from bk_dynamic.syntax.conditions import ConditionError
+from bk_dynamic.syntax.globs import any_name_matches
 
-TRIGGER_KEY = "bk-dynamic-probe"
 _NO_DEPLOY = Decision(SKIPPED, Reason("probe", "a probe deploys nothing"))
+_AHEAD_OF_A_WAIT = Decision(RUN, Reason("needed", "the step that is probed comes after it"))
 
 
 def searchable_steps(graph: LaneGraph) -> set[Step]:
@@ -43,38 +45,72 @@ def _run_first(graph: LaneGraph, node: Node) -> list[Node]:
     return [*graph.links[node].requires, *graph.links[node].behind]
 
 
-def in_a_probe(resolved: Resolved, lanes: Mapping[str, SelectedLane]) -> dict[str, SelectedLane]:
-    """Add the steps that those asked for follow through a wait, and take out every deploy."""
+def in_a_probe(project: Project, resolved: Resolved, lanes: Mapping[str, SelectedLane]) -> dict[str, SelectedLane]:
+    """Add the steps ahead of a wait that the probed step may use, and take out every deploy."""
     changed = {}
     for name, lane in lanes.items():
+        asked = [step for step, decision in lane.decisions.items() if decision.verdict == RUN]
         graph, decisions = resolved.lanes[name].graph, dict(lane.decisions)
-        wanted: set[Node] = {step for step, decision in decisions.items() if decision.verdict == RUN}
-        for node in reversed(graph.nodes):
-            if isinstance(node, Step) and node.deploys:
-                decisions |= {node: _NO_DEPLOY} if node in decisions else {}
-            elif node in wanted:
-                wanted.update(_run_first(graph, node))
-                if isinstance(node, Step) and node in decisions and decisions[node].reason.code == "not-asked":
-                    decisions[node] = Decision(RUN, Reason("needed", "the step that is probed comes after it"))
+        for step in _may_be_used(project, graph, asked):
+            if step in decisions and decisions[step].reason.code == "not-asked":
+                decisions[step] = _AHEAD_OF_A_WAIT
+        decisions |= {step: _NO_DEPLOY for step in decisions if step.deploys}
         changed[name] = lane._replace(decisions=decisions)
     return changed
 
 
+def _may_be_used(project: Project, graph: LaneGraph, asked: Collection[Step]) -> list[Step]:
+    """List these steps, what they need, and what they follow through a wait.
+
+    A step ahead of a wait is left out if it watches none of their files, since a change of those runs them without it.
+    """
+    files = FileIndex(project.tree.tracked)
+    watched: set[str] = set()
+    used: list[Step] = []
+    needed: set[Node] = set(asked)
+    followed: set[Node] = set()
+
+    def runs_with_them(step: Step) -> bool:
+        if not (step.paths and watched) or any_name_matches(project.config.always, step.key):
+            return True
+        return not watched.isdisjoint(files.union(step.paths))
+
+    for node in reversed(graph.nodes):  # Each comes before all that is ahead of it.
+        if isinstance(node, Barrier):
+            followed.update(_run_first(graph, node) if node in followed else ())
+        elif node in needed or (node in followed and runs_with_them(node)):
+            used.append(node)
+            watched |= files.union(node.paths)
+            needed.update(graph.links[node].requires)
+            followed.update(graph.links[node].behind)
+    return used
+
+
 def as_a_probe(plan: Plan) -> Plan:
-    """Take out every `notify`, and add the steps that report a prerequisite's failure."""
-    return plan._replace(steps=list(map(_silent, plan.steps)), notify=[], early_closings=list(_early_closings(plan)))
+    """Take out every `notify` and each `if` that holds, and add the steps that report a prerequisite's failure."""
+    steps = [_as_probed(step, plan.build) for step in plan.steps]
+    return plan._replace(steps=steps, notify=[], early_closings=list(_early_closings(plan)))
 
 
-def _silent(step: PlannedStep) -> PlannedStep:
-    def without_notify(body: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in body.items() if name != "notify"}
+def _as_probed(step: PlannedStep, build: Build) -> PlannedStep:
+    def rewritten(body: Mapping[str, Any]) -> dict[str, Any]:
+        # An `if` was judged by what started the failed build. Buildkite would judge it again, for a triggered one.
+        dropped = ("notify", "if") if _holds(body.get("if"), build) else ("notify",)
+        return {name: value for name, value in body.items() if name not in dropped}
 
-    group = step.group._replace(body=without_notify(step.group.body)) if step.group else None
-    return replace(step, body=None if step.body is None else without_notify(step.body), group=group)
+    group = step.group._replace(body=rewritten(step.group.body)) if step.group else None
+    return replace(step, body=None if step.body is None else rewritten(step.body), group=group)
+
+
+def _holds(condition: str | None, build: Build) -> bool:
+    try:
+        return condition is not None and judge(condition, build) is True
+    except ConditionError:
+        return False
 
 
 def _early_closings(plan: Plan) -> Iterator[PlannedStep]:
-    """A step whose prerequisite failed never ends, so one copy of the closing step follows each layer but the last."""
+    """Copy the closing step behind each layer of prerequisites, so that their failure is reported at first hand."""
     depth: dict[str, int] = {}
     for step in plan.in_order:
         depth[step.key] = 1 + max((depth.get(key, 0) for key in step.depends_on), default=0)
@@ -97,9 +133,10 @@ def for_the_closing_step(stages: Stages, inputs: Inputs) -> StoredBisection:
     running = [item for item in stages.link.steps if item.decision.verdict == RUN]
     names = _build_variables(inputs)
     if inputs.build.is_probe:
-        return StoredBisection(
-            variables=names, probed=[item.key for item in running if item.decision.reason.code == "only"]
-        )
+        probed = [item.key for item in running if item.decision.reason.code == "only"]
+        edges = (edge for step in stages.plan.in_order for edge in step.depends_on.items())
+        needed = dict.fromkeys(key for key, may_fail in edges if not may_fail)
+        return StoredBisection(variables=names, probed=probed, needed=list(needed))
     lanes = {name: lane.graph for name, lane in stages.resolve.lanes.items() if name not in inputs.project.sweeps}
     lane_of = {step: name for name, graph in reversed(lanes.items()) for step in searchable_steps(graph)}
     searchable = {item.key: (item.step.key, lane_of[item.step]) for item in running if item.step in lane_of}
@@ -120,28 +157,3 @@ def _build_variables(inputs: Inputs) -> list[str]:
         name: value for name, value in (build.server.values or {}).items() if name == "BK_DYNAMIC_STORE"
     }
     return [name for name, value in values.items() if not is_the_files(name, value)]
-
-
-def probe_variables(search: Search, build: Build, names: Collection[str]) -> dict[str, str]:
-    """`names` are this build's own variables, which are the failed build's."""
-    own = {name: build.env[name] for name in names if name in build.env}
-    return own | {"BK_DYNAMIC_ONLY": search.asked, PROBE: "1", PROBE_LANE: search.lane, PROBE_SOURCE: search.source}
-
-
-def trigger_step(search: Search, commit: str, build: Build, names: Collection[str]) -> dict[str, Any]:
-    about = f"{search.step} at {commit[:10]}"
-    step = {
-        "label": f":mag: Probe {about}",
-        "key": TRIGGER_KEY,
-        "trigger": build.get("PIPELINE_SLUG"),
-        "async": True,
-        "soft_fail": True,
-        "depends_on": [],  # Else it would wait behind a block, or for steps that have failed.
-        "build": {
-            "commit": commit,
-            "branch": build.default_branch,
-            "message": f"Probe {about}, for its failure in build {search.build}",
-            "env": probe_variables(search, build, names),
-        },
-    }
-    return dict(map_text(step, escape))

@@ -17,11 +17,11 @@ def culprit_of(search: Search) -> Culprit | None:
 
 def with_first_suspects(report: Report, searches: Sequence[Search]) -> Report:
     """Put first, among each failure's suspects, those that its own search left, and then other steps' culprits."""
-    culprits = {search.result.commit for search in searches if search.result}
+    culprits = {search.culprit for search in searches if search.culprit}
     return replace(report, broken=[_reordered(broken, searches, culprits) for broken in report.broken])
 
 
-def _reordered(broken: Broken, searches: Sequence[Search], culprits: set[str | None]) -> Broken:
+def _reordered(broken: Broken, searches: Sequence[Search], culprits: set[str]) -> Broken:
     if broken.suspects is None:
         return broken
     span = broken.step, broken.suspects.passed_at

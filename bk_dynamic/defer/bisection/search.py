@@ -11,6 +11,7 @@ from bk_dynamic.model.stored import Stored
 Cause = Literal["commit", "flaky", "outside"]
 ProbeOutcome = Literal["passed", "failed", "untestable"]  # The last: a prerequisite failed, or the step did not run.
 _STALLED_SECONDS = 6 * 3600  # Nothing tells of a probe that was cancelled, but that it stays silent.
+_MOST_SUSPECTS = 200
 
 
 class Awaited(Stored):
@@ -19,6 +20,7 @@ class Awaited(Stored):
     commit: str
     started_by: str  # The id of the build whose trigger step starts it.
     since: float
+    is_a_repeat: bool = False  # An earlier probe of this commit never reported.
 
 
 class Result(Stored):
@@ -60,8 +62,29 @@ class Search(Stored):
     def identity(self) -> tuple[str, str, int]:
         return self.step, self.variables, self.build
 
+    @property
+    def culprit(self) -> str | None:
+        return self.result.commit if self.result else None
+
     def is_under_way(self, now: float) -> bool:
         return self.awaited is not None and abs(now - self.awaited.since) < _STALLED_SECONDS
+
+    def after_probe(self, outcome: ProbeOutcome) -> "Search":
+        """Add how the awaited probe ended."""
+        assert self.awaited
+        return self.changed(probes=[*self.probes, (self.awaited.commit, outcome)], awaited=None)
+
+    def resumed(self, probes_left: int) -> "Search":
+        """Go on after a probe that never reported. A commit at which that happens twice is passed over."""
+        search = self.after_probe("untestable") if self.awaited and self.awaited.is_a_repeat else self
+        return search.changed(probes_left=probes_left)
+
+    def awaiting(self, commit: str, started_by: str, now: float) -> "Search":
+        awaited = Awaited(commit=commit, started_by=started_by, since=now, is_a_repeat=self.awaited is not None)
+        return self.changed(awaited=awaited, probes_left=self.probes_left - 1)
+
+    def ended(self, result: Result) -> "Search":
+        return self.changed(result=result, awaited=None, commits=[self.commits[0], self.commits[-1]], unfit=[])
 
     def changed(self, **fields: object) -> "Search":
         return Search.model_validate(dict(self) | fields)
@@ -94,7 +117,7 @@ def next_move(search: Search) -> str | Result:
         needed = [position for position in (known.bad, known.good) if position not in known.reruns]
         chosen = needed[0] if known.unfit.isdisjoint(needed) else None
     if chosen is None or search.probes_left <= 0:
-        return Result(cause=None, suspects=suspects(search))
+        return Result(cause=None, suspects=suspects(search)[:_MOST_SUSPECTS])
     return search.commits[chosen]
 
 
