@@ -21,7 +21,9 @@ class Main:
         self.repo, self.in_flight, self.edits = self.pipeline.repo, [], 0
         self.ran, self.passed, self.breaking = set(), set(), set()  # Each of (step, content), or (step, commit).
         self.repo.write(dict.fromkeys((*TESTS, "api", "notes"), "0"))
-        self.pipeline.project(STEPS, defer={"batch": {"commits": 4}})
+        # Compared with its parent, a build selects only what its own commit changed, and the rest must be owed.
+        base = {} if seed % 3 == 2 else {"default_branch_base": "parent"}
+        self.pipeline.project(STEPS, defer={"batch": {"commits": 4}}, **base)
         self.end(self.pipeline.plan(), press=True)
 
     def play(self, events):
