@@ -129,6 +129,7 @@ class _Bisection:
             tests=list(failure.tests[:_MOST_TESTS]),
             commits=[commit.sha for commit in commits],
             probes_left=self._most_probes,
+            is_mended=failure.is_mended,
         )
         project = load_project(workspace.tree, workspace.config)
         probe = probe_build(search, build, self._planned.variables)

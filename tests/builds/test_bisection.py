@@ -130,6 +130,15 @@ def test_a_rebuild_of_an_older_commit_mends_nothing(passed):
     assert "git revert" in said(built(pipeline, {"notes": "1"}, "main"))
 
 
+def test_no_revert_is_proposed_if_the_fix_closed_before_the_failure(passed):
+    pipeline = passed()
+    slow = pipeline.plan({"a": "broken"})
+    built(pipeline, {"a": "mended"})
+    last_probe = follow(pipeline, run_steps(pipeline, slow))[-1]
+    assert slow.commit[:10] in said(last_probe)
+    assert "git revert" not in said(last_probe)
+
+
 def test_a_merge_is_found_from_shallow_clones(passed, tmp_path):
     pipeline = passed()
     origin = pipeline.repo
