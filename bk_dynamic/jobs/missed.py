@@ -111,7 +111,7 @@ class _BeforeTheMerge(Sources):
         listing = git.tree(self._commit)
         history = History(now, Fingerprinter(inputs, resolved).of(listing), shared=ledger)
         if inputs.project.reuse and inputs.project.reuse.by == "tests":
-            head = Head(self._commit, listing, may_fetch=True)
+            head = Head(self._commit, listing, may_fetch=True, base=self._parent)
             history = load_records(history, inputs, resolved, store, git, head)
         return inputs._replace(history=history)
 

@@ -7,6 +7,7 @@ from unittest import mock
 
 import pytest
 
+from tests.builds.test_reuse_of_tests import BOTH, OTHER, Builds
 from tests.support.probes import TRIGGER, by_content, follow, report, run_steps, start_probe
 from tests.support.repo import CONFIG, STEPS, Repo, step
 
@@ -278,6 +279,16 @@ def test_a_miss_by_the_reuse_of_a_step(passed):
     built(pipeline, {"a": "1"})
     follow(pipeline, built(pipeline, {"a": "sound", "shared": "broken"}, env=NIGHTLY))
     assert culprits(pipeline)[0][3] == "reuse"
+
+
+def test_a_miss_by_the_reuse_of_tests_selects_the_whole_step(pipeline, job_python):
+    builds = Builds(pipeline, job_python)
+    builds.start(config={"bisect": True})
+    failed = builds.build(OTHER, FLAKE="1")  # It fails test_area, which does not touch that file.
+    follow(pipeline, failed, lambda repo, key, commit: "hard_failed" if commit == failed.commit else "passed")
+    assert culprits(pipeline) == [("t", "commit", failed.commit, "reuse")]
+    builds.build({"pkg/other.py": "def other(): return 3\n"})
+    assert builds.build({"pkg/other.py": "def other(): return 4\n"}, "topic").ran == BOTH
 
 
 def test_a_miss_by_the_budget_raises_the_steps_rank(passed):
