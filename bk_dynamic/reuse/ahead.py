@@ -58,15 +58,18 @@ class StepsAhead:
     ) -> dict[str, SelectedLane]:
         """`remaining` is `selected` less the steps that are reused or deferred, and with the deploys decided."""
         ahead = self.of_deploys(remaining)
-        lanes = {}
+        decisions = {name: dict(lane.decisions) for name, lane in remaining.items()}
         for name, lane in remaining.items():
-            decisions = dict(lane.decisions)
             for step, deploy in ahead[name].items():
-                if step in decisions and (back := self._for_a_deploy(name, step, deploy, selected[name], lane)):
-                    decisions[step] = back
-            _before_waits(self._resolved.lanes[name].graph, selected[name], decisions)
-            lanes[name] = lane._replace(decisions=decisions)
-        return lanes
+                if step in lane.decisions and (back := self._for_a_deploy(name, step, deploy, selected[name], lane)):
+                    decisions[name][step] = back
+        needed: set[Step] = set()
+        while True:  # A step of one lane may need one that stands behind a wait in another.
+            known = len(needed)
+            for name in remaining:
+                _before_waits(self._resolved.lanes[name].graph, selected[name], decisions[name], needed)
+            if len(remaining) == 1 or len(needed) == known:
+                return {name: lane._replace(decisions=decisions[name]) for name, lane in remaining.items()}
 
     def of_deploys(self, lanes: Mapping[str, SelectedLane]) -> dict[str, dict[Step, Step]]:
         """Find the steps that stand ahead of a deploy which runs or is offered."""
@@ -148,10 +151,12 @@ class StepsAhead:
         return f"no run of it is known since {hit.file} changed, after build {since.number}" if hit else ""
 
 
-def _before_waits(graph: LaneGraph, selected: SelectedLane, decisions: dict[Step, Decision]) -> None:
-    """Run each selected step that a running one follows through a wait, since that may use what it makes."""
+def _before_waits(graph: LaneGraph, selected: SelectedLane, decisions: dict[Step, Decision], needed: set[Step]) -> None:
+    """Run each selected step that a running one follows through a wait, since that may use what it makes.
+
+    `needed` holds the prerequisites of running steps, and gains this lane's.
+    """
     follower: dict[Node, Step] = {}
-    needed: set[Step] = set()
     for node in reversed(graph.nodes):  # Each comes before all that is ahead of it.
         if isinstance(node, Barrier):
             if node in follower:

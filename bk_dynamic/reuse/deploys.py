@@ -93,7 +93,9 @@ class DeployRule:
         found = []
         for step, decision in selected.decisions.items():
             if _follows_the_rule(step, decision) and (paths := deployed_paths(step, self._resolved.paths)):
-                fingerprint, runs = self._history.fingerprint_of([lane], step.key), self._runs.get(step.key, [])
+                fingerprint = self._history.fingerprint_of([lane], step.key)
+                # Version 0.2.0 noted neither that a step deploys, nor that it was only offered.
+                runs = [run if run.deploys else run._replace(offered=True) for run in self._runs.get(step.key, ())]
                 variables = fingerprint and fingerprint.variables
                 alike = [run for run in runs if run.fingerprint.variables == variables]
                 others = [run for run in runs if run.fingerprint.variables != variables]
@@ -148,9 +150,8 @@ class DeployRule:
         in_its_group = deploy.step.group_paths is None or self._first(touched, deploy.step.group_paths)
         if in_its_group and not deploy.step.undeclared and (hit := self._first(touched, deploy.paths)):
             return self._due(deploy, Reason("undeployed", f"{hit}, and was changed and changed back", hit.trigger))
-        if deploy.started:
-            number = deploy.started[0].build.number
-            return self._due(deploy, Reason("undeployed", f"it was due in build {number}, and has not passed"))
+        if due := next((run.build for run in deploy.started if not run.offered), None):
+            return self._due(deploy, Reason("undeployed", f"it was due in build {due.number}, and has not passed"))
         if selected.reason.code not in _UNSELECTED:
             return selected
         if offers := list(filter(_may_have_been_due, deploy.runs)):

@@ -52,7 +52,7 @@ def _comes_after(noted: Noted, passes: Passes) -> tuple[tuple[int, Outcome], ...
 
 def _is_ahead_in_turn(run: StepRun, noted: Noted) -> bool:
     same_group = run.fingerprint.definition == noted.fingerprint.definition
-    return noted.takes_turns and same_group and run.outcome == OPEN and not run.offered
+    return noted.takes_turns and same_group and run.outcome == OPEN and run.deploys and not run.offered
 
 
 def by_outcome(run: StepRun, answer: str) -> StepRun:

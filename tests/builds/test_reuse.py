@@ -315,3 +315,10 @@ def test_a_step_whose_prerequisite_stands_behind_a_form_is_never_reused(pipeline
     steps = [form, step("image", ["a/"], depends_on="form"), step("a", ["a/"], depends_on="image")]
     pipeline.project(steps).build({"a/x": "1"})
     assert "a" in pipeline.plan({"notes": "1"}).plan.running
+
+
+def test_a_step_before_a_wait_comes_back_for_one_that_another_lane_needs(pipeline):
+    images = {"steps": [step("base", ["a/"]), "wait", step("image", ["a/"])], "when": "true"}
+    pipeline.project([step("b", ["b/"], depends_on="image")], lanes={"images": images, "merge": ".buildkite/steps.yml"})
+    pipeline.build({"a/x": "1"})
+    assert pipeline.plan({"b/x": "2"}).plan.running == {"base", "image", "b"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bk_dynamic.model.history import FAILED
+from bk_dynamic.model.history import FAILED, OPEN
 from tests.reuse.past import Past
 from tests.support.repo import step
 
@@ -44,3 +44,7 @@ def test_another_steps_pass_does_not_count_for_a_deploy(start):
 
 def test_a_loss_in_the_store_offers_a_deploy(start):
     assert start(SHIP).ran("ship").lost_something().plan({}, "--event=push").offered == {"ship"}
+
+
+def test_an_open_run_without_flags_as_version_1_noted_an_offer_does_not_start_a_deploy(start):
+    assert start(SHIP).ran("ship", OPEN).plan({}, "--event=push").offered == {"ship"}
