@@ -193,7 +193,9 @@ class BuildHistory:
         if ledgers.on_default_branch and commits.is_in_branch() is None:
             branch = self._build.default_branch
             self.warn(f"{branch} could not be fetched, so this build's failures will count, but not its passes")
+        ledger = own.ledger if own else Ledger()
         if self._should_have_used_the_store(inputs) and ledgers.is_empty():
+            ledger = Ledger(lost_through=self._build.number - 1)  # So that no deploy is taken to be up to date.
             self.warn(
                 f"{ledgers.store.location} holds nothing of this pipeline; unless this is the first build to use it, "
                 "check that it is mounted on this agent and spelled as on the others"
@@ -202,7 +204,7 @@ class BuildHistory:
         return History(
             self._now,
             {},
-            own.ledger if own else Ledger(),
+            ledger,
             shared or Ledger(),
             ledgers.on_default_branch,
             off="the store cannot be read" if unreadable else why_off(self._build),

@@ -318,3 +318,14 @@ def test_each_target_that_a_lanes_rule_sets_has_its_own_last_pass(by_parent):
     assert verdict(pipeline.build({"notes": "1"})) == "skipped"
     pipeline.build({"api/x": "2"})
     assert verdict(pipeline.build({"notes": "2"}, SOURCE="ui")) == "run"
+
+
+def test_a_store_that_is_not_mounted_leaves_it_in_doubt(by_parent):
+    pipeline = by_parent()
+    elsewhere = {"BK_DYNAMIC_STORE": f"{pipeline.store}-elsewhere"}
+    assert [verdict(pipeline.build({"notes": text}, env=elsewhere)) for text in "12"] == ["blocked", "blocked"]
+
+
+def test_an_offer_whose_build_was_cancelled_does_not_make_it_due(pipeline):
+    pipeline.project([SHIP]).build({"api/x": "1"}, close=False, outcomes={"ship": "errored"})
+    assert verdict(pipeline.plan({"notes": "1"})) == "blocked"
