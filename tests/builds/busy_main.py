@@ -44,28 +44,64 @@ class BusyMain:
         for _ in range(events):
             self.choose.choice(usual + faulty if self.faults else usual)()
 
-    def push(self):
-        self.push_unbuilt()
+    def play_races(self):
+        """Play each race that chance seldom makes, with a few chance events before it."""
+        races = [self.overtake_a_deploy, self.overtake_a_failure, self.revert_an_outage, self.plan_late]
+        for race in self.choose.sample(races, len(races)):
+            self.play(7)
+            while self.in_flight:
+                self.end_one()
+            race()
+
+    def overtake_a_deploy(self):
+        self.push("api")
+        self.push("api")
+        self.end(self.in_flight.pop(), sound=True)
+        self.end(self.in_flight.pop(), sound=True)
+        self.push("notes")
+
+    def overtake_a_failure(self):
+        self.push("a", "new")
+        self.push("api")
+        self.end(self.in_flight.pop(), sound=True)
+        self.note(self.in_flight.pop(), "a", "hard_failed")
+        self.push("api")
+
+    def revert_an_outage(self):
+        self.push("api")
+        self.end(self.in_flight.pop(), sound=True)
+        deployed = self.files["api"]
+        self.push_in_an_outage("api")
+        self.push_unbuilt("api", deployed)
+        self.push("notes")
+
+    def plan_late(self):
+        self.push_unbuilt("api")
+        self.push_unbuilt("api")
+        self.rebuild(self.commits[-2])
+
+    def push(self, name=None, text=None):
+        self.push_unbuilt(name, text)
         self.in_flight.append(self.plan())
 
-    def push_unbuilt(self):
+    def push_unbuilt(self, name=None, text=None):
         """With so few contents, many a commit is a revert."""
-        name = self.choose.choice(FILES)
-        self.files[name] = self.choose.choice([text for text in "012" if text != self.files[name]])
+        name = name or self.choose.choice(FILES)
+        self.files[name] = text or self.choose.choice([each for each in "012" if each != self.files[name]])
         self.commits.append((self.repo.commit({name: self.files[name]}), dict(self.files)))
 
-    def push_in_an_outage(self):
+    def push_in_an_outage(self, name=None):
         """The store never hears of this build, so it can vouch for nothing but what it deploys."""
         while self.in_flight:
             self.end_one()
-        self.push_unbuilt()
+        self.push_unbuilt(name)
         build = self.plan(OUTAGE)
         if "ship" in build.steps and self.commits[-1][1]["api"] != (self.commits[-2:][0][1]["api"]):
             self.live = build.files["api"]
 
-    def rebuild(self):
+    def rebuild(self, chosen=None):
         if self.commits:
-            commit, files = self.choose.choice(self.commits[-4:])
+            commit, files = chosen or self.choose.choice(self.commits[-4:])
             self.repo.git("checkout", "-q", commit)
             self.in_flight.append(self.plan(files=files))
             self.repo.git("checkout", "-q", "main")

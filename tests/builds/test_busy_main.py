@@ -13,7 +13,8 @@ SEEDS = range(int(os.environ.get("BK_DYNAMIC_TEST_SEEDS", "2")))
 def test_no_step_is_wrongly_left_out_and_no_deploy_is_lost(tmp_path, server, seed):
     base = ["last_green", "parent"][seed % 2]
     main = BusyMain(tmp_path, server, seed, faults=True, default_branch_base=base)
-    main.play(60)
+    main.play_races()
+    main.play(15)
     assert main.counts["left out"] > 0
     assert main.counts["ship run"] > 0
 
