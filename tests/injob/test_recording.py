@@ -339,6 +339,7 @@ def test_a_record_leads_to_all_that_a_test_depends_on(tmp_path, job_python):
             is_there = each.removeprefix("not ") in reached(touches, start)
             wrong += [(start, each)] if is_there == each.startswith("not ") else []
     assert wrong == []
+    assert [each for each in reached(touches, "session") if each.startswith(("test ", "read "))] == []
     assert [dependent for dependent, dependencies in touches.touched.items() if "fault" in dependencies] == []
 
 

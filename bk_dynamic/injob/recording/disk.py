@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from stat import S_ISREG
 
 from .digests import digest
 from .log import FILE, FIXTURE, TEST, Log, label
@@ -34,16 +35,18 @@ class Disk:
         """Return the dependencies of a read."""
         if path.startswith(_OF_THE_SYSTEM) or is_library(path) or self._writers.get(path) == reader:
             return []
-        return [label(FILE, digest(path)), *(() if path in self._writers else self._at_work_when_written(path))]
+        is_unexplained = path not in self._writers and reader.startswith((TEST, FIXTURE))
+        return [label(FILE, digest(path)), *(self._at_work_when_written(path) if is_unexplained else ())]
 
     def _at_work_when_written(self, path: str) -> list[str]:
         """Go by the file's time, for one that C code or another program wrote."""
         try:
-            written = self._stat(path).st_ctime
+            status = self._stat(path)
         except (OSError, ValueError):
             return []
-        found = []
-        for began, dependent in reversed(self._turns) if self._turns and written + _TICK >= self._turns[0][0] else ():
+        written, found = status.st_ctime, []
+        is_new = S_ISREG(status.st_mode) and self._turns and written + _TICK >= self._turns[0][0]
+        for began, dependent in reversed(self._turns) if is_new else ():
             if began <= written + _TICK and dependent.startswith((TEST, FIXTURE)):
                 found.append(dependent)
             if began <= written:

@@ -14,8 +14,17 @@ _LIBRARIES = ("/site-packages/", "/dist-packages/")
 _STANDARD = os.path.dirname(os.__file__) + "/"
 _OURS = os.path.dirname(os.path.dirname(__file__)) + "/"
 # Packages and modules whose reads are no test's. Hypothesis scans every module for constants to try.
-_TOOLS = ("_pytest.", "pluggy.", "xdist.", "execnet.", "coverage.", "pytest_cov.", "hypothesis.internal.constants_ast.")
-_FOR_TESTS = ("_pytest.cacheprovider.", "_pytest._py.")  # Parts of a tool that read and write what a test asks.
+_TOOLS = (
+    "_pytest.",
+    "pluggy.",
+    "iniconfig.",
+    "xdist.",
+    "execnet.",
+    "coverage.",
+    "pytest_cov.",
+    "hypothesis.internal.constants_ast.",
+)
+_ON_BEHALF = ("/_pytest/cacheprovider.py", "/_pytest/_py/path.py", "/_pytest/_py/error.py")  # Of whoever calls them.
 _MOST_LINKS = 40
 
 
@@ -36,14 +45,14 @@ class Places:
 
     def asker(self, frame: FrameType) -> FrameType | None:
         """Find the nearest caller outside the standard library. None if it is a tool, a warning or this package."""
-        while is_standard(file := frame.f_code.co_filename):
+        while is_standard(file := frame.f_code.co_filename) or file.endswith(_ON_BEHALF):
             if file.endswith("warnings.py") or "/importlib/metadata/" in file:
                 return None
             if frame.f_back is None:  # As in a thread, or a Python, that only serves files.
                 return frame
             frame = frame.f_back
         name = f"{frame.f_globals.get('__name__')}."
-        is_a_tool = name.startswith(_TOOLS) and not name.startswith(_FOR_TESTS) and not self.is_ours(file)
+        is_a_tool = name.startswith(_TOOLS) and not self.is_ours(file)
         return None if is_a_tool or file.startswith(_OURS) else frame
 
     def is_ours(self, file: str) -> bool:
