@@ -65,8 +65,10 @@ class Budget:
         assert inputs.project.defer
         self._settings, self._resolved, self._selector = inputs.project.defer, resolved, selector
         self._minutes = self._settings.budget or 0.0
+        steps = [step for lane in resolved.lanes.values() for step in lane.graph.own]
+        self._unit = "device-minutes" if any(step.machine or devices_of(step) > 1 for step in steps) else "minutes"
         self._merged = AfterTheMerge(inputs, resolved.own_files)
-        self._ranking = Ranking((step for lane in resolved.lanes.values() for step in lane.graph.own), tests)
+        self._ranking = Ranking(steps, tests)
         self._owable = {name: Owable(inputs.project, lane, resolved.own_files) for name, lane in resolved.lanes.items()}
 
     def cut(self, inputs: Inputs, history: History, lanes: Lanes, price: Price, choice_of: ChoiceOf | None) -> Cut:
@@ -145,7 +147,7 @@ class Budget:
     def _deferral(self, inputs: Inputs, price: float, rank: str) -> Deferral:
         when, batch = f"{inputs.build.default_branch} runs it after the merge", self._settings.batch
         when += f", within {count(batch.commits, 'commit')}" if batch else ""
-        text = f"it is over the budget of {self._minutes:,.10g} device-minutes, so {when} ({rank})"
+        text = f"it is over the budget of {self._minutes:,.10g} {self._unit}, so {when} ({rank})"
         return Deferral("budget", round(price, 2), text, self._settings.shadow)
 
     def unpriced(self, lanes: Lanes, price: Price) -> list[Finding]:

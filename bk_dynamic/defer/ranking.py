@@ -13,6 +13,7 @@ from math import sqrt
 
 from bk_dynamic.defer.step_tests import StepTests, is_test
 from bk_dynamic.model.evidence import Evidence
+from bk_dynamic.model.folders import files_below
 from bk_dynamic.model.inputs import Commit, Miss
 from bk_dynamic.model.recording import Choice
 from bk_dynamic.model.steps import Step
@@ -24,6 +25,7 @@ _PATH_WEIGHT = 0.3
 _MISS_WEIGHT = 2.0
 _PASSES_ASSUMED = 10  # So that one failure in two runs does not count as half.
 _MOST_FILES = 30  # A larger commit says little about which of its files belong together.
+_MANY_FILES = 100
 _WORD = re.compile(r"[A-Z]?[a-z][a-z0-9]+|[A-Z][A-Z0-9]+(?![a-z])")
 
 
@@ -58,6 +60,8 @@ class Ranking:
     def chances(self, steps: Collection[Step], change: Change) -> dict[Step, Chance]:
         files = [file for file in change.files.files if file not in change.files.aliases]
         names, together = _ByWord(files), _Together(files, self._edits(change.evidence.commits_before(change.base)))
+        for word in self._common_words(files):
+            del names.counts[word]
         failures = change.evidence.failures()
         chances = {}
         for step in steps:
@@ -76,6 +80,13 @@ class Ranking:
             strongest = max(signals, key=lambda signal: signal.points, default=Signal(0, "nothing points to it"))
             chances[step] = Chance(round(_LEAST_CHANCE + sum(each.points for each in signals), 9), strongest.text)
         return chances
+
+    def _common_words(self, changed: Iterable[str]) -> Iterator[str]:
+        """Yield the words of a top folder that holds much of the repository, such as the project's own name."""
+        files = self._tests.index.files
+        for top in {file.partition("/")[0] for file in changed}:
+            if len(files_below(files, top)) > max(_MANY_FILES, len(files) / 4):
+                yield from _words(top)
 
     def _by_names(self, step: Step, changed: "_ByWord") -> Iterator[Signal]:
         """A word of a changed path gives one point, which the steps that have that word share."""
@@ -181,8 +192,9 @@ class _Together:
         points = {path: self._changed[path] * times[path] / (self._edits[path] + 1) for path in sorted(times)}
         if points:
             path = max(points, key=lambda path: (not path.endswith("/"), points[path]))
+            often = "once" if times[path] == 1 else count(times[path], "time")
             what = f"files of {path}" if path.endswith("/") else path
-            yield Signal(sum(points.values()), f"its tests were edited with {what} {count(times[path], 'time')}")
+            yield Signal(sum(points.values()), f"its tests were edited with {what} {often}")
 
 
 def _by_record(choice: Choice | None, changed: FileIndex) -> Iterator[Signal]:

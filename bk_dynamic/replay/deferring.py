@@ -1,6 +1,5 @@
 """The pasts that a replay makes up for `defer`: git's history before each commit, and the default branch's ledger."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -63,17 +62,16 @@ class DefaultBranch(Sources):
     def __init__(self, inputs: Inputs, resolved: Resolved) -> None:
         self._fingerprinter, self._landed, self._ledger = Fingerprinter(inputs, resolved), _Landed(), Ledger()
         self._deploys = {step.key for lane in resolved.lanes.values() for step in lane.graph.own if step.deploys}
-        self._listing: dict[str, TreeEntry] = {}  # Only the files that the range changes, since the rest never differ.
-        self._versions: Counter[str] = Counter()  # How often the range has redefined each step.
+        self._untouched = self._fingerprinter.of({})
+        self._fingerprints = {lane: dict(own) for lane, own in self._untouched.items()}
         self._history = History(0.0, {})
 
-    def land(self, commit: Commit, redefined: Iterable[str]) -> None:
+    def land(self, commit: Commit, redefined: Collection[str]) -> None:
         """Make this the commit to plan. `redefined` are the keys of the steps whose definitions it changes."""
         if not self._landed.commits:
-            self._advance(commit._replace(sha="", files=[]))
+            self._advance(commit._replace(sha="", files=[]), ())
             self._note((key, key, each) for lane in self._history.fingerprints.values() for key, each in lane.items())
-        self._versions.update(redefined)
-        self._advance(commit)
+        self._advance(commit, redefined)
 
     def before_reusing(self, inputs: Inputs, resolved: Resolved, selected: Selected) -> Inputs:
         return inputs._replace(history=self._history)
@@ -82,17 +80,16 @@ class DefaultBranch(Sources):
         fingerprints = ((item, self._history.fingerprint_of(item.lanes, item.step.key)) for item in steps)
         self._note((item.step.key, item.key, each) for item, each in fingerprints if each)
 
-    def _advance(self, commit: Commit) -> None:
+    def _advance(self, commit: Commit, redefined: Collection[str]) -> None:
+        """Give new inputs to each step that the commit touches. Its files alone tell which those are."""
         self._landed.commits.append(commit)
-        self._listing |= dict.fromkeys(commit.files, TreeEntry("", commit.sha))
-        fingerprints = {
-            lane: {
-                key: each._replace(definition=f"{each.definition} {self._versions[key]}") for key, each in own.items()
-            }
-            for lane, own in self._fingerprinter.of(self._listing).items()
-        }
+        touched = self._fingerprinter.of(dict.fromkeys(commit.files, TreeEntry("", commit.sha)))
+        for lane, own in touched.items():
+            for key, fingerprint in own.items():
+                if key in redefined or fingerprint != self._untouched[lane][key]:
+                    self._fingerprints[lane][key] = fingerprint._replace(files=commit.sha)
         now = max(self._history.now, commit.time)  # A rebased or imported commit may be dated before its parent.
-        self._history = History(now, fingerprints, self._ledger, on_default_branch=True, commits=self._landed)
+        self._history = History(now, self._fingerprints, self._ledger, on_default_branch=True, commits=self._landed)
 
     def _note(self, passed: Iterable[tuple[str, str, Fingerprint]]) -> None:
         """Each pass is a step's own key, its key as uploaded, and its fingerprint."""

@@ -29,7 +29,7 @@ def test_the_likeliest_step_runs_and_each_reason_says_why(repo):
         'rank 1 of 3: it shares the name "sampler" with pkg/sampler.py)'
     )
     assert plan.step("attention")["reason"]["text"].startswith(
-        "it is over the budget of 10 device-minutes, so main runs it after the merge (rank 2 of 3"
+        "it is over the budget of 10 minutes, so main runs it after the merge (rank 2 of 3"
     )
 
 
@@ -179,5 +179,5 @@ def test_without_a_store_simulate_warns_and_lint_refuses(repo, monkeypatch):
 
 def test_the_demo_shows_a_budget_with_one_command(demo):
     plan = demo.plan(["glowworm/tensor.py"], "--budget", "60")
-    assert plan.why("kernels") == "deferred"
+    assert "over the budget of 60 device-minutes" in plan.step("kernels")["reason"]["text"]
     assert plan.warnings == []

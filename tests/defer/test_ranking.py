@@ -64,7 +64,7 @@ def test_a_steps_tests_are_found_however_it_names_them(repo, fields):
 
 def test_a_new_file_goes_by_its_folders_history(repo):
     edit_together(project(repo), "pkg/core/engine.py", "tests/cedar/test_it.py")
-    assert winner(repo, "pkg/core/new.py") == ("cedar", "its tests were edited with files of pkg/core/ 1 time")
+    assert winner(repo, "pkg/core/new.py") == ("cedar", "its tests were edited with files of pkg/core/ once")
 
 
 def test_a_sweeping_commit_says_nothing(repo):
@@ -82,6 +82,11 @@ def test_only_the_last_commits_are_read(repo, monkeypatch):
 def test_a_shallow_clone_ranks_without_history(repo, tmp_path):
     edit_together(project(repo), "pkg/core/engine.py", "tests/cedar/test_it.py")
     assert winner(repo.clone(tmp_path / "shallow", "--depth=1")) == ("amber", "its path pkg/ holds 2 files")
+
+
+def test_the_projects_own_name_says_nothing(repo):
+    project(repo.write({"tests/cedar/test_pkg.py": ""} | {f"pkg/part{number}.py": "" for number in range(101)}))
+    assert winner(repo)[0] == "amber"
 
 
 def test_a_narrow_path(repo):
