@@ -145,10 +145,7 @@ class DeployRule:
         selected, history = deploy.selected, self._history
         if selected.verdict == RUN:
             return self._due(deploy, selected.reason)
-        base = self._inputs.changes_of(deploy.lane).base
-        touched = (base and history.commits.touched_since(base)) or ()
-        in_its_group = deploy.step.group_paths is None or self._first(touched, deploy.step.group_paths)
-        if in_its_group and not deploy.step.undeclared and (hit := self._first(touched, deploy.paths)):
+        if hit := self._touched_since_the_base(deploy):
             return self._due(deploy, Reason("undeployed", f"{hit}, and was changed and changed back", hit.trigger))
         if due := next((run.build for run in deploy.started if not run.offered), None):
             return self._due(deploy, Reason("undeployed", f"it was due in build {due.number}, and has not passed"))
@@ -164,6 +161,15 @@ class DeployRule:
         if not self._inputs.build.on_default_branch:
             return _doubt(f"no pass of it on {self._inputs.build.branch} is known")
         return _up_to_date(selected)
+
+    def _touched_since_the_base(self, deploy: _Deploy) -> Hit | None:
+        """Find one of its paths in the commits that make up the build's changes."""
+        step, base = deploy.step, self._inputs.changes_of(deploy.lane).base
+        if not base or step.undeclared:
+            return None
+        touched = self._history.commits.touched_since(base) or ()
+        is_in_its_group = step.group_paths is None or self._first(touched, step.group_paths)
+        return self._first(touched, deploy.paths) if is_in_its_group else None
 
     def _due(self, deploy: _Deploy, reason: Reason) -> Decision:
         """Run it, unless that could put older files in the place of newer ones."""

@@ -72,17 +72,15 @@ class Fingerprinter:
     def _with_files(self, lane: str, contents: "_Contents") -> dict[str, Fingerprint]:
         wanted, needed = self._watched[lane]
         handed_on: dict[Step, str] = {}
+
+        def digests(paths: Entries, prerequisites: list[Step]) -> set[str]:
+            return {*map(contents.digest, paths), *(handed_on[other] for other in prerequisites)} - {""}
+
         for step, (paths, prerequisites) in needed.items():  # Prerequisites first.
-            digests = {*map(contents.digest, paths), *(handed_on[other] for other in prerequisites)} - {""}
-            handed_on[step] = _joined(digests) if digests else ""
+            found = digests(paths, prerequisites)
+            handed_on[step] = _joined(found) if found else ""
         return {
-            key: Fingerprint(
-                each.definition,
-                _joined(
-                    {*map(contents.digest, each.paths), *(handed_on[other] for other in each.prerequisites)} - {""}
-                ),
-                each.variables,
-            )
+            key: Fingerprint(each.definition, _joined(digests(each.paths, each.prerequisites)), each.variables)
             for key, each in wanted.items()
         }
 
