@@ -53,7 +53,7 @@ def _summary(plan: Plan, inputs: Inputs, steps: Mapping[str, Step], commit: str,
         longest = round(max(step.shards.minutes), 2) if step.shards and step.shards.minutes else None
         limits = _timeout(step), min(target, _MOST_MINUTES)
         runs.append(Run(step.key, lane, index, "open", minutes, basis, step.jobs, step.soft_fail, *limits, longest))
-        if (tests := step.reason.tests) and not (tests.shadow or tests.choice.whole):
+        if (tests := step.reason.tests) and not (tests.only_checks or tests.choice.whole):
             left_out["tests"].append(
                 LeftOut(step.key, lane, index, round(tests.choice.seconds_saved / 60, 2), "timings")
             )

@@ -12,6 +12,7 @@ import pytest
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.history import closing
 from bk_dynamic.store.store import Store, StoreError
+from tests.builds.test_reuse_of_tests import OTHER, Builds
 from tests.support.builds import CLOSING
 from tests.support.repo import step
 
@@ -68,6 +69,16 @@ def test_a_presets_devices_and_price_count_for_each_job(pipeline):
     pipeline.project(steps, hardware={"presets": presets}).build()
     assert report(pipeline)["minutes"]["by_hardware"]["big"]["spent"] == 80
     assert report(pipeline)["money"]["spent"] == 10
+
+
+def test_only_a_pull_request_saves_by_leaving_out_single_tests(pipeline, job_python):
+    builds = Builds(pipeline, job_python)
+    builds.start({"tests/test_slow.py": "import time\ndef test_slow(): time.sleep(0.7)\n"})
+    builds.build(OTHER)
+    builds.build({"pkg/other.py": "def other(): return 3\n"}, "topic")
+    by_lane = report(pipeline)["minutes"]["by_lane"]
+    assert by_lane["merge"]["saved"]["reuse"] == 0
+    assert by_lane["ready"]["saved"]["reuse"] > 0
 
 
 def test_deferred_steps_are_counted_with_their_reason(pipeline):

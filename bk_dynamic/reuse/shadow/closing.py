@@ -13,6 +13,7 @@ from bk_dynamic.reuse.shadow.in_store import shadow_folder
 from bk_dynamic.reuse.shadow.output import shadow_lines
 from bk_dynamic.reuse.shadow.report import ShadowReport, judged
 from bk_dynamic.shards.closed_step import ClosedStep
+from bk_dynamic.store.layout import default_part
 from bk_dynamic.store.store import StoreError
 
 
@@ -23,7 +24,8 @@ def report_shadow(
     whole, closed = memory.shadow or {}, {step.key: step for step in steps}
     outcomes = {key: agent.step_attribute(key, "outcome") for key in closes if key in whole and key not in closed}
     outcomes |= {key: step.outcome for key, step in closed.items()}
-    found = [judged(key, outcome, closed.get(key), whole) for key, outcome in outcomes.items()]
+    on_default_branch = memory.part == default_part(build)
+    found = [judged(key, outcome, closed.get(key), whole, on_default_branch) for key, outcome in outcomes.items()]
     report = ShadowReport(build=build.number, url=build.get("BUILD_URL"), steps=found)
     style = "warning" if any(step.missed for step in found) else "info"
     annotations.annotate(agent, annotations.SHADOW, style, report_annotation("reuse in shadow", shadow_lines([report])))

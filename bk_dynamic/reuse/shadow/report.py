@@ -25,7 +25,9 @@ class ShadowReport(Stored):
     steps: list[ShadowStep]
 
 
-def judged(key: str, outcome: str | None, step: ClosedStep | None, whole: Mapping[str, float | None]) -> ShadowStep:
+def judged(
+    key: str, outcome: str | None, step: ClosedStep | None, whole: Mapping[str, float | None], on_default_branch: bool
+) -> ShadowStep:
     """`whole` holds the steps that would have started no job, each with the minutes that the planner expected."""
     runs = [run for attempts in (step.shards.values() if step else ()) for run in attempts[-1].deciding]
     results = [
@@ -40,7 +42,8 @@ def judged(key: str, outcome: str | None, step: ClosedStep | None, whole: Mappin
     if key in whole:
         missed = [test for test, _ in failed] or [key] * has_failed
         return ShadowStep(key=key, minutes=minutes, saved=minutes, missed=missed[:_MOST_MISSED], green=has_failed)
-    saved = sum(result.seconds for _, result, spared in results if spared) / 60
+    # The default branch runs every test. Its journals only name those that a pull request would have left out.
+    saved = 0 if on_default_branch else sum(result.seconds for _, result, spared in results if spared) / 60
     missed = [test for test, spared in failed if spared]
     green = bool(missed) and len(missed) == len(failed)
     return ShadowStep(key=key, minutes=minutes, saved=saved, missed=missed[:_MOST_MISSED], green=green)
