@@ -57,7 +57,7 @@ def faults_in(path, node, level="outer"):
 
 
 def measure(project, wanted, seed, with_testmon):
-    """Stops when the whole suite has caught `wanted` faults. Every third of those is at the outer level."""
+    """Stops when the whole suite has caught `wanted` faults. Every fourth that is seeded is at the outer level."""
     files, began = project.files(), time.monotonic()
     job = project.run(files)
     if job.status:
@@ -72,7 +72,7 @@ def measure(project, wanted, seed, with_testmon):
     pools = {level: [fault for fault in found if fault.level == level] for level in ("outer", "body")}
     counts = Counter()
     while counts["caught"] < wanted and any(pools.values()):
-        level = "outer" if counts["outer"] * 3 <= counts["caught"] else "body"
+        level = "outer" if counts["seeded"] % 4 == 0 else "body"
         fault = (pools[level] or pools["body"] or pools["outer"]).pop()
         project.write(fault.path, source := fault.applied(files[fault.path]))
         faulty = files | {fault.path: source}
