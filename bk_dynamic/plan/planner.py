@@ -102,7 +102,7 @@ def plan(inputs: Inputs, phase: Callable[[str], AbstractContextManager[object]] 
 
 
 def decide(inputs: Inputs, sources: Sources = GIVEN, prepared: Prepared | None = None) -> Decided:
-    """Run the stages. Raises UserError, with every mistake at once."""
+    """Run the stages up to `reuse`; the result runs the last two when its plan is asked for. Both raise UserError."""
     if prepared is None:
         with sources.phase("resolve"):
             triggered = trigger(inputs.project, inputs.build, inputs.request.lanes)
