@@ -9,15 +9,20 @@ BEGIN {
   for (name in ENVIRON) {
     if (name !~ "^(" listed ")$" && !index(ENVIRON["BUILDKITE_SECRETS_CONFIG"], "\"environment_variable\":\"" name "\"")) continue
     lines = split(ENVIRON[name], line, /\r?\n/)
-    for (n = 1; n <= lines; n++) add_spellings(line[n], name)
+    for (n = 1; n <= lines; n++) {
+      if (length(line[n]) < 6) continue
+      add_spellings(line[n], name)
+      add_spellings(quoted = replaced(line[n], "\\", "\\\\"), name) # As a message quotes it.
+      add_spellings(replaced(quoted, "\"", "\\\""), name)
+    }
   }
 }
 
 # As it is, in a URL, and as each writer of XML escapes it.
 function add_spellings(value, name,    markup, quotes, quote, apostrophes, apostrophe, tags, tag, t, q, a) {
-  if (length(value) < 6) return
   add(value, name)
   add(in_url(value), name)
+  add(replaced(in_url(value), "%2F", "/"), name)
   markup = replaced(replaced(value, "&", "&amp;"), "<", "&lt;")
   tags = split("> &gt;", tag, " ")
   quotes = split("\" &quot; &#34;", quote, " ")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from urllib.parse import quote
 
@@ -13,6 +13,7 @@ DEFAULT_PATTERNS = (
     "*_PASSWORD,*_SECRET,*_TOKEN,*_PRIVATE_KEY,*_SSH_KEY,*_ACCESS_KEY,*_SECRET_KEY,*_CONNECTION_STRING,*_API_KEY"
 )
 SHORTEST = 6
+_STAND_IN = "{redacted:%s}"
 MASKED = r"\{redacted:[^{}]+\}"  # Matches what stands in for a value.
 _CUT = "..."
 
@@ -29,6 +30,12 @@ def secret_variables(env: Mapping[str, str]) -> dict[str, str]:
     }
 
 
+def without_secrets(env: Mapping[str, str], names: Iterable[str]) -> dict[str, str]:
+    """Return the variables with these names, with a stand-in for the value of each secret one."""
+    own = {name: env[name] for name in (*names, "BUILDKITE_REDACTED_VARS", "BUILDKITE_SECRETS_CONFIG") if name in env}
+    return own | {name: _STAND_IN % name for name in secret_variables(own)}
+
+
 class Mask:
     """`Mask(os.environ)(text)` puts `{redacted:NAME}` in place of each secret value.
 
@@ -40,7 +47,7 @@ class Mask:
         self._stand_ins: dict[str, str] = {}
         for name, value in secret_variables(env).items():
             for spelling in _spellings(value):
-                self._stand_ins.setdefault(spelling, f"{{redacted:{name}}}")
+                self._stand_ins.setdefault(spelling, _STAND_IN % name)
         self._values = sorted(self._stand_ins, key=lambda value: (-len(value), value))
         # A stand-in matches as a whole, so masking twice changes nothing.
         self._pattern = re.compile("|".join([MASKED, *map(re.escape, self._values)]))
@@ -72,7 +79,8 @@ def _spellings(value: str) -> set[str]:
         value.encode("unicode_escape").decode(),
         repr(value)[1:-1],
         json.dumps(value)[1:-1],
-        quote(value, safe="", errors="replace"),
+        repr(value.encode(errors="replace"))[2:-1],
+        *(quote(value, safe=safe, errors="replace") for safe in ("", "/")),
         re.sub(r"[^a-zA-Z0-9_]+", "_", value),  # In the name of a generated function.
         *(line.strip() for line in value.splitlines()),
     }

@@ -23,7 +23,8 @@ from bk_dynamic.stages.resolve.runners import report_globs
 from bk_dynamic.syntax.globs import GlobError, glob_matches
 from bk_dynamic.syntax.interpolation import escape
 
-_REPORTS_VARIABLE = "BK_DYNAMIC_JUNIT"  # Tells hooks/post-command which reports to mask and upload.
+# These tell hooks/post-command which reports to mask and upload, and which only to mask.
+_TO_UPLOAD, _IN_PLACE = "BK_DYNAMIC_JUNIT", "BK_DYNAMIC_JUNIT_IN_PLACE"
 
 
 def with_uploads(step: Step, planned: PlannedStep, planner: Planner, findings: Findings) -> PlannedStep:
@@ -33,12 +34,14 @@ def with_uploads(step: Step, planned: PlannedStep, planner: Planner, findings: F
     if step.written.fields.junit and not step.runner:
         junit = JunitReports(report_globs(step.written.fields.junit, step.written, findings))
     has_records = bool(planned.shards and planned.shards.timings_key)
-    reports = [glob for glob in (junit.globs if junit else ()) if not _is_uploaded(glob, body)]
+    globs = junit.globs if junit else ()
+    reports = [glob for glob in globs if not _is_uploaded(glob, body)]
     # Version 0.2.0 promised that `automatic_shard.junit` needs no bash in a pod's image.
-    by_hook = reports and own_plugin(planner, {}) and (step.written.fields.junit or not runs_in_pod(step))
-    if by_hook:
-        patterns = ";".join(pattern for glob in reports for pattern in _without_braces(glob))
-        body["env"] = {**body.get("env", {}), _REPORTS_VARIABLE: escape(patterns)}
+    by_hook = globs and own_plugin(planner, {}) and (step.written.fields.junit or not runs_in_pod(step))
+    for variable, own in ((_TO_UPLOAD, reports), (_IN_PLACE, [glob for glob in globs if glob not in reports])):
+        if by_hook and own:
+            patterns = ";".join(pattern for glob in own for pattern in _without_braces(glob))
+            body["env"] = {**body.get("env", {}), variable: escape(patterns)}
     if paths := [*([f"{RECORDS}/*"] if has_records else []), *([] if by_hook else reports)]:
         body["artifact_paths"] = [*as_list(body.get("artifact_paths")), *paths]
     task = (_records_task(step, planned.key) if has_records else None) or ("reports" if by_hook else None)

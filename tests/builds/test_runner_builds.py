@@ -129,9 +129,11 @@ class TestJunitOnAnyStep:
         build = self.build(repo, buildkite, {}, "out/*/*.xml").run(BAD_LUCK="1")
         assert [failure.test for failure in self.failures(build)] == ["a.rb::logs in"]
 
-    def test_a_report_that_the_step_uploads_itself_is_not_sent_twice(self, repo, buildkite):
-        uploaded = self.build(repo, buildkite, junit="out/r.xml", artifact_paths="log;out/**/*").step
-        assert uploaded.keys() == {"key", "command", "artifact_paths"}
+    def test_a_report_that_the_step_uploads_itself_arrives_once_and_masked(self, repo, buildkite):
+        build = self.build(repo, buildkite, junit="out/*/*.xml", artifact_paths=["out/**/*.xml"])
+        build.run(BAD_LUCK="7", HUB_TOKEN="made-up-value")
+        (report,) = (artifact["data"] for artifact in build.build.artifacts if artifact["path"].endswith(".xml"))
+        assert b"'refused {redacted:HUB_TOKEN}'" in report
 
     def test_the_closing_step_cannot_fail_the_build(self, repo, buildkite):
         assert self.build(repo, buildkite).build.steps["bk-dynamic-close"]["soft_fail"] is True

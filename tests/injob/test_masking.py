@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+from urllib.parse import quote
 from xml.sax.saxutils import escape, quoteattr
 
 import pytest
@@ -14,7 +15,14 @@ MASK = Mask({"HUB_TOKEN": VALUE})
 
 @pytest.mark.parametrize(
     "written",
-    [VALUE, json.dumps(VALUE)[1:-1], VALUE.encode("unicode_escape").decode(), "made%2Fup%27v%C3%A4lue%5C0123456789"],
+    [
+        VALUE,
+        json.dumps(VALUE)[1:-1],
+        VALUE.encode("unicode_escape").decode(),
+        repr(VALUE.encode())[2:-1],
+        quote(VALUE),
+        quote(VALUE, safe=""),
+    ],
 )
 def test_a_value_is_masked_however_it_is_escaped(written):
     assert MASK(f"<{written}>") == "<{redacted:HUB_TOKEN}>"
@@ -65,6 +73,7 @@ def masked_report(text, env):
         *(("a aaaaaa b", {pattern.replace("*", "A"): "aaaaaa"}) for pattern in DEFAULT_PATTERNS.split(",")),
         ("aaaaaa bbbbbb cccccc", {"BUILDKITE_REDACTED_VARS": "LICEN[CS]E, ?", "LICENCE": "aaaaaa", "B": "bbbbbb"}),
         ("dddddd", SECRETS),
+        (r'a/b%2B%22c%5Cd a/b+\"c\\d a/b+"c\\d', {"A_TOKEN": 'a/b+"c\\d'}),
         ("none", {"A_TOKEN": "none"}),
         ("abcdef-more abcdef", {"A_TOKEN": "abcdef", "B_TOKEN": "abcdef-more"}),
         ("E  second-line", {"A_SSH_KEY": "first-line\nsecond-line\n"}),
