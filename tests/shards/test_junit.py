@@ -4,6 +4,7 @@ from bk_dynamic.injob.masking import Mask
 from bk_dynamic.shards.journal import Result
 from bk_dynamic.shards.junit.names import files_by_name
 from bk_dynamic.shards.junit.reader import read_junit
+from bk_dynamic.shards.junit.step_reports import StepReports
 
 
 def read(cases, suite=""):
@@ -108,3 +109,24 @@ def test_a_file_that_is_named_on_an_empty_suite_holds_for_those_after_it():
 def test_which_files_a_reports_names_mean(names, meant):
     found = files_by_name(names, ["e2e/admin/cart.js", "e2e/cart.js"], "")
     assert [file for files in found.values() for file in files] == meant
+
+
+def test_a_suite_that_holds_only_suites_keeps_its_own_time():
+    inner = '<testsuite time="2"><testcase name="opens" time="2"/></testsuite>'
+    assert read(inner, 'file="a.js" time="60"').seconds == {"a.js::opens": 2, "a.js::(outside its tests)": 58}
+
+
+@pytest.mark.parametrize(
+    ("cases", "lacking"),
+    [
+        (['file="spec/cart.sh" classname="cart"'], ["spec/admin/cart.sh"]),
+        (['file="spec/cart.sh" classname="cart.sh"'], ["spec/admin/cart.sh"]),
+        (['file="spec/cart.sh"', 'file="spec/cart.sh"'], ["spec/admin/cart.sh"]),
+        (['file="spec/cart.sh"', 'file="spec/shared.sh" classname="spec.admin.cart"'], []),
+        (['classname="cart.sh"'], ["spec/admin/cart.sh"]),
+        (['classname="cart.sh"', 'classname="cart.sh"'], []),
+    ],
+)
+def test_a_test_vouches_for_one_file(cases, lacking):
+    reports = StepReports([], {"job": [read(f'<testcase {case} name="works"/>') for case in cases]}, {})
+    assert reports.lacking(["spec/admin/cart.sh", "spec/cart.sh"], "") == lacking

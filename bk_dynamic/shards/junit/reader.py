@@ -1,8 +1,8 @@
 """Reads a JUnit report. Each test keeps the name that its runner knows it by."""
 
 import json
+import math
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from xml.etree.ElementTree import Element, ParseError, XMLParser, fromstring
@@ -26,7 +26,7 @@ _NOISE = re.compile(r"\x1b\[[\d;]*m|^=== (RUN|PAUSE|CONT|NAME) .*\n", re.MULTILI
 class Report:
     results: dict[str, Result]  # By test id. A test that is listed twice, and failed once, is FAILED and `reran`.
     seconds: dict[str, float]  # By test id, adding up to the time that each suite took.
-    names: set[str]  # All that may name a file: each file, class and suite.
+    names: list[set[tuple[str, ...]]]  # For each suite, what may name its file and each test's, the likeliest first.
     names_files: bool  # Whether the runner writes paths, so that a file that is not named has not run.
 
 
@@ -36,20 +36,25 @@ class _Suite:
 
     name: str = ""
     file: str = ""
-    time: str = ""  # Empty if it holds other suites too.
+    seconds: float = math.nan  # Less those of the suites within it.
     cases: Sequence[Element] = ()
+
+    @property
+    def path(self) -> str:
+        """Its file, or its name if that is a file's."""
+        return self.file or (plain_path(self.name) if _is_path(self.name) else "")
 
 
 def read_junit(data: bytes, file: str, mask: Callable[[str], str] = str) -> Report:
     """Read a report, and `mask` the names and messages of its tests. Raises MistakesError."""
     results: dict[str, Result] = {}
     seconds: dict[str, float] = {}
-    names: set[str] = set()
+    names: list[set[tuple[str, ...]]] = []
     has_file_attribute, all_are_paths = False, True
     for suite in _suites(_parsed(data, file)):
         times: dict[str, float] = {}
         go_tests = set()
-        names |= {suite.file, plain_path(suite.name)}
+        names.append({(suite.path,)})
         for case in suite.cases:
             classname, name = case.get("classname", ""), mask(case.get("name", ""))
             source = plain_path(case.get("file", "")) or suite.file
@@ -60,12 +65,12 @@ def read_junit(data: bytes, file: str, mask: Callable[[str], str] = str) -> Repo
             result = _result(case, as_seconds(_number(case.get("time") or "0"), test, file), mask)
             results[test] = _repeated(results[test], result, suite) if test in results else result
             times[test] = times.get(test, 0.0) + result.seconds
-            names |= {source, plain_path(classname), test.partition("::")[0]}
+            names[-1].add((test.partition("::")[0], source, plain_path(classname), plain_path(suite.name)))
             has_file_attribute = has_file_attribute or bool(source)
             all_are_paths = all_are_paths and (_is_path(classname) or _is_path(suite.name))
         for test, each in _fitted(_without_subtests(times, go_tests), suite).items():
             seconds[test] = seconds.get(test, 0.0) + each
-    return Report(results, seconds, names - {""}, has_file_attribute or (all_are_paths and bool(results)))
+    return Report(results, seconds, names, has_file_attribute or (all_are_paths and bool(results)))
 
 
 def _is_path(name: str) -> bool:
@@ -99,16 +104,12 @@ def _repeated(first: Result, again: Result, suite: _Suite) -> Result:
 
 def _fitted(times: dict[str, float], suite: _Suite) -> dict[str, float]:
     """Make the tests' times add up to their suite's, which has its hooks and TestMain, and may run tests at once."""
-    try:
-        whole = float(_number(suite.time))
-    except ValueError:
-        return times
-    sources = Counter(test.partition("::")[0] for test in times)
+    whole, sources = suite.seconds, sorted({test.partition("::")[0] for test in times} or {suite.path} - {""})
     # pytest counts set-up within its tests, and what is left is the collection, which every shard pays.
-    if not (times and is_plausible(whole)) or any(source.endswith(".py") for source in sources):
+    if not (sources and is_plausible(whole)) or any(source.endswith(".py") for source in sources):
         return times
     total = sum(times.values())
-    if len(sources) == 1 and 0 < max(times.values()) <= whole < total - _LEAST_OUTSIDE:
+    if len(sources) == 1 and 0 < max(times.values(), default=0) <= whole < total - _LEAST_OUTSIDE:
         return {test: each * whole / total for test, each in times.items()}
     if whole - total < _LEAST_OUTSIDE:
         return times
@@ -145,10 +146,10 @@ def _suites(root: Element) -> Iterator[_Suite]:
         element, outer = waiting.pop()
         cases = [child for child in element if child.tag == "testcase"]
         inner = [child for child in element if child.tag != "testcase" and (len(child) or child.tag == "testsuite")]
-        suite = replace(outer, time="", cases=cases)
+        suite = replace(outer, seconds=math.nan, cases=cases)
         if element.tag == "testsuite":
-            time = "" if element.find("testsuite") is not None else element.get("time", "")
-            suite = _Suite(element.get("name", ""), _file_of(element) or outer.file, time, cases)
+            seconds = _seconds_of(element) - sum(map(_seconds_of, element.findall("testsuite")))
+            suite = _Suite(element.get("name", ""), _file_of(element) or outer.file, seconds, cases)
         yield suite
         named = []
         for child in inner:
@@ -157,6 +158,14 @@ def _suites(root: Element) -> Iterator[_Suite]:
                 suite = replace(suite, file=_file_of(child))
             named.append((child, suite))
         waiting += reversed(named)
+
+
+def _seconds_of(suite: Element) -> float:
+    """Return the time of a suite's tests and hooks. An empty one has none: it may stand for those after it."""
+    try:
+        return 0.0 if suite.find(".//testcase") is None else float(_number(suite.get("time", "")))
+    except ValueError:
+        return math.nan
 
 
 def _file_of(suite: Element) -> str:

@@ -1,5 +1,7 @@
 """The JUnit reports of all of a step's jobs, and what they say together."""
 
+import posixpath
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -56,5 +58,13 @@ class StepReports:
         reports = self._last_reports
         if not any(report.names_files for report in reports):
             return []
-        named = files_by_name({name for report in reports for name in report.names}, files, start)
-        return sorted(set(files).difference(*named.values()))
+        suites = [suite for report in reports for suite in report.names]
+        named = files_by_name({name for suite in suites for names in suite for name in names} - {""}, files, start)
+        # A test is in one file, so a class called "cart" vouches for no cart.js once the test's own file is found.
+        found = ({next(filter(named.get, names), "") for names in suite} for suite in suites)
+        times = Counter(name for names in found for name in names if name)
+        lacking = set(files).difference(*(named[name] for name in times))
+        if not any("/" in name for name in times):  # The runner may write no folders, so namesakes are counted.
+            namesakes = Counter(map(posixpath.basename, files))
+            lacking = {file for file in lacking if times[name := posixpath.basename(file)] < namesakes[name]}
+        return sorted(lacking)
