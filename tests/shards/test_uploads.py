@@ -71,3 +71,15 @@ def test_a_step_gets_the_plugin_only_where_the_host_has_work(repo, buildkite, fi
 def test_the_records_folder_is_open_to_a_containers_user(repo):
     repo.spawn("-c", f"umask 077; sh {ROOT}/hooks/prepare-shard folder", command=["sh"])
     assert os.stat(repo.path / ".bk-dynamic-shards").st_mode & 0o777 == 0o777
+
+
+@pytest.mark.parametrize(
+    "shell", ["", 'shopt() { [[ $2 != globstar ]] && builtin shopt "$@"; };'], ids=["new", "macOS"]
+)
+def test_two_stars_find_reports_at_any_depth_in_any_bash(repo, program, shell):
+    program("buildkite-agent", "find . -type f")
+    reports = ["out/a b/c/r.xml", "out/r.xml"]
+    repo.write(dict.fromkeys([*reports, "r.xml"], "<testsuite/>"))
+    env = {"BUILDKITE_PLUGIN_CONFIGURATION": '{"shard": "reports"}', "BK_DYNAMIC_JUNIT": "out/**/*.xml;absent.xml"}
+    sent = repo.spawn("-c", f"{shell} . {ROOT}/hooks/post-command", command=["bash"], env=env).out
+    assert sorted(sent.splitlines()) == [f"./{report}" for report in reports]
