@@ -81,6 +81,8 @@ class AfterTheMerge:
         self._push, self._reader = default_push(inputs), reader
 
     def runs(self, step: Step) -> bool:
+        if any("BUILDKITE_PULL_REQUEST" in command for command in step.commands):
+            return False  # It may check the pull request itself, and do nothing in a push.
         return any(
             _same_work(step, other) and owable.includes(other) for other, owable in self._steps.get(step.key, ())
         )

@@ -78,6 +78,7 @@ def test_run_all_has_no_budget(repo):
         {"if": "build.pull_request.id != null"},
         {"if": 'build.creator.name != "A"'},
         {"branches": "!main"},
+        {"command": '[ "$$BUILDKITE_PULL_REQUEST" = false ] || pytest tests/test_tokenizer.py'},
     ],
     ids=str,
 )
