@@ -78,6 +78,8 @@ def _items(failure: Failure, build: Build, background: Background | None) -> Ite
 def _judged(failure: Failure, name: str | None, test: FailedTest | None, build: Build, known: Background) -> _Item:
     results, variables, branch = known.default_branch, known.build.variables, build.default_branch
     breakage = results.breakage(failure.step, variables, name, as_of=known.own)
+    if breakage and not known.own and name not in breakage.latest.failures[failure.step].failing:
+        breakage = None  # There the step gets as far as its tests, and here it does not.
     traced = breakage if known.own else None
     if breakage and breakage.first.build.id != known.build.id:
         verdict = tag("strong", text(f"also fails on {branch} since "), _commit(breakage.first.build))

@@ -64,9 +64,7 @@ class HistoryFolder:
     def summary_names(self, most: int) -> list[SummaryName]:
         tagged = ((name, tag_of(name).split("-")) for name in self.summaries.names(most))
         return [
-            SummaryName(name, _STAGES[_STAGES.index(tag[0])], tag[1], tag[2])
-            for name, tag in tagged
-            if len(tag) == 3 and tag[0] in _STAGES
+            SummaryName(name, tag[0], tag[1], tag[2]) for name, tag in tagged if len(tag) == 3 and tag[0] in _STAGES
         ]
 
     def load_results(self, listed: int = _COVERED, most_added: int = _MOST_CAUGHT_UP) -> LoadedResults:

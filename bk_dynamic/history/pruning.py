@@ -36,7 +36,8 @@ def pruned(results: Results, broken: Iterable[Breakage], now: float) -> Results:
             for step, failure in result.failures.items()
             if seen[step] < most or step in needs
         }
-        if passed or failures:
+        # A build in which nothing ran still tells where its commit stands, should that be built again.
+        if passed or failures or (most and len(kept) < _FEWER_AFTER_BUILDS and not (result.passed or result.failures)):
             kept.append(BuildResult(build=result.build, position=result.position, passed=passed, failures=failures))
             seen.update([*passed, *failures])
             runs_left -= len(passed) + len(failures)

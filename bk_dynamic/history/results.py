@@ -30,7 +30,8 @@ class BuildResult(Stored):
             return failure is None or failure.passed
         if test in failure.failing:
             return False
-        return None if failure.is_partial or None in failure.failing else True
+        ran_none = not (failure.passed or failure.tests_run)  # As when pytest could not collect a file.
+        return None if failure.is_partial or ran_none or None in failure.failing else True
 
 
 class LaneSteps(Stored):

@@ -19,9 +19,8 @@ def settle_unclosed(
 ) -> dict[str, Summary]:
     """Ask about the earlier builds of this branch, and about any that is a day old. Return what was stored."""
     overdue, of_this_branch = [], []
-    leaving = set(
-        names[LISTED * 2 // 3 :]
-    )  # In a busy pipeline, no job would list these by the time they are a day old.
+    # In a busy pipeline, no job would list these by the time they are a day old.
+    leaving = set(names[LISTED * 2 // 3 :])
     for versions in by_build(names):
         best, planned = versions[0], versions[-1]
         if best.stage == "closed" or planned.stage != "planned" or best.build == name_digest(own.build.id):

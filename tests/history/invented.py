@@ -16,7 +16,7 @@ def run(step, outcome="passed", minutes=10, basis="measured", **fields):
 def failure(step, *tests, passed=False, **fields):
     """A test whose name ends in ? passed on a retry."""
     failed = tuple(FailedTest(name.rstrip("?"), name.endswith("?"), f"{name} is off") for name in tests)
-    return Failure(step=step, passed=passed, tests=failed, **fields)
+    return Failure(step=step, passed=passed, tests=failed, **{"tests_run": 10} | fields)
 
 
 def summary(number, *steps, commit=None, variables="", lanes=("merge",), planned=None, probe=False, **fields):

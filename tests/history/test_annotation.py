@@ -41,6 +41,10 @@ def test_a_test_is_not_surely_new_if_its_step_crashes_on_main():
     assert labels(on_a_pull_request(failure("t", "mine"), summary(1, failure("t")))) == [("mine", "perhaps new")]
 
 
+def test_a_step_that_crashes_is_not_excused_by_a_test_that_fails_on_main():
+    assert "<strong>new</strong>" in on_a_pull_request(failure("t"), summary(1, failure("t", "old")))
+
+
 def test_names_and_messages_stay_text_in_one_block_of_html():
     hostile = "<img src=x>\n\n# `a` \x1b[2J\n \n[b](c)"
     _, body = failures_annotation([Failure(step="t", tests=(FailedTest(hostile, False, hostile),))], (), BUILD, None)

@@ -30,6 +30,11 @@ def test_a_crash_says_nothing_of_a_test():
     assert broken(results(*builds)) == [("t", "a", 1, 2)]
 
 
+def test_a_run_that_collected_no_test_is_no_pass_of_one():
+    builds = summary(1, "t"), summary(2, failure("t", "file", tests_run=0)), summary(3, failure("t", "a"))
+    assert broken(results(*builds)) == [("t", "a", 1, 3)]
+
+
 @pytest.mark.parametrize("outcome", ["open", "cut-short", "not-run"])
 def test_a_run_that_did_not_end_mends_nothing(outcome):
     assert broken(results(summary(1, failure("t")), summary(2, run("t", outcome)))) == [("t", None, None, 1)]
