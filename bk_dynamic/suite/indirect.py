@@ -1,6 +1,6 @@
 """Sees through programs that are handed a command to run: xargs, a container, a wrapper script.
 
-Only lint and the audit look this far. Sharding must not, as its plugin may not reach a pytest that is started so.
+Lint, the audit and own files look this far. Sharding must not, as its plugin may not reach a pytest that is started so.
 """
 
 import posixpath
@@ -17,7 +17,7 @@ from bk_dynamic.syntax.shell.expansion import UNKNOWN, Argument
 from bk_dynamic.syntax.shell.walk import walk_within
 
 _CONTAINERS = frozenset("docker docker-compose podman nerdctl kubectl apptainer singularity".split())
-_RUNNERS = frozenset("srun mpirun mpiexec ssh su flock retry".split())
+_RUNNERS = frozenset("srun mpirun mpiexec ssh su flock retry compute-sanitizer nsys ncu valgrind strace gdb".split())
 _STARTS_A_COMMAND = re.compile(r"(.*/)?(pytest|py\.test|python[\d.]*|torchrun)")
 _HOLDS_A_COMMAND = re.compile(r"(^|[\s;&|(])(pytest|python[\d.]*|torchrun|bash|sh)\s")
 _DEEPEST = 4

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 from bk_dynamic.model.build import Build
@@ -28,6 +27,7 @@ _LEAVE_OUT = ("--ignore", "--ignore-glob", "--deselect", "--exclude")
 _PART = re.compile(r"""[^\s'"=,:;()<>|&]+""")  # As in --config=a.yml, a.py::test_a, or a line of another language.
 _REDIRECTED_INPUT = re.compile(r"""(?<!<)<\s*["']?([\w./-]+)""")
 _MODULE_RUNNER = re.compile(r"(python|pypy)[\d.]*|coverage|torchrun|uv|poetry")
+_MAKE_FOLDER = re.compile(r"\n(?:-C\n?|--directory[=\n])(.+)")  # Among its words, one to a line.
 _NOWHERE = Place("")
 
 
@@ -106,7 +106,7 @@ class Reader:
         """The one that `make` finds by itself. What it runs in turn is not followed."""
         if "-f" in make.words:
             return []
-        folders = [folder for option, folder in pairwise(make.words) if option in ("-C", "--directory")]
+        folders = _MAKE_FOLDER.findall("\n".join(make.words))
         paths = (posixpath.join(*folders, name) for name in MAKEFILES)
         globs = (glob for path in paths for glob in self._places.globs(make.folder, path))
         return [Use(Entry(glob, True, _SCRIPT, _NOWHERE)) for glob in globs]

@@ -1,12 +1,14 @@
 """The shell text that a step's jobs run, and the script files that it may lead to."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from itertools import islice, product
 from typing import NamedTuple
 
 from bk_dynamic.model.documents import as_list, dig
 from bk_dynamic.model.inputs import Tree
+from bk_dynamic.model.plugins import plugin_list
 from bk_dynamic.model.scalars import as_text
 from bk_dynamic.model.steps import Step, matrix_dimensions
 from bk_dynamic.stages.resolve.script import SLOT, script_of
@@ -30,12 +32,12 @@ class JobText(NamedTuple):
 
 
 def job_texts(step: Step) -> list[JobText]:
-    """The step's commands and those of its preset's wrapper, once for each job of a matrix."""
+    """The step's commands, and those of its preset's wrapper and its plugins, once for each job of a matrix."""
     wrapper = [as_text(line).replace(SLOT, ":") for line in as_list(step.body.get("commands"))]
     env = {name: as_text(value) for name, value in step.body.get("env", {}).items()}
     # Step rules often put a heading before each command, and to read those would double the work.
     own = [line for line in script_of(step) if not _PLAIN_ECHO.fullmatch(line)]
-    texts = [JobText("\n".join(lines), env) for lines in (own, wrapper) if lines]
+    texts = [JobText("\n".join(lines), env) for lines in (own, wrapper, _plugin_commands(step)) if lines]
     if not step.body.get("matrix"):
         return texts
     return [_filled(text, values) for values in _matrix_jobs(step.body["matrix"]) for text in texts]
@@ -50,6 +52,14 @@ def script_text(tree: Tree, path: str) -> str | None:
     """A script's text, or None if the file is missing or cannot be a shell script."""
     data = tree.read(path) if may_be_shell(path) else None
     return None if data is None or b"\0" in data else data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+def _plugin_commands(step: Step) -> list[str]:
+    """The `command` of each plugin that has one, as Docker's does: a line of shell, or a list of words."""
+    plugins = (plugin for plugin in plugin_list(step.body.get("plugins")) if isinstance(plugin, dict))
+    commands = (list(map(as_text, as_list(dig(each, "command")))) for plugin in plugins for each in plugin.values())
+    lines = (words[0] if len(words) == 1 else shlex.join(words) for words in commands if words)
+    return [line for line in lines if SLOT not in line]
 
 
 def _matrix_jobs(matrix: object) -> list[Mapping[str, object]]:
