@@ -20,10 +20,11 @@ from bk_dynamic.syntax.shell.commands import Command
 
 # They read nothing of the repository, or only files that they name, which the step watches anyway.
 _HARMLESS = re.compile(
-    r"(:|\[\[?|cat|corepack|date|echo|env|exit|false|mkdir|nvm|printf|pwd|rm|sleep|tee|test|trap|true|which)( .*)?"
+    r"(:|\[\[?|cat|date|echo|env|exit|false|mkdir|printf|pwd|rm|sleep|tee|test|trap|true|which)( .*)?"
+    r"|(corepack|nvm) (enable|prepare|install|use)( .*)?"
     r"|buildkite-agent (annotate|artifact upload) .*"
     r"|(apt|apt-get|apk) .*"
-    r"|\S+ (--version|-v)",
+    r"|\S+ --version|node -v",
     re.DOTALL,
 )
 _PYTHON_INSTALL = re.compile(r"((python[\d.]* -m |uv )?pip3? install|uv sync|poetry install)( .*)?")

@@ -20,9 +20,8 @@ from bk_dynamic.syntax.globs import any_name_matches
 class Gap(NamedTuple):
     step: Step
     read: Read
-    package: PackageEntry | None = (
-        None  # If set, `read` has this entry for a path, and something it misses for a reader.
-    )
+    # If set, `read` has this entry for a path, and something that it misses for a reader.
+    package: PackageEntry | None = None
 
     @property
     def place(self) -> Place:

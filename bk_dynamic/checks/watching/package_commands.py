@@ -20,7 +20,7 @@ _GO_VALUE_OPTIONS = frozenset(
 _JS_FILTERS = {"npm": ("-w", "--workspace"), "pnpm": ("-F", "--filter", "--filter-prod"), "turbo": ("-F", "--filter")}
 _JS_FOLDER_OPTIONS = ("--prefix", "-C", "--dir", "--cwd")
 _JS_INSTALLS = ("", "ci", "clean-install", "install", "i", "fetch", "config", "cache", "store")
-_JS_RELEASES = frozenset(("publish", "deploy", "release", "version"))
+_JS_RELEASES = ("publish", "deploy", "release", "version")
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,8 @@ def _of_javascript(words: list[str], folder: str, survey: Survey) -> PackageUse:
         selectors, plain = plain[1:2], plain[2:]
     if program != "npx" and (plain or [""])[0] in _JS_INSTALLS:
         return PackageUse()
-    is_whole = _JS_RELEASES.isdisjoint(plain[:2]) and "--include-workspace-root" not in options
+    is_release = any(word.startswith(_JS_RELEASES) for word in plain[:2])
+    is_whole = not is_release and "--include-workspace-root" not in options
     if selectors:
         included = [selector for selector in selectors if not selector.startswith("!")] or [UNKNOWN]
         patterns = [each for selector in included for each in _selected(selector, folder, survey)]

@@ -92,9 +92,12 @@ def test_a_draft(repo, command, paths):
     [
         ({"command": "go test ./tax/...; make check"}, "what `make check` reads is not known"),
         ({"command": "go test $$PACKAGES"}, "is not known"),
+        ({"command": "go test ./tax; tox -v"}, "what `tox -v` reads is not known"),
+        ({"command": "go test ./tax; corepack pnpm -r test"}, "is not known"),
         ({"command": "go run ./tax"}, "is not known"),
         ({"command": "npm test"}, "is not known"),
         ({"command": "npm publish -w js/web"}, "is not known"),
+        ({"command": "npm run deploy:prod -w js/web"}, "is not known"),
         ({"command": "pnpm --filter ...ui test"}, "is not known"),
         ({"command": "pytest $$TESTS"}, "is not known"),
         ({"command": "echo hi"}, "name no package"),
