@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def reuse(inputs: Inputs, resolved: Resolved, selected: Selected, defer: "DeferRules | None") -> Remaining:
     history = inputs.history or History(0.0, {}, has_store=False, on_default_branch=inputs.build.on_default_branch)
     deploys, reuser = DeployRule(inputs, history, resolved), StepReuser(inputs, history, resolved)
-    chosen = {name: deploys.decide(name, lane) for name, lane in selected.lanes.items()}
+    chosen = {name: reuser.with_reverted(name, deploys.decide(name, lane)) for name, lane in selected.lanes.items()}
     findings, tests = list(deploys.findings), None
     if history.tests is not None:
         from bk_dynamic.reuse_tests.reuser import TestReuser

@@ -1,6 +1,7 @@
 """Which pass a step may rely on. docs/reuse.md has these rules as a table."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 from bk_dynamic.model.history import (
     CUT_SHORT,
@@ -68,6 +69,14 @@ class Passes:
         """Return the step's last pass or failure here with the same variables, on any files."""
         results = (run for run in self.runs_of(step) if run.outcome in (PASSED, FAILED))
         return next((run for run in results if run.fingerprint.variables == fingerprint.variables), None)
+
+    def undone(self, step: str, fingerprint: Fingerprint) -> list[StepRun]:
+        """List the default branch's runs since the step's last pass there that had other files, and all else alike."""
+        if not self._history.on_default_branch:
+            return []
+        runs = (run for run in self.runs_of(step) if run.fingerprint._replace(files=fingerprint.files) == fingerprint)
+        since_a_pass = takewhile(lambda run: run.outcome != PASSED, runs)
+        return [run for run in since_a_pass if run.fingerprint != fingerprint and not run.is_only_offered]
 
     def worth_asking(self, step: str, fingerprint: Fingerprint) -> list[StepRun]:
         """List the runs that may have ended, or been retried, since they were noted, and could change the standing."""

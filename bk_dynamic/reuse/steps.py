@@ -2,7 +2,7 @@
 
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.graph import LaneGraph
-from bk_dynamic.model.history import Fingerprint, History, StepRun
+from bk_dynamic.model.history import FAILED, OPEN, Fingerprint, History, StepRun
 from bk_dynamic.model.inputs import Inputs, Project
 from bk_dynamic.model.plan import RUN, SKIPPED, Reason, Reused
 from bk_dynamic.model.stages import Decision, Resolved, SelectedLane, StepReader
@@ -47,6 +47,16 @@ class StepReuser:
         self._settings, self._own_files = inputs.project.reuse, resolved.own_files
         self.passes = Passes(history, self._settings.max_age_days if self._settings else 0)
 
+    def with_reverted(self, lane: str, selected: SelectedLane) -> SelectedLane:
+        """Run each step whose failure a revert has undone, since the last green build then shows no change."""
+        decisions = dict(selected.decisions)
+        for step, fingerprint in self._unmatched(lane, selected).items():
+            last = self.passes.last_result(step.key, fingerprint)
+            if last and last.outcome == FAILED and last in self.passes.undone(step.key, fingerprint):
+                text = f"its last run failed, in build {last.build.number}, and its files have changed since"
+                decisions[step] = Decision(RUN, Reason("owed", text))
+        return selected._replace(decisions=decisions)
+
     def remaining(self, lane: str, selected: SelectedLane) -> SelectedLane:
         decisions = dict(selected.decisions)
         for step, fingerprint in self._candidates(lane, selected).items():
@@ -59,6 +69,11 @@ class StepReuser:
         for step, fingerprint in self._candidates(lane, selected).items():
             if not (self._history.unreadable or self._why_never_reused(lane, step)):
                 runs += self.passes.worth_asking(step.key, fingerprint)
+                undone = [run for run in self.passes.undone(step.key, fingerprint) if run.outcome == OPEN]
+                if undone and self.passes.standing(step.key, fingerprint).serving:
+                    runs += undone
+        for step, fingerprint in self._unmatched(lane, selected).items():
+            runs += [run for run in self.passes.undone(step.key, fingerprint) if run.outcome == OPEN]
         return runs
 
     def why_never(self, lane: str, step: Step) -> str:
@@ -76,6 +91,14 @@ class StepReuser:
             step: fingerprints[step.key]
             for step, decision in selected.decisions.items()
             if decision.verdict == RUN and not step.deploys and step.key in fingerprints
+        }
+
+    def _unmatched(self, lane: str, selected: SelectedLane) -> dict[Step, Fingerprint]:
+        fingerprints = self._history.fingerprints.get(lane, {}) if self._history.on_default_branch else {}
+        return {
+            step: fingerprints[step.key]
+            for step, decision in selected.decisions.items()
+            if decision.reason.code == "unmatched" and not step.deploys and step.key in fingerprints
         }
 
     def _decide(self, lane: str, step: Step, fingerprint: Fingerprint, selected: Decision) -> Decision:

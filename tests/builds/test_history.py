@@ -225,10 +225,29 @@ def test_a_last_pass_that_git_has_lost_leaves_no_suspects(plain):
     assert "could not be listed" in failures(plain.build(outcomes=A_FAILS))[0]
 
 
+@pytest.mark.parametrize("close", [True, False])
+@pytest.mark.parametrize("token", [True, False])
+def test_a_revert_ends_a_failure(pipeline, token, close):
+    pipeline.project(STEPS).build({"a/x": "1"}, token=token).state = "passed"
+    red = pipeline.build({"a/x": "2"}, token=token, close=close, outcomes=A_FAILS)
+    red.state, red.extra["jobs"] = "failed", [job("a", "failed", 2)]
+    assert pipeline.build({"a/x": "1"}, token=token).plan.running == {"a"}
+    assert report(pipeline)["broken"] == []
+
+
 def test_removing_a_step_ends_its_failure(plain):
     plain.build(outcomes=A_FAILS)
     plain.project(STEPS[1:], reuse="off").build()
     assert report(plain)["broken"] == []
+
+
+def test_a_rebuild_of_an_old_commit_in_which_nothing_ran_mends_nothing(pipeline):
+    pipeline.project(STEPS).build()
+    quiet = pipeline.build({"notes": "2"})
+    pipeline.build({"a/x": "2"}, outcomes=A_FAILS)
+    pipeline.repo.git("checkout", "-q", quiet.commit)
+    assert pipeline.build().plan.running == {"a"}
+    assert [each["step"] for each in report(pipeline)["broken"]] == ["a"]
 
 
 def test_a_rebuild_shows_a_flake_to_other_pull_requests_and_not_to_main(plain):
