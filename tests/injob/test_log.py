@@ -40,6 +40,11 @@ def test_every_value_that_the_agent_redacts_is_hidden():
     assert Secrets({"PLAIN": "value-1-"}).hide("value-1-") == "value-1-"
 
 
+def test_the_value_of_one_of_the_steps_own_secrets_is_hidden():
+    env = {"BUILDKITE_SECRETS_CONFIG": '[{"key":"hub","environment_variable":"HUB"}]', "HUB": "value-1-"}
+    assert "value-1-" not in Secrets(env).hide("a/value-1-.json")
+
+
 @pytest.mark.parametrize("host", ["10.1.2.3", "172.17.0.2", "192.168.1.1", "100.64.0.1", "fd00::1", "database"])
 def test_a_private_address_is_another_machines(host):
     assert Sockets().reached((host, 80)) == [ELSEWHERE]

@@ -30,6 +30,8 @@ class Secrets:
         ends = tuple(end for _, end in edges)
         names = (name for name in env if name.endswith(ends))
         values = {env[name] for name in names if any(name.startswith(a) and name.endswith(b) for a, b in edges)}
+        # The step's own `secrets` are named in JSON, and `json` would import `re`.
+        values |= {env[name] for name in env.get("BUILDKITE_SECRETS_CONFIG", "").split('"') if name in env}
         self._values = sorted((value for value in values if len(value) >= _SHORTEST), key=len, reverse=True)
 
     def hide(self, text: str) -> str:
