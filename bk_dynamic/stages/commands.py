@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from bk_dynamic.injob.masking import without_secrets
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.checks_config import Audit
 from bk_dynamic.model.findings import Findings
@@ -40,7 +41,11 @@ def commands_of(step: Step, build: Build, suite: Suite) -> list[Command]:
 
 
 def after_upload(text: str, env: Mapping[str, str]) -> str:
-    """The text as the job gets it. What the agent or Buildkite fills in, and we cannot, is marked unknown."""
+    """The text as the job gets it. What the agent or Buildkite fills in, and we cannot, is marked unknown.
+
+    Plans quote commands, so a secret variable is filled in with a stand-in.
+    """
+    env = without_secrets(env, re.findall(r"\w+", text) if "$" in text else ())
     parts = (
         UNKNOWN if isinstance(piece, Reference) and piece.name not in env else interpolate(as_written(piece), env)
         for piece in pieces(text)

@@ -256,6 +256,12 @@ def test_work_that_each_shard_repeats_is_named(repo):
     assert note(plan(repo, {"tests/test_a.py::test_a": 1}, command)) == ""
 
 
+def test_a_command_that_the_plan_quotes_has_no_secret_filled_in(repo):
+    plan(repo, FILES, "python e2e.py $HUB_TOKEN $MODE; pytest tests")
+    planned = repo.plan(["x"], "--env", "HUB_TOKEN=made-up-value", "--env", "MODE=thorough")
+    assert note(planned) == "each shard repeats `python e2e.py {redacted:HUB_TOKEN} thorough`"
+
+
 def test_a_retry_loop_is_weighed_once(repo):
     assert plan(repo, FILES, "for i in 1 2 3; do pytest tests && break; done").step("t")["shards"] == 2
     assert plan(repo, FILES, "pytest tests || pytest -v tests").step("t")["shards"] == 2
