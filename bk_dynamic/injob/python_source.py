@@ -9,6 +9,7 @@ FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 CHANGING_METHODS = frozenset(
     "append appendleft add extend extendleft insert update setdefault set put put_nowait push store register".split()
 )
+REMOVING_METHODS = frozenset("pop popitem popleft get_nowait remove discard clear".split())
 
 
 def parse(source: str | bytes, path: str = "") -> tuple[ast.Module, list[str]]:

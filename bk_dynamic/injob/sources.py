@@ -5,12 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from .python_source import CHANGING_METHODS, FUNCTIONS, last_name, parse_quietly
+from .python_source import CHANGING_METHODS, FUNCTIONS, REMOVING_METHODS, last_name, parse_quietly
 
 # Of pytest-dependency, pytest-depends, pytest-order, pytest-ordering and the incremental recipe in pytest's manual.
 ORDERING_MARKS = frozenset(["order", "run", "first", "second", "second_to_last", "last"])
 TYING_MARKS = ORDERING_MARKS | {"dependency", "depends", "incremental"}
-# The one list of methods that change their object, for an object whose other methods are thought harmless.
 # A test's module or class holds few objects, so there any method but these may change one.
 _READING_METHODS = frozenset(
     "get keys values items copy count index format join split strip replace startswith endswith encode decode "
@@ -34,7 +33,7 @@ def ties_its_tests(source: bytes) -> bool:
             return True
         if isinstance(node, FUNCTIONS):
             functions.setdefault(node.name, []).append(node)
-    shared = {"pytest": False, "__class__": False, **dict(_shared_names(module))}
+    shared = {"pytest": False, "__class__": False, **dict(sorted(_shared_names(module)))}  # Of two, True is last.
     return any(_leaves_state(function, shared) for function in _called_by_tests(functions))
 
 
@@ -57,9 +56,18 @@ def _in_body(function: ast.AST) -> Iterator[ast.AST]:
 
 def _shared_names(module: ast.Module) -> Iterator[tuple[str, bool]]:
     """Yield the variables, classes and fixtures that outlive a test, each with whether any method may change it."""
-    classes = [("self.", node.body) for node in module.body if isinstance(node, ast.ClassDef)]
-    for prefix, body in [("", module.body), *classes]:
-        for node in body:
+    classes = []
+    for node in ast.walk(module):
+        if isinstance(node, ast.ClassDef):
+            classes.append(("self.", node))
+        elif isinstance(node, ast.Global):  # As in setup_module.
+            yield from ((name, True) for name in node.names)
+        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and last_name(node.value) == "cls":
+            yield f"self.{node.attr}", False  # As in setup_class.
+        elif isinstance(node, ast.alias) and node.name.isupper():  # Another module's variable.
+            yield node.asname or node.name, False
+    for prefix, scope in [("", module), *classes]:
+        for node in _statements(scope):
             if isinstance(node, (ast.Assign, ast.AnnAssign)):
                 yield from ((prefix + name, _may_change(node.value)) for name in _bound_names(node))
             elif isinstance(node, ast.ClassDef):
@@ -69,6 +77,14 @@ def _shared_names(module: ast.Module) -> Iterator[tuple[str, bool]]:
                     yield from ((f"{node.name}.{name}", _may_change(each.value)) for name in _bound_names(each))
             elif isinstance(node, FUNCTIONS) and _has_wide_scope(node):
                 yield node.name, False
+
+
+def _statements(scope: ast.AST) -> Iterator[ast.AST]:
+    """Yield the statements of a module or a class, also those under `if`, `try` or `with`."""
+    for node in ast.iter_child_nodes(scope):
+        yield node
+        if not isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.expr)):
+            yield from _statements(node)
 
 
 def _may_change(value: ast.expr | None) -> bool:
@@ -108,7 +124,7 @@ def _leaves_state(function: ast.AST, shared: dict[str, bool]) -> bool:
 
 def _is_changing(call: ast.Call, method: ast.Attribute, shared: dict[str, bool]) -> bool:
     """Whether a call may change the object whose method it is. `get()` takes from a queue, and `get(key)` looks."""
-    if method.attr in CHANGING_METHODS:
+    if method.attr in CHANGING_METHODS or method.attr in REMOVING_METHODS:
         return True
     holder = _holder(method.value)
     is_open = shared.get(holder) or shared.get(f"{holder}.{last_name(method.value)}")

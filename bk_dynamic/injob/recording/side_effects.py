@@ -7,10 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..python_source import CHANGING_METHODS, FUNCTIONS, chain_of
+from ..python_source import CHANGING_METHODS, FUNCTIONS, REMOVING_METHODS, chain_of
 
 _CACHING = re.compile("cache|memo|once|lazy|singleton|reify|jit|compile", re.IGNORECASE)
-_REMOVING_METHODS = frozenset("pop popitem popleft remove discard clear".split())
 _LOOKS_ON_DISK = frozenset("exists isfile isdir is_file is_dir".split())
 _STREAMS = frozenset(["stdin", "stdout", "stderr"])
 
@@ -124,9 +123,7 @@ def removed_from(nodes: list[ast.AST]) -> Iterator[ast.expr]:
     for node in nodes:
         if isinstance(node, ast.Delete):
             yield from (target for target in node.targets if not isinstance(target, ast.Name))
-        elif (
-            isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in _REMOVING_METHODS
-        ):
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in REMOVING_METHODS:
             yield node.func.value
 
 
