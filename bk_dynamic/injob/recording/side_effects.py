@@ -68,7 +68,9 @@ def _skips_work_that_is_on_disk(node: ast.AST) -> bool:
         return False
     if chain_of(test.operand)[-1] not in _LOOKS_ON_DISK or isinstance(node.body[-1], (ast.Raise, ast.Return)):
         return False
-    return {"mkdir", "makedirs"}.isdisjoint(_words(node.body[-1]))
+    path = set(_words(test)) - {"os", *_LOOKS_ON_DISK}
+    actions = (set(_words(each)) for each in node.body if isinstance(each, (ast.Expr, ast.With, ast.Try)))
+    return any(words & path and words.isdisjoint(["mkdir", "makedirs"]) for words in actions)
 
 
 def own_nodes(function: ast.FunctionDef | ast.AsyncFunctionDef) -> Iterator[ast.AST]:
