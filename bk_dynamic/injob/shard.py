@@ -11,7 +11,7 @@ import pytest
 
 from .items import Items, file_name
 from .job import HOME, Job, end_turn, hide_from_children, take_turn
-from .journal import FORMAT, VERSION, Clock, Journal
+from .journal import FORMAT, VERSION, Clock, Journal, first_lines
 from .laptop import laptop_command
 from .masking import Mask
 from .recorder import Recorder
@@ -71,7 +71,7 @@ class Shard:
         self.folder, self.after = job.session_folder(self.number), job.runs_before(self.number, self.command)
         self.journal = Journal(job.record_path(self.number, ".jsonl"))
         config.add_cleanup(self.journal.close)
-        self.broken: list[str] = []
+        self.broken: dict[str, str] = {}  # Each file that could not be collected, and why.
         self.announced = False
         if start.reuse:
             start.reuse.attach(config, job, self.number, self.arguments)
@@ -97,7 +97,9 @@ class Shard:
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
         outcome = yield
         if outcome.excinfo is None and outcome.get_result().failed:
-            self.broken.append(file_name(self.job, collector))
+            text = self.start.mask(outcome.get_result().longreprtext)
+            errors = "\n".join(line[1:].strip() for line in text.splitlines() if line.startswith("E "))
+            self.broken[file_name(self.job, collector)] = first_lines(errors or text)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
@@ -124,8 +126,8 @@ class Shard:
         if self._is_first_to_collect():
             collected = {test.id: shards[test.id] for test in tests.values()}  # In the order in which they would run.
             self.journal.write(
-                collected=collected, left_out=sorted(done), broken=self.broken, at=self.start.clock.now(),
-                **({"reused": sorted(reused)} if reused else {}),
+                collected=collected, left_out=sorted(done), broken=list(self.broken), why_broken=self.broken,
+                at=self.start.clock.now(), **({"reused": sorted(reused)} if reused else {}),
             )  # fmt: skip
             line = self._describe([tests[item] for item in kept], [tests[item] for item in others], done, resting)
             (self.folder / "collected" / "line").write_text(line, encoding="utf-8", errors="replace")

@@ -8,7 +8,6 @@ from bk_dynamic.model.timings import split_id
 from bk_dynamic.shards.journal import FAILED, PASSED, SKIPPED, UNFINISHED, Outcome, Result, ShardJournal, Shards
 
 WORST_LAST = (SKIPPED, PASSED, UNFINISHED, FAILED)
-_NOT_COLLECTED = Result(0.0, 0.0, FAILED, message="pytest could not collect it")
 # What may be the name of a test in a sentence: not a plain word, and not a file.
 _NAME = re.compile(r"\b(?:\w+_\w+|test[A-Z]\w*)\b(?!\.py)")
 
@@ -54,9 +53,14 @@ def journal_failures(shards: Shards) -> list[TestFailure]:
     """Return the failed and flaky tests of a step's shards. A file that could not be collected stands for its tests."""
     final = final_results(shards)
     for attempts in shards.values():
-        final |= {file: _NOT_COLLECTED for run in attempts[-1].deciding for file in run.broken}
+        final |= {file: result for run in attempts[-1].deciding for file, result in _not_collected(run).items()}
     runs = (run for attempts in shards.values() for attempt in attempts for run in attempt.runs)
-    return failures_among([(run.job, {**run.ran, **dict.fromkeys(run.broken, _NOT_COLLECTED)}) for run in runs], final)
+    return failures_among([(run.job, {**run.ran, **_not_collected(run)}) for run in runs], final)
+
+
+def _not_collected(run: ShardJournal) -> dict[str, Result]:
+    messages = {file: run.why_broken.get(file, "pytest could not collect it") for file in run.broken}
+    return {file: Result(0.0, 0.0, FAILED, message=message) for file, message in messages.items()}
 
 
 def failures_among(runs: Sequence[tuple[str, dict[str, Result]]], final: dict[str, Result]) -> list[TestFailure]:

@@ -52,6 +52,7 @@ class ShardJournal:
     reuse_as: str = ""  # Under `reuse: tests`, the command's name in every build.
     reused: Sequence[str] = ()  # Nothing that they touched has changed. Under `shadow` they ran all the same.
     broken: Sequence[str] = ()  # Files that could not be collected.
+    why_broken: Mapping[str, str] = field(default_factory=dict)
     shared_setup: Mapping[str, float] = field(default_factory=dict)  # Seconds, by the group of tests that shares them.
 
     @property

@@ -68,6 +68,7 @@ class _Line(Stored):
     left_out: list[str] = []
     reused: list[str] = []
     broken: list[str] = []
+    why_broken: dict[str, str] = {}
     status: int | None = None
     at: float | None = None
 
@@ -96,6 +97,7 @@ def read_journal(data: bytes, name: str) -> ShardJournal:
         left_out=collection.left_out,
         reused=collection.reused,
         broken=collection.broken,
+        why_broken=collection.why_broken,
         shared_setup=_shared_setup(lines),
     )
 

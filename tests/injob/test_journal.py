@@ -60,6 +60,7 @@ def test_each_outcome_and_then_a_retry(repo, job):
     assert outcomes(first) == {"passes": "passed", **rest}
     assert len(first.kept) == 6
     assert first.broken == ["test_broken.py"]
+    assert first.why_broken == {"test_broken.py": "ModuleNotFoundError: No module named 'missing'"}
     assert first.ran["test_a.py::test_skips"].why == "no GPU"
     assert all(
         first.collected_at <= each.start <= each.start + each.seconds <= first.ended < time.time()
