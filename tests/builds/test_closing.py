@@ -97,7 +97,7 @@ def test_a_shard_that_died_early_is_checked_after_its_retry(buildkite, planned):
     build = planned({"tests/test_uneven.py": UNEVEN}, ['test -z "$$NO_GPU"', "pytest tests"])
     build.shard(0)
     build.shard(1, NO_GPU="1")
-    buildkite.fail("/pipelines", 422)
+    buildkite.fail("/pipelines", 422, skip=1)  # The first such path is the REST API's.
     assert "retry it, and then this step" in build.close().err
     assert build.close().status == 0
     assert "cannot be checked yet" in build.annotation("shards")["body"]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from bk_dynamic.reuse_tests.logs import read_logs
+from bk_dynamic.reuse_tests.repository_names import RepositoryNames
 from tests.support.recording import choice_between, record_of, run_recording
 
 FILES = {
@@ -115,9 +116,9 @@ def test_the_projects_own_sitecustomize_still_runs(run):
 )
 def test_a_log_with_a_hole_gives_no_record(damage, said):
     log = b'bk-dynamic-touches\t1\np\tC\tc\t{"python": "3.12.1"}\np\tD\t0\tsession\np\tT\t0\t0\np\tE\n'
-    assert read_logs([log], [], 0).python == "3.12.1"
+    assert read_logs([log], RepositoryNames([], {}.get), "", 0).python == "3.12.1"
     with pytest.raises(ValueError, match=said):
-        read_logs([damage(log)], [], 0)
+        read_logs([damage(log)], RepositoryNames([], {}.get), "", 0)
 
 
 def test_an_older_python_runs_its_tests_and_records_nothing(run):

@@ -39,6 +39,7 @@ def test_the_planning_run_is_the_root_if_nothing_will_send_the_builds_span(build
     )
     assert [span.name for span in spans if span.parent is root] == [
         "load",
+        "resolve",
         "diff",
         "timings",
         "select",
@@ -110,7 +111,7 @@ def test_without_an_exporter_nothing_heavy_is_imported(demo, buildkite):
 def test_a_failed_plan_is_a_failed_span(repo, buildkite, upload):
     repo.project([step("a", depends_on="gone")])
     assert upload()[1].status == 1
-    assert [span.name for span in received(buildkite.traces) if span.failed] == ["bk-dynamic plan", "select"]
+    assert [span.name for span in received(buildkite.traces) if span.failed] == ["bk-dynamic plan", "resolve"]
 
 
 @pytest.mark.parametrize("fault", ["refused", "hang", 400, "bad setting"])
