@@ -167,8 +167,8 @@ class Propagation:
             self.hand_on_names(file, statement, cause)
         if not isinstance(cause, AtRunTime):
             self.run_differently(file, statement, cause)
-        elif statement.acts and not statement.function and self._code.is_pytests(file):  # As a class's parameters.
-            self.module(file, cause)
+        elif statement.acts and statement.binds and not statement.function:  # As a test class's parameters, or marks.
+            self.reach.dependents(self._record.members(self._record.dependencies.get(label(log.COLLECT, file))), cause)
 
     def hand_on_names(self, file: str, statement: Statement, cause: Cause) -> None:
         for name in _names_of(statement) | statement.given:
@@ -176,7 +176,7 @@ class Propagation:
             self.name(file, name, cause, top_level)
             if statement.top_level or name in statement.classes[:1]:
                 self._as_a_value(file, cause)
-        for name in statement.changes:
+        for name in () if isinstance(cause, AtRunTime) else statement.changes:
             self._later(self._anywhere, cause, name)
 
     def run_differently(self, file: str, statement: Statement, cause: Cause) -> None:

@@ -237,6 +237,15 @@ def test_a_generator_that_stops_being_one_reaches_callers_that_never_entered_it(
     assert running({M: "def get(): yield", USER: "def use(): m.get()"}, {M: "def get(): raise E"}) == {"it"}
 
 
+@pytest.mark.parametrize(
+    ("statement", "tests"), [("IT.names.update(a=1)", {"it"}), ("pytestmark = parametrize('a', [IT])", IMPORTERS)]
+)
+def test_a_change_to_a_shared_object_does_not_run_its_test_modules_statements_again(statement, tests):
+    files = {M: WORK, NEAR: f"IT = make()\n{statement}\ndef it(): IT", "far/user.py": "def use(o): o.names"}
+    touched = {f"shared {NEAR} IT": [f"function {M} work"], IT: [f"function {NEAR} it"]}
+    assert running(files, touched=touched) == tests
+
+
 def test_a_functions_types_reach_its_callers_only_if_someone_has_read_them():
     assert running({M: "def use(a: 41): pass"}) == {"quickest"}
     assert running({M: "def use(a: 41): pass"}, touched={STRANGER: [f"inspected {M} use"]}) == {"it", "stranger"}

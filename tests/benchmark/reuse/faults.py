@@ -105,6 +105,9 @@ def _judge(project, record, choice, faulty, timeout, with_testmon):
     options = {"first_failure": True, "timeout": timeout, "recording": False}
     is_red = whole.failed - left_out or not left_out
     is_red = is_red or (not choice.nothing_to_run and project.run(faulty, record, choice, **options).status)
+    if not is_red and not project.run(faulty, timeout=timeout, recording=False).status:
+        print(whole.status, whole.output[-1000:])
+        return ["flaky"]
     outcome = ["caught"] if is_red else ["caught", "missed"]
     if unseen := sorted(whole.failed & left_out):
         print("left out, and fails:", *unseen[:5])
