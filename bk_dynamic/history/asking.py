@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.external.rest import Rest, RestError
-from bk_dynamic.history.endings import Evidence, outcome_of
+from bk_dynamic.history.endings import Endings, outcome_of
 from bk_dynamic.history.summary import Summary
 from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.plan import CLOSING_KEY
@@ -26,13 +26,13 @@ class Buildkite:
     agent: Agent
     rest: Rest
 
-    def about_this_build(self, number: int, build_id: str, steps: Collection[str]) -> Evidence:
+    def about_this_build(self, number: int, build_id: str, steps: Collection[str]) -> Endings:
         evidence = self._ask(number, build_id, steps, _OWN_SECONDS)
         errored = (step for step, outcome in evidence.outcomes.items() if outcome == "errored")
         canceled = {step: "canceled" for step in errored if self.agent.step_attribute(step, "state") == "canceled"}
         return replace(evidence, outcomes={**evidence.outcomes, **canceled})
 
-    def about_another_build(self, summary: Summary, steps: Collection[str]) -> Evidence:
+    def about_another_build(self, summary: Summary, steps: Collection[str]) -> Endings:
         """Ask about a build that has not closed, and fetch the journals of its failed steps."""
         build = summary.build
         evidence = self._ask(build.number, build.id, steps, _OTHER_SECONDS)
@@ -49,7 +49,7 @@ class Buildkite:
         """Return the state of another build's closing step, or None if Buildkite does not say."""
         return self.agent.step_attribute(CLOSING_KEY, "state", summary.build.id)
 
-    def _ask(self, number: int, build_id: str, steps: Collection[str], seconds: float) -> Evidence:
+    def _ask(self, number: int, build_id: str, steps: Collection[str], seconds: float) -> Endings:
         jobs, deadline = self._jobs(number, build_id), time.monotonic() + seconds
 
         def outcome(step: str) -> str:
@@ -60,7 +60,7 @@ class Buildkite:
 
         unknown = [step for step in steps if step not in jobs]
         with ThreadPoolExecutor(_AT_ONCE) as pool:
-            return Evidence(dict(zip(unknown, pool.map(outcome, unknown), strict=True)), jobs)
+            return Endings(dict(zip(unknown, pool.map(outcome, unknown), strict=True)), jobs)
 
     def _jobs(self, number: int, build_id: str) -> dict[str, list[RestJob]]:
         jobs: dict[str, list[RestJob]] = defaultdict(list)

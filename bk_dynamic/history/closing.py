@@ -9,7 +9,7 @@ from bk_dynamic.external.rest import Rest
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.history.annotation import Background, failures_annotation
 from bk_dynamic.history.asking import Buildkite
-from bk_dynamic.history.endings import Evidence, failure_of
+from bk_dynamic.history.endings import Endings, failure_of
 from bk_dynamic.history.flakes import FlakeKey, find_flakes
 from bk_dynamic.history.in_store import HistoryFolder
 from bk_dynamic.history.saving import Saved, save_closed
@@ -50,7 +50,7 @@ def close_history(
     buildkite, tests = Buildkite(agent, rest), {step.key: step for step in steps}
     others = [key for key in stored.closes if key not in tests]
     asked = buildkite.about_this_build(build.number, build.get("BUILD_ID"), others)
-    evidence = Evidence({step.key: step.outcome for step in steps} | dict(asked.outcomes), asked.jobs, tests)
+    evidence = Endings({step.key: step.outcome for step in steps} | dict(asked.outcomes), asked.jobs, tests)
     saved = save_closed(stored.memory, evidence, workspace, build, buildkite) if stored.memory else None
     failures = _failures(stored, evidence, saved)
     variables = saved.summary.build.variables if saved else ""
@@ -66,7 +66,7 @@ def close_history(
     return Closed(holding, _traced(background) if background else (), passed, variables)
 
 
-def _failures(stored: StoredPlan, evidence: Evidence, saved: Saved | None) -> list[Failure]:
+def _failures(stored: StoredPlan, evidence: Endings, saved: Saved | None) -> list[Failure]:
     """List each failure with all of its tests, of which a summary may keep only some."""
     retried = {each.step for each in saved.summary.failures if each.passed} if saved else set()
     keys = dict.fromkeys([*stored.closes, *(each.step for each in (saved.summary.failures if saved else ()))])

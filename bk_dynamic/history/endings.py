@@ -21,7 +21,7 @@ _MOST_SLOW_TESTS, _SLOW_SHARE = 3, 0.1  # Of a step; and of its target or timeou
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Endings:
     """What is known of a build's steps, each by its key."""
 
     outcomes: Mapping[str, str] = field(default_factory=dict)  # As the agent says, or "canceled".
@@ -29,7 +29,7 @@ class Evidence:
     tests: Mapping[str, ClosedStep] = field(default_factory=dict)  # From journals and JUnit reports.
 
 
-def ended(planned: Summary, evidence: Evidence, stage: Stage, earlier: Summary | None = None) -> Summary:
+def ended(planned: Summary, evidence: Endings, stage: Stage, earlier: Summary | None = None) -> Summary:
     """`earlier` is what a closing step of the same build found, before some of its jobs were retried."""
     failed_earlier = {each.step for each in (earlier.failures if earlier else ()) if not (each.passed and each.tests)}
     runs, failures, slow_tests = [], [], []
@@ -53,7 +53,7 @@ def ended(planned: Summary, evidence: Evidence, stage: Stage, earlier: Summary |
     return Summary.model_validate(dict(planned) | news | {"stage": stage})
 
 
-def outcome_of(step: str, evidence: Evidence) -> Outcome:
+def outcome_of(step: str, evidence: Endings) -> Outcome:
     if step not in evidence.jobs:
         return _OUTCOMES.get(evidence.outcomes.get(step, ""), "open")
     jobs = [job for job in evidence.jobs[step] if not (job.retried or job.was_turned_off)]
@@ -64,7 +64,7 @@ def outcome_of(step: str, evidence: Evidence) -> Outcome:
     return "cut-short" if any(job.state in ("canceled", "expired") and job.started for job in jobs) else "open"
 
 
-def failure_of(step: str, evidence: Evidence, was_retried: bool = False) -> Failure | None:
+def failure_of(step: str, evidence: Endings, was_retried: bool = False) -> Failure | None:
     """Return all that failed in a step that has ended, or None if nothing did."""
     outcome, closed = outcome_of(step, evidence), evidence.tests.get(step)
     failed_jobs = sorted(filter(_has_failed, evidence.jobs.get(step, ())), key=lambda job: not job.retried)
@@ -98,7 +98,7 @@ def _failed_attempts(closed: ClosedStep | None) -> list[str]:
     return [attempt.first.job for attempts in counted for attempt in attempts if attempt.failed]
 
 
-def _pressed(planned: Summary, evidence: Evidence) -> list[Run]:
+def _pressed(planned: Summary, evidence: Endings) -> list[Run]:
     """List the offered steps whose buttons were pressed. Only the REST API tells of those."""
     offered = (row for why, rows in planned.left_out.items() if why != "tests" for row in rows)
     return [

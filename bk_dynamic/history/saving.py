@@ -10,7 +10,7 @@ from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.rest import Rest
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.history.asking import Buildkite
-from bk_dynamic.history.endings import Evidence, ended
+from bk_dynamic.history.endings import Endings, ended
 from bk_dynamic.history.in_store import LISTED, HistoryFolder, LoadedResults, name_digest
 from bk_dynamic.history.pruning import pruned
 from bk_dynamic.history.results import Breakage, Results, new_results
@@ -34,7 +34,7 @@ def save_planned(memory: StoredMemory, workspace: Workspace, build: Build, agent
     """Store the summary of a plan that has been uploaded. If no closing step follows, do its part too."""
     planned = _planned(memory)
     if planned and planned.stage == "closed":
-        save_closed(memory, Evidence(), workspace, build, Buildkite(agent, rest), PLANNING_SECONDS)
+        save_closed(memory, Endings(), workspace, build, Buildkite(agent, rest), PLANNING_SECONDS)
     elif planned:
         try:
             HistoryFolder(Store(memory.store, workspace.root, build.env), memory.part).add_summary(planned)
@@ -44,7 +44,7 @@ def save_planned(memory: StoredMemory, workspace: Workspace, build: Build, agent
 
 def save_closed(
     memory: StoredMemory,
-    evidence: Evidence,
+    evidence: Endings,
     workspace: Workspace,
     build: Build,
     buildkite: Buildkite,
@@ -69,7 +69,7 @@ def _planned(memory: StoredMemory) -> Summary | None:
 
 
 def _save(
-    planned: Summary, evidence: Evidence, store: Store, part: str, finder: SuspectFinder, buildkite: Buildkite
+    planned: Summary, evidence: Endings, store: Store, part: str, finder: SuspectFinder, buildkite: Buildkite
 ) -> Saved:
     """Raises StoreError if the store cannot be read. One that cannot be written still tells of other builds."""
     folder, now = HistoryFolder(store, part), time.time()

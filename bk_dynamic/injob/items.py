@@ -14,7 +14,7 @@ import pytest
 from .job import Job
 from .masking import Mask
 from .ownership import Test
-from .sources import ties_its_tests
+from .source_ties import ties_its_tests
 from .ties import Collected
 
 

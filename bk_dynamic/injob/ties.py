@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .ownership import Test, may_cut, owner
-from .sources import ORDERING_MARKS, TYING_MARKS
+from .source_ties import ORDERING_MARKS, TYING_MARKS
 
 
 class Collected(NamedTuple):

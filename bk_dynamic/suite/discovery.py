@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
+from bk_dynamic.injob.python_source import called_name
 from bk_dynamic.suite.cases import Case, Marks, Test, unsure
 from bk_dynamic.suite.conftests import Effects, effects_of
 from bk_dynamic.suite.folding import unfolded
@@ -149,8 +150,7 @@ def _without_locals(function: Defined) -> Scope:
 
 
 def _decorated(node: object, name: str) -> bool:
-    called = (getattr(each, "func", each) for each in getattr(node, "decorator_list", ()))
-    return any(getattr(each, "attr", getattr(each, "id", "")) == name for each in called)
+    return name in map(called_name, getattr(node, "decorator_list", ()))
 
 
 def _is_test_case(base: Any) -> bool:

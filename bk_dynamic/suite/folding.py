@@ -1,9 +1,10 @@
 """Keeps functions as text until they are looked into. A syntax tree is some thirty times the size of its source."""
 
 import ast
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
+
+from bk_dynamic.injob.python_source import parse_quietly
 
 _Node = TypeVar("_Node", bound=ast.AST)
 _NO_ARGUMENTS = ast.arguments([], [], None, [], [], None, [])
@@ -39,13 +40,3 @@ def walk_unfolded(top: ast.AST) -> Iterator[ast.AST]:
     for node in map(unfolded, waiting):
         waiting += ast.iter_child_nodes(node)
         yield node
-
-
-def parse_quietly(source: str | bytes, path: str = "") -> ast.Module:
-    """Parses Python without printing warnings. Raises SyntaxError."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(source, path)
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise SyntaxError(str(error)) from None

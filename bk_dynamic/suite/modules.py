@@ -8,10 +8,11 @@ from functools import cache
 from importlib.util import decode_source
 from typing import NamedTuple
 
+from bk_dynamic.injob.python_source import parse_quietly
 from bk_dynamic.model import limits
 from bk_dynamic.model.folders import folders_up
 from bk_dynamic.model.inputs import Tree
-from bk_dynamic.suite.folding import fold_functions, parse_quietly
+from bk_dynamic.suite.folding import fold_functions
 from bk_dynamic.suite.ini import IniFiles
 
 

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Sequence
 
+from bk_dynamic.injob.python_source import called_name
 from bk_dynamic.suite.cases import NO_MARKS, SKIPPED, Marks
 from bk_dynamic.suite.modules import Scope
 
@@ -58,7 +59,7 @@ def _behind(node: ast.AST, scope: Scope) -> ast.AST:
 
 
 def _counts_devices(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and "device_count" in getattr(node.func, "attr", getattr(node.func, "id", ""))
+    return isinstance(node, ast.Call) and "device_count" in called_name(node)
 
 
 def _skips(node: ast.stmt) -> bool:

@@ -3,7 +3,7 @@
 import re
 
 from bk_dynamic.history.annotation import Background, failures_annotation
-from bk_dynamic.history.endings import Evidence, ended
+from bk_dynamic.history.endings import Endings, ended
 from bk_dynamic.history.flakes import find_flakes
 from bk_dynamic.history.summary import FailedTest, Failure
 from bk_dynamic.model.build import Build
@@ -72,7 +72,7 @@ def closed(*attempts, outcome="passed"):
         journals.append(Attempt([ShardJournal(**where, **times, collected=dict.fromkeys(ran, 0), ran=ran)]))
     step = ClosedStep("t", "t", 1, outcome, {0: journals}, Faults([], [], []))
     return ended(
-        summary(1, run("t", "open", 60, "timeout", target=20)), Evidence({"t": outcome}, {}, {"t": step}), "closed"
+        summary(1, run("t", "open", 60, "timeout", target=20)), Endings({"t": outcome}, {}, {"t": step}), "closed"
     )
 
 

@@ -8,7 +8,7 @@ import pytest
 from bk_dynamic.injob import ownership
 from bk_dynamic.injob.laptop import shortest_ids
 from bk_dynamic.injob.ownership import owner, positional_names, without_positions
-from bk_dynamic.injob.sources import ties_its_tests
+from bk_dynamic.injob.source_ties import ties_its_tests
 from bk_dynamic.injob.ties import Collected, bundles
 
 COUNT = 1000  # So many that two names share a shard only if they are meant to.

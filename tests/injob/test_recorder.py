@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from bk_dynamic.injob.recording.log import HEADING
 from bk_dynamic.reuse_tests.logs import read_logs
 from bk_dynamic.reuse_tests.repository_names import RepositoryNames
 from tests.support.recording import choice_between, record_of, run_recording
@@ -108,14 +109,14 @@ def test_the_projects_own_sitecustomize_still_runs(run):
     ("damage", "said"),
     [
         (lambda log: log[:-3], "cut short"),
-        (lambda log: log.replace(b"touches\t1", b"touches\t2"), "newer"),
+        (lambda log: log.replace(b"touches\t", b"touches\t9"), "no log"),  # From another version.
         (lambda log: log.replace(b"\tE\n", b"\tD\t99999\tsession\n"), "killed"),
         (lambda log: log.replace(b"\tD\t0\t", b"\tD\t99999\t"), "damaged"),
         (lambda log: log.partition(b"\n")[0] + b"\n", "Python 3.12"),
     ],
 )
 def test_a_log_with_a_hole_gives_no_record(damage, said):
-    log = b'bk-dynamic-touches\t1\np\tC\tc\t{"python": "3.12.1"}\np\tD\t0\tsession\np\tT\t0\t0\np\tE\n'
+    log = HEADING.encode() + b'\t\np\tC\tc\t{"python": "3.12.1"}\np\tD\t0\tsession\np\tT\t0\t0\np\tE\n'
     assert read_logs([log], RepositoryNames([], {}.get), "", 0).python == "3.12.1"
     with pytest.raises(ValueError, match=said):
         read_logs([damage(log)], RepositoryNames([], {}.get), "", 0)

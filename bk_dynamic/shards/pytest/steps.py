@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
-from bk_dynamic.injob.sources import ties_its_tests
+from bk_dynamic.injob.source_ties import ties_its_tests
 from bk_dynamic.model.config import ShardSettings
 from bk_dynamic.model.documents import place_of
 from bk_dynamic.model.findings import Findings

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from bk_dynamic.injob.python_source import parse_quietly
 from bk_dynamic.model import limits
 from bk_dynamic.model.inputs import Tree
 
@@ -27,12 +28,12 @@ def only_adds_skips(before: bytes | None, after: bytes | None) -> bool:
     if after is None or max(len(after), len(before or b"")) > limits.FILE_BYTES:
         return False
     try:
-        new = ast.parse(after)
+        new = parse_quietly(after)
         if _reuses_pytestmark(new):
             return False
         if before is None:
             return _is_skipped(new) and _can_be_evaluated([mark for mark in _marks(new) if _is_skip(mark)], new)
-        return _compare(ast.parse(before), new)
+        return _compare(parse_quietly(before), new)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
 
