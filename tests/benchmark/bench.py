@@ -122,7 +122,10 @@ class Bench:
         main = self.one.repo.clone(self.folder / "with-files")
         main.git("remote", "set-url", "origin", main.path)
         config = (main.path / CONFIG).read_text()
-        main.write({CONFIG: f"{config}reuse: steps\n".encode()})
+        if "\nreuse:" not in config:
+            main.write({CONFIG: f"{config}reuse: steps\n".encode()})
+        else:  # vLLM's has its own settings.
+            main.write({CONFIG: config.replace("by: tests", "by: steps").encode()})
         projects.add_files(main, self.one.folders, 5339)
         (self.folder / "env.json").write_text("{}")
         checkout = main.clone(self.folder / "pull-request").branch()
