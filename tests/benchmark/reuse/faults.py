@@ -78,7 +78,8 @@ def measure(project, wanted, seed, with_testmon):
         faulty = files | {fault.path: source}
         choice = choice_between(record, files, faulty)
         outcome = _judge(project, record, choice, faulty, timeout, with_testmon)
-        project.write(fault.path, files[fault.path])
+        for path in project.git("diff", "--name-only", "-z").split("\0")[:-1]:  # A fault may overwrite a test's data.
+            project.write(path, files[path])
         counts.update(["seeded", *outcome, *([fault.level] if "caught" in outcome else [])])
         counts["sum of shares"] += round(1 - len(choice.left_out) / len(record.rows), 3) if "caught" in outcome else 0
         print(f"{fault.path}:{fault.start[0]} {fault.level} {fault.text[:30]!r} {outcome} | {dict(counts)}", flush=True)
