@@ -29,7 +29,7 @@ def bad_switch(project: Project, build: Build) -> Iterator[Finding]:
 
 def missing_store(project: Project, env: Mapping[str, str]) -> Iterator[Finding]:
     """Report `defer` or `bisect` in a config that has no store."""
-    if project.config.store or env.get("BK_DYNAMIC_STORE"):
+    if project.config.store_under(env):
         return
     fix = "add `store: s3://BUCKET/PREFIX` or a shared folder, or set BK_DYNAMIC_STORE"
     if project.config.defer:

@@ -11,14 +11,14 @@ from bk_dynamic.external import log
 from bk_dynamic.history.in_store import as_json, name_digest
 from bk_dynamic.history.summary import Basis, BuildFacts, Hardware, LeftOut, Run, Summary, WhyLeftOut
 from bk_dynamic.model.inputs import Inputs
-from bk_dynamic.model.plan import NO_PRESET, RUN, Plan, PlannedStep
+from bk_dynamic.model.plan import LEFT_OUT_BY_PATHS, NO_PRESET, RUN, Plan, PlannedStep
 from bk_dynamic.model.stages import Stages
 from bk_dynamic.model.steps import Step
 from bk_dynamic.model.timings import Timings, timings_key, typical
 
 # By the code of the reason. A step that is optional, or whose condition is false, would not have run without us.
 _SAVED_BY: dict[str, WhyLeftOut] = {
-    **dict.fromkeys(("unmatched", "unless", "skip-if-only", "undeclared", "deployed"), "paths"),
+    **dict.fromkeys((*LEFT_OUT_BY_PATHS, "deployed"), "paths"),
     "reused": "reuse",
     "deferred": "deferred",
 }

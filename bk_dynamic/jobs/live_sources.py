@@ -27,7 +27,7 @@ class LiveSources(Sources):
         self._agent, self._rest, self._trace = agent, rest, trace
         self._changes = BuildChanges(workspace.git, rest, project, build)
         self.warnings = Findings()  # Of what could not be gathered.
-        location = build.env.get("BK_DYNAMIC_STORE") or project.config.store
+        location = project.config.store_under(build.env)
         self.past = self._open_history(location) if location else None
         if project.reuse and not (location or project.defer):  # `defer` has a warning of its own.
             message = "nothing is reused, since there is no store; set `store` or BK_DYNAMIC_STORE"

@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from bk_dynamic.defer.bisection.in_store import misses_of
-from bk_dynamic.defer.bisection.misses import LEFT_OUT_BY_PATHS
 from bk_dynamic.defer.bisection.search import Result, Search
 from bk_dynamic.defer.in_git import GitEvidence
 from bk_dynamic.external import log
@@ -22,7 +21,7 @@ from bk_dynamic.model.build import Build, ServerEnv
 from bk_dynamic.model.findings import Findings, UserError
 from bk_dynamic.model.history import History
 from bk_dynamic.model.inputs import Changes, Inputs, Missed, Project
-from bk_dynamic.model.plan import RUN
+from bk_dynamic.model.plan import LEFT_OUT_BY_PATHS, RUN
 from bk_dynamic.model.stages import Resolved, Selected
 from bk_dynamic.plan.planner import Decided, Sources, decide, trigger
 from bk_dynamic.reuse.fingerprints import Fingerprinter

@@ -4,6 +4,7 @@ Sections that most builds never use are held as written and validated by their o
 """
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
@@ -249,3 +250,7 @@ class Config(Section):
     priority: Any = Field(default=None, description="Rules that add up to each step's priority.")
     lint: Any = Field(default=None, description="Findings to ignore, and the baseline.")
     audit: Any = Field(default=None, description="Where tests must run, and what the audit cannot read.")
+
+    def store_under(self, env: Mapping[str, str]) -> str | None:
+        """Return the store of a job with these variables. BK_DYNAMIC_STORE wins over the config."""
+        return env.get("BK_DYNAMIC_STORE") or self.store

@@ -25,7 +25,9 @@ CLOSING_KEY = "bk-dynamic-close"
 EARLY_CLOSING_KEY = f"{CLOSING_KEY}-early"
 JOIN_PREFIX = "bk-dynamic-wait-"
 NO_PRESET = "(no preset)"
-_SAVING_CODES = ("unmatched", "undeclared", "unless", "skip-if-only", "reused")
+UNTOUCHED = ("unmatched", "skip-if-only")  # The codes of a step that no changed file selects.
+LEFT_OUT_BY_PATHS = (*UNTOUCHED, "unless", "undeclared")
+_SAVING_CODES = (*LEFT_OUT_BY_PATHS, "reused")
 
 
 class Reused(NamedTuple):

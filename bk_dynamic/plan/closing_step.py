@@ -15,7 +15,7 @@ def closing_step(steps: Sequence[PlannedStep], inputs: Inputs) -> PlannedStep | 
     held = held_by_a_person(steps)
     free = [step for step in steps if step.verdict == RUN and step.key not in held]
     sharded = [step.key for step in free if step.is_checked]
-    has_store = inputs.build.env.get("BK_DYNAMIC_STORE") or inputs.project.config.store
+    has_store = inputs.project.config.store_under(inputs.build.env)
     noted = [step.key for step in free if has_store and (step.noted or step.kind == "command")]
     reporting = [step.key for step in free if step.junit]
     if not (sharded or noted or reporting):

@@ -6,15 +6,13 @@ from functools import cache
 from bk_dynamic.model.graph import LaneGraph, Node
 from bk_dynamic.model.history import History, StepRun
 from bk_dynamic.model.inputs import Inputs
-from bk_dynamic.model.plan import RUN, SKIPPED, Reason
+from bk_dynamic.model.plan import RUN, SKIPPED, UNTOUCHED, Reason
 from bk_dynamic.model.stages import Decision, Resolved, SelectedLane
 from bk_dynamic.model.steps import Barrier, Step
 from bk_dynamic.reuse.ledger import last_pass
 from bk_dynamic.reuse.passes import Passes
 from bk_dynamic.reuse.watched import WatchedFiles
 from bk_dynamic.stages.through_links import index_of
-
-_UNSELECTED = ("unmatched", "skip-if-only")
 
 
 def ahead_of_deploys(
@@ -105,7 +103,7 @@ class StepsAhead:
         if now.reason.reused:
             why = self._why_stale(lane, step, deploy)
             return _again(was, f"the deploy {deploy.key} comes after it, and {why}") if why else None
-        if now.reason.code not in _UNSELECTED or not self._knows_earlier_builds():
+        if now.reason.code not in UNTOUCHED or not self._knows_earlier_builds():
             return None
         why = self._why_untested(lane, step, deploy) or self._why_stale(lane, step, deploy)
         text = f"the deploy {deploy.key} comes after it, and {why}"

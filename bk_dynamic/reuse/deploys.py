@@ -19,7 +19,7 @@ from bk_dynamic.model.history import (
 )
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.paths import Entries
-from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, Reason
+from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, UNTOUCHED, Reason
 from bk_dynamic.model.stages import Decision, Resolved, SelectedLane
 from bk_dynamic.model.steps import Step
 from bk_dynamic.reuse.ledger import by_step, last_pass, not_replaced
@@ -32,7 +32,6 @@ from bk_dynamic.stages.through_links import index_of
 DOUBT: Final = "deploy-doubt"
 # With these, the lane's rule or the step itself has decided, whatever has changed.
 _NOT_BY_CHANGES = ("groups", "optional", "unless", "none")
-_UNSELECTED = ("unmatched", "skip-if-only")
 _OVERLAPS = {
     PASSED: "may have deployed other files after",
     FAILED: "failed, and may have got half way after",
@@ -123,7 +122,7 @@ class DeployRule:
         if why := self._why_unsure(deploy, known, since) or self._why_own_files(deploy, touched, since):
             return _doubt(why)
         is_offered_anyway = deploy.selected.verdict == BLOCKED and deploy.selected.reason.code != "unknown-changes"
-        if is_offered_anyway or (not passed and deploy.selected.reason.code in _UNSELECTED):
+        if is_offered_anyway or (not passed and deploy.selected.reason.code in UNTOUCHED):
             return _up_to_date(deploy.selected)
         return _up_to_date(Decision(SKIPPED, Reason("deployed", f"no commit has touched its paths since {since}")))
 
@@ -149,7 +148,7 @@ class DeployRule:
             return self._due(deploy, Reason("undeployed", f"{hit}, and was changed and changed back", hit.trigger))
         if due := next((run.build for run in deploy.started if not run.offered), None):
             return self._due(deploy, Reason("undeployed", f"it was due in build {due.number}, and has not passed"))
-        if selected.reason.code not in _UNSELECTED:
+        if selected.reason.code not in UNTOUCHED:
             return selected
         if offers := list(filter(_may_have_been_due, deploy.runs)):
             return _doubt(f"it has not passed since build {offers[-1].build.number} offered it")

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.history import History
 from bk_dynamic.model.inputs import Inputs
-from bk_dynamic.model.plan import RUN, SKIPPED, Reason, Reused
+from bk_dynamic.model.plan import RUN, SKIPPED, UNTOUCHED, Reason, Reused
 from bk_dynamic.model.recording import Cause, Choice, Records, RecordStatus, TestsLeft
 from bk_dynamic.model.stages import Decision, Resolved, Selected, SelectedLane
 from bk_dynamic.model.steps import Step
@@ -46,9 +46,7 @@ class TestReuser:
         """Select each step whose tests used a changed file, though its paths miss it."""
         lanes = {}
         for name, lane in selected.lanes.items():
-            missed = (
-                step for step, each in lane.decisions.items() if each.reason.code in ("unmatched", "skip-if-only")
-            )
+            missed = (step for step, each in lane.decisions.items() if each.reason.code in UNTOUCHED)
             more = {step: decision for step in missed if (decision := self._by_its_record(name, step))}
             lanes[name] = lane._replace(decisions={**lane.decisions, **more})
         return lanes

@@ -64,7 +64,7 @@ def _project_at(tree: CommitTree, today: Project) -> Project | None:
 
 
 def _is_fit(project: Project, today: Project, probe: Build, request: Request) -> bool:
-    has_the_same_store = bool(probe.env.get("BK_DYNAMIC_STORE")) or project.config.store == today.config.store
+    has_the_same_store = project.config.store_under(probe.env) == today.config.store_under(probe.env)
     if not (project.bisects and has_the_same_store):
         return False
     try:

@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 
 from bk_dynamic.model.inputs import Inputs
-from bk_dynamic.model.plan import RUN, Reason
+from bk_dynamic.model.plan import LEFT_OUT_BY_PATHS, RUN, Reason
 from bk_dynamic.model.stages import Decision, SelectedLane
 from bk_dynamic.model.steps import Step
-
-LEFT_OUT_BY_PATHS = ("unmatched", "skip-if-only", "unless", "undeclared")
 
 
 def with_misses(inputs: Inputs, lanes: Mapping[str, SelectedLane]) -> dict[str, SelectedLane]:
