@@ -35,7 +35,7 @@ def simulate(project, files):
 
 def what_reuse_adds(builds):
     about = f"what a folder store with {builds:,} builds adds to the planning job, with 5,339 files"
-    return Row(about, lambda bench: bench.planning(builds), the_floor, 4, 30, beyond=lambda bench: bench.planning())
+    return Row(about, lambda bench: bench.planning(builds), the_floor, 1, 20, beyond=lambda bench: bench.planning())
 
 
 def what_ranking_adds(commits, most_memory):
