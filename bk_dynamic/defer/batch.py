@@ -6,7 +6,6 @@ from itertools import takewhile
 from bk_dynamic.model.defer_config import Batch
 from bk_dynamic.model.history import FAILED, OPEN, PASSED, UNANSWERED, Fingerprint, History, Ledger, StepRun
 from bk_dynamic.model.text import count
-from bk_dynamic.reuse.ledger import by_step
 from bk_dynamic.reuse.passes import Passes
 
 _HOUR = 3600
@@ -79,7 +78,7 @@ class BatchRule:
 def overdue(settings: Batch, ledger: Ledger, now: float) -> list[StepRun]:
     """List the first deferral of each step that the default branch has put off for longer than a batch's hours."""
     last_build, late = max((run.build.number for run in ledger.runs), default=0), []
-    for runs in by_step(ledger.runs).values():
+    for runs in ledger.by_step.values():
         waiting = [run for run in takewhile(lambda run: not _counts(run), runs) if run.deferred and run.offered]
         # If the last build did not defer it, a revert has settled the debt.
         is_still_owed = waiting and waiting[0].build.number == last_build

@@ -15,7 +15,7 @@ from bk_dynamic.defer.ranking import Chance, Change, Ranking
 from bk_dynamic.defer.step_tests import StepTests
 from bk_dynamic.model.evidence import Evidence
 from bk_dynamic.model.findings import Finding
-from bk_dynamic.model.history import CUT_SHORT, FAILED, OPEN, PASSED, UNANSWERED, History, StepRun
+from bk_dynamic.model.history import CUT_SHORT, FAILED, OPEN, PASSED, UNANSWERED, History, Ledger, StepRun
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.plan import Deferral
 from bk_dynamic.model.recording import Choice
@@ -23,7 +23,6 @@ from bk_dynamic.model.stages import Resolved
 from bk_dynamic.model.steps import Step
 from bk_dynamic.model.text import count, some
 from bk_dynamic.reuse.ahead import StepsAhead
-from bk_dynamic.reuse.ledger import by_step
 from bk_dynamic.reuse.passes import Passes
 from bk_dynamic.stages.file_index import FileIndex
 from bk_dynamic.stages.select.stage import Selector
@@ -52,7 +51,7 @@ def has_a_budget(inputs: Inputs) -> bool:
 def worth_asking(history: History, lanes: Lanes) -> list[StepRun]:
     """List this pull request's runs that may have failed, or passed after a failure, without that being noted."""
     keys, runs = {step.key for _, step in running_steps(lanes)}, []
-    for own in (own for key, own in by_step(history.own.runs).items() if key in keys):
+    for own in (own for key, own in history.own.by_step.items() if key in keys):
         later = takewhile(lambda run: run.outcome not in (PASSED, FAILED), own)
         runs += [run for run in later if run.outcome in (OPEN, UNANSWERED) and (run.deferred or not run.offered)]
     return runs
@@ -94,7 +93,7 @@ class Budget:
 
     def _never_deferred(self, inputs: Inputs, history: History, lanes: Lanes) -> dict[str, str]:
         """Map the key of each selected step that must run to why. That is empty where the reason already shows it."""
-        earlier, kept = by_step(history.own.runs), dict[str, str]()
+        earlier, kept = history.own.by_step, dict[str, str]()
         ahead_of_deploys = StepsAhead(inputs, history, self._resolved, Passes(history, 0)).of_deploys(lanes)
         for name, lane in lanes.items():
             changes, steps = inputs.changes_of(name), [step for _, step in running_steps({name: lane})]
@@ -176,4 +175,4 @@ def _why_in_doubt(runs: list[StepRun], history: History) -> str:
 def _cut_short(history: History) -> list[str]:
     """List the keys of the steps whose last run in this pull request ended without a result."""
     started = [run for run in history.own.runs if run.outcome == PASSED or not (run.offered or run.outcome == OPEN)]
-    return [key for key, runs in by_step(started).items() if runs[0].outcome == CUT_SHORT]
+    return [key for key, runs in Ledger(started).by_step.items() if runs[0].outcome == CUT_SHORT]

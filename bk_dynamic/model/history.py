@@ -1,7 +1,9 @@
 """What is remembered of earlier builds."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
 if TYPE_CHECKING:
@@ -75,6 +77,10 @@ class StepRun(NamedTuple):
         return queued_behind or (other.build.number, other.outcome) in self.after
 
 
+def newest_first(runs: Iterable[StepRun]) -> list[StepRun]:
+    return sorted(runs, key=attrgetter("build.number"), reverse=True)
+
+
 class PlannedSweep(NamedTuple):
     """A build that uploaded the whole of a sweep's lane."""
 
@@ -92,6 +98,14 @@ class Ledger:
     # Something that builds up to this number noted is lost. It may have been a failure, so their passes do not count.
     lost_through: int = -1
     forgotten_through: Mapping[str, int] = field(default_factory=dict)  # The same for single steps, after pruning.
+
+    @cached_property
+    def by_step(self) -> Mapping[str, list[StepRun]]:
+        """Each step's runs, newest first."""
+        grouped: dict[str, list[StepRun]] = {}
+        for run in newest_first(self.runs):
+            grouped.setdefault(run.step, []).append(run)
+        return grouped
 
     def trusts(self, step: str, build: PastBuild) -> bool:
         """Whether every failure that could cancel a pass of this step in this build is still known."""

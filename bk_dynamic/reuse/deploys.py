@@ -22,7 +22,7 @@ from bk_dynamic.model.paths import Entries
 from bk_dynamic.model.plan import BLOCKED, RUN, SKIPPED, UNTOUCHED, Reason
 from bk_dynamic.model.stages import Decision, Resolved, SelectedLane
 from bk_dynamic.model.steps import Step
-from bk_dynamic.reuse.ledger import by_step, last_pass, not_replaced
+from bk_dynamic.reuse.ledger import last_pass, not_replaced
 from bk_dynamic.reuse.passes import naming_variables
 from bk_dynamic.reuse.watched import deployed_paths
 from bk_dynamic.stages.file_index import Hit
@@ -66,7 +66,7 @@ class DeployRule:
 
     def __init__(self, inputs: Inputs, history: History, resolved: Resolved) -> None:
         self._inputs, self._history, self._resolved = inputs, history, resolved
-        self._runs = by_step(history.own.runs)
+        self._runs = history.own.by_step
         self.findings = Findings()
 
     def decide(self, lane: str, selected: SelectedLane) -> SelectedLane:

@@ -41,18 +41,6 @@ def with_outcomes(ledger: Ledger, news: Iterable[StepRun]) -> Ledger:
     return replace(ledger, runs=list(runs.values()))
 
 
-def newest_first(runs: Iterable[StepRun]) -> list[StepRun]:
-    return sorted(runs, key=lambda run: run.build.number, reverse=True)
-
-
-def by_step(runs: Sequence[StepRun]) -> dict[str, list[StepRun]]:
-    """Group runs by their steps, each step's newest first."""
-    grouped: dict[str, list[StepRun]] = {}
-    for run in newest_first(runs):
-        grouped.setdefault(run.step, []).append(run)
-    return grouped
-
-
 def last_pass(runs: Iterable[StepRun]) -> StepRun | None:
     """Return the first pass among runs that are sorted newest first."""
     return next((run for run in runs if run.outcome == PASSED), None)

@@ -10,9 +10,8 @@ from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.external.rest import Rest, RestError
 from bk_dynamic.model.findings import UserError
-from bk_dynamic.model.history import FAILED, OPEN, PASSED, UNANSWERED, PastBuild, StepRun
+from bk_dynamic.model.history import FAILED, OPEN, PASSED, UNANSWERED, PastBuild, StepRun, newest_first
 from bk_dynamic.model.rest_jobs import RestJob, jobs_of
-from bk_dynamic.reuse.ledger import newest_first
 from bk_dynamic.reuse.runs import by_jobs, by_outcome
 
 _AT_ONCE = 8

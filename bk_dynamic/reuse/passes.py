@@ -12,9 +12,9 @@ from bk_dynamic.model.history import (
     Fingerprint,
     History,
     StepRun,
+    newest_first,
 )
 from bk_dynamic.model.text import some
-from bk_dynamic.reuse.ledger import by_step, newest_first
 
 _DAY = 86400
 _CLOCKS_DIFFER = 3600  # A pass from further in the future than this was timed by a broken clock.
@@ -34,7 +34,7 @@ class Standing:
 class Passes:
     def __init__(self, history: History, max_age_days: float) -> None:
         self._history, self._max_age_days = history, max_age_days
-        self._own, self._shared = by_step(history.own.runs), by_step(history.shared.runs)
+        self._own, self._shared = history.own.by_step, history.shared.by_step
 
     def runs_of(self, step: str) -> list[StepRun]:
         """Return the step's runs in this branch or pull request, on any inputs, newest first."""

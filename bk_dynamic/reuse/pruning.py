@@ -19,8 +19,9 @@ from bk_dynamic.model.history import (
     Ledger,
     PlannedSweep,
     StepRun,
+    newest_first,
 )
-from bk_dynamic.reuse.ledger import by_step, last_pass, newest_first, not_replaced
+from bk_dynamic.reuse.ledger import last_pass, not_replaced
 
 _DAY = 86400
 _KEPT_DAYS = 90  # The most that `max_age_days` can be. A deploy's last pass is kept for ever.
@@ -39,7 +40,7 @@ _VARIABLE_SETS = 64
 def pruned(ledger: Ledger, now: float) -> Ledger:
     runs: list[StepRun] = []
     forgotten: dict[str, int] = {}
-    for step, own in by_step(ledger.runs).items():
+    for step, own in ledger.by_step.items():
         if own[0].deploys:
             runs += _of_a_deploy(own, now)
         else:

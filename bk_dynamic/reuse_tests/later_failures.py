@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.history import CUT_SHORT, FAILED, OPEN, PASSED, History, StepRun
 from bk_dynamic.model.recording import RecordedTest, RecordStatus
-from bk_dynamic.reuse.ledger import by_step
 from bk_dynamic.shards.journal import ShardJournal
 
 _MOST_OPEN = 2  # For each step. Each may take a call to Buildkite.
@@ -16,7 +15,7 @@ Journals = Callable[[str], Sequence[ShardJournal]]  # By the build's id. It rais
 
 def worth_settling(history: History) -> list[StepRun]:
     """List the runs whose builds were cancelled before their closing steps, or are still going."""
-    own = by_step(history.own.runs)
+    own = history.own.by_step
     runs: list[StepRun] = []
     for (_, step), status in history.tests.steps.items() if history.tests else ():
         later = (run for run in own.get(step, ()) if run.build.number > status.stored.build.number)
@@ -28,7 +27,7 @@ def with_failures(history: History, journals: Journals | None) -> History:
     """Note each step's later failures. Without `journals`, a failure of a step is one of all its tests."""
     if history.tests is None:
         return history
-    own, shared = by_step(history.own.runs), by_step(history.shared.runs)
+    own, shared = history.own.by_step, history.shared.by_step
     failures = {
         key: [
             *_unmended(own.get(key[1], []), status, not history.on_default_branch),

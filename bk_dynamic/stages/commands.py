@@ -45,7 +45,9 @@ def after_upload(text: str, env: Mapping[str, str]) -> str:
 
     Plans quote commands, so a secret variable is filled in with a stand-in.
     """
-    env = without_secrets(env, re.findall(r"\w+", text) if "$" in text else ())
+    if "$" not in text:
+        return _MATRIX.sub(UNKNOWN, text)
+    env = without_secrets(env, re.findall(r"\w+", text))
     parts = (
         UNKNOWN if isinstance(piece, Reference) and piece.name not in env else interpolate(as_written(piece), env)
         for piece in pieces(text)

@@ -151,12 +151,17 @@ class FileIndex:
         backward = _starting(self._reversed, glob.suffix[::-1])
         if backward.stop - backward.start < forward.stop - forward.start:
             return (name[::-1] for name in self._reversed[backward])
-        return (file for file in self.files[forward] if glob.longest in file)
+        may_be_any = glob.longest in self._as_one_text
+        return (file for file in (self.files[forward] if may_be_any else ()) if glob.longest in file)
 
     def _as_set(self, entry: Entry) -> set[str]:
         if entry.meaning not in self._sets:
             self._sets[entry.meaning] = set(self.matching(entry))
         return self._sets[entry.meaning]
+
+    @cached_property
+    def _as_one_text(self) -> str:
+        return "\0".join(self.files)
 
     @cached_property
     def _reversed(self) -> list[str]:

@@ -99,19 +99,13 @@ class Suite:
 
     @cached_property
     def own_options(self) -> dict[str, bool]:
-        """The options that conftest.py files add, each with whether it takes a value."""
-        texts = ((self.tree.read(file) or b"").decode(errors="replace") for file in self._conftests)
-        calls = (call for text in texts for call in text.split("addoption(")[1:])
-        named = ((re.match(r"""\s*(?:["']-\w["'],\s*)?["'](--[\w-]+)""", call), call) for call in calls)
-        flag = r"""action\s*=\s*["'](store_(true|false|const)|count)"""
-        return {match[1]: not re.search(flag, call.partition("\ndef ")[0]) for match, call in named if match}
+        return options_added_by(self.tree, self.files)
 
     @cached_property
     def session_hooks(self) -> list[tuple[str, Effects]]:
         """Each folder, with its slash, whose conftest.py does something to all tests of a session."""
-        folders = (
-            (file.removesuffix("conftest.py"), self._effects_in(posixpath.dirname(file))) for file in self._conftests
-        )
+        conftests = _conftests(self.files)
+        folders = ((file.removesuffix("conftest.py"), self._effects_in(posixpath.dirname(file))) for file in conftests)
         return [(folder, effects) for folder, effects in folders if effects.hooked.maybe or effects.deselects]
 
     def plugin_effects(self, name: str, root: str) -> Effects:
@@ -126,10 +120,6 @@ class Suite:
             return [plugin.path for plugin in self._plugins(scope)] if scope else []
         except RecursionError:
             return []
-
-    @cached_property
-    def _conftests(self) -> list[str]:
-        return [file for file in self.files if f"/{file}".endswith("/conftest.py")]
 
     @cached_property
     def _session_effects(self) -> Effects:
@@ -170,3 +160,16 @@ class Suite:
                 return None
             patterns += found
         return patterns
+
+
+def options_added_by(tree: Tree, files: list[str]) -> dict[str, bool]:
+    """The options that the conftest.py files among these add, each with whether it takes a value."""
+    texts = ((tree.read(file) or b"").decode(errors="replace") for file in _conftests(files))
+    calls = (call for text in texts for call in text.split("addoption(")[1:])
+    named = ((re.match(r"""\s*(?:["']-\w["'],\s*)?["'](--[\w-]+)""", call), call) for call in calls)
+    flag = r"""action\s*=\s*["'](store_(true|false|const)|count)"""
+    return {match[1]: not re.search(flag, call.partition("\ndef ")[0]) for match, call in named if match}
+
+
+def _conftests(files: list[str]) -> list[str]:
+    return [file for file in files if file.endswith("/conftest.py") or file == "conftest.py"]

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from bk_dynamic.model import limits
 
-_TOKEN = re.compile(r"\\.|\*\*+/?|\[\^?(?:\\.|[^\]\\])+\]|.", re.DOTALL)
+_TOKEN = re.compile(r"\\.|\*\*+/?|\[\^?(?:\\.|[^\]\\])+\]|[^\\*?\[{},]+|.", re.DOTALL)
 _MOST_ALTERNATIVES = 1024
 _STARS = {"*": "[^/]*", "**": ".*", "**/": "(?:.*/)?"}
 
@@ -46,32 +46,43 @@ class SimpleGlob:
     """A glob without braces. Its literal parts let an index narrow the files to try."""
 
     def __init__(self, tokens: list[str]) -> None:
-        self.parts: list[str] = []  # One regular expression for each character or run of stars.
-        literals = [""]
-        for index, token in enumerate(tokens):
+        self._tokens, literals = tokens, [""]
+        for token in tokens:
+            if token[0] in "*?[":
+                literals.append("")
+            else:
+                literals[-1] += token.removeprefix("\\")
+        self.prefix, self.suffix, self.longest = literals[0], literals[-1], max(literals, key=len)
+        self.sample = "\0".join(literals)  # Stands for any path that the glob matches.
+
+    @cached_property
+    def matches(self) -> Callable[[str], Any]:
+        """Compiled only when an index has a file to try, which for most globs it never has."""
+        return _matcher(self._parts)
+
+    @cached_property
+    def _parts(self) -> list[str]:
+        """One regular expression for each character or run of stars."""
+        parts: list[str] = []
+        for index, token in enumerate(self._tokens):
             if token.startswith("**"):
-                whole_folders = token.endswith("/") and (index == 0 or tokens[index - 1].endswith("/"))
-                self.parts += [_STARS["**/"]] if whole_folders else [_STARS["**"], *token.lstrip("*")]
+                whole_folders = token.endswith("/") and (index == 0 or self._tokens[index - 1].endswith("/"))
+                parts += [_STARS["**/"]] if whole_folders else [_STARS["**"], *token.lstrip("*")]
             elif token in ("*", "?"):
-                self.parts.append(_STARS.get(token, "[^/]"))
+                parts.append(_STARS.get(token, "[^/]"))
             elif token.startswith("["):
                 negated = token.startswith("[^") and len(token) > 3
                 members = re.sub(r"\\(.)", r"\1", token[1 + negated : -1])
-                self.parts.append(f"[{'^' * negated}{re.escape(members)}]")
+                parts.append(f"[{'^' * negated}{re.escape(members)}]")
             else:
-                self.parts.append(re.escape(token[-1]))
-                literals[-1] += token[-1]
-                continue
-            literals.append("")
-        self.prefix, self.suffix, self.longest = literals[0], literals[-1], max(literals, key=len)
-        self.sample = "\0".join(literals)  # Stands for any path that the glob matches.
-        self.matches = _matcher(self.parts)
+                parts += map(re.escape, token.removeprefix("\\"))
+        return parts
 
     def may_match_below(self, folder: str) -> bool:
         inside = f"{folder}/"
         if not (inside.startswith(self.prefix) or self.prefix.startswith(inside)):
             return False
-        return any(_matcher(self.parts[:length])(inside) for length in range(1, len(self.parts) + 1))
+        return any(_matcher(self._parts[:length])(inside) for length in range(1, len(self._parts) + 1))
 
 
 def _matcher(parts: list[str]) -> Callable[[str], Any]:
@@ -110,7 +121,7 @@ def parse_glob(text: str) -> tuple[SimpleGlob, ...]:
         if token == "{":
             open_braces.append((current, []))
             current = [[]]
-        elif token in ",}" and open_braces:
+        elif token in (",", "}") and open_braces:
             before, choices = open_braces[-1]
             choices += current
             if len(before) * len(choices) > _MOST_ALTERNATIVES:

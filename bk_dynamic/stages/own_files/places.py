@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 
 from bk_dynamic.model import limits
 from bk_dynamic.model.findings import Findings, Place
@@ -12,7 +12,7 @@ from bk_dynamic.model.paths import Entry
 from bk_dynamic.stages.commands import audit_settings
 from bk_dynamic.stages.file_index import FileIndex
 from bk_dynamic.stages.own_files.scripts import script_text
-from bk_dynamic.suite.suite import Suite
+from bk_dynamic.suite.suite import Suite, options_added_by
 from bk_dynamic.syntax.globs import escape_glob, is_glob
 from bk_dynamic.syntax.shell.expansion import START, UNKNOWN
 
@@ -27,8 +27,13 @@ class Places(Suite):
     def __init__(self, project: Project) -> None:
         super().__init__(project.tree, project.config.container_paths, audit_settings(project, Findings()).helpers)
         self.scripts_read: dict[str, str] = {}  # Path -> text. The caller empties it.
+        self.globs = cache(self._globs)  # Steps repeat one another's words.
 
-    def globs(self, folder: str, word: str, expands: bool = False) -> list[str]:
+    @cached_property
+    def own_options(self) -> dict[str, bool]:
+        return options_added_by(self.tree, self.tree.committed)  # To list the files on disk would take longer.
+
+    def _globs(self, folder: str, word: str, expands: bool = False) -> list[str]:
         """Globs for the whole paths that a word may name. `expands` says that the shell takes it for a glob."""
         path = posixpath.normpath(posixpath.join(folder, word))
         if UNKNOWN in word.partition("/")[0] and "/" in word:

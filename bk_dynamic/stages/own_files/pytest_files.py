@@ -3,6 +3,7 @@
 import posixpath
 import shlex
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from bk_dynamic.model.findings import Place
 from bk_dynamic.model.folders import folders_up
@@ -23,26 +24,27 @@ class PytestFiles:
         self._folder, self._places = command.folder, places
         from_variable = " ".join(value.text for value in command.variables.get("PYTEST_ADDOPTS", ()))
         given = [*map(Argument, _split(from_variable)), *arguments]
-        self._ini = self._settings(self._read(given))
-        self._options = self._read([*map(Argument, self._ini.addopts), *given])
+        self._options = self._read(given)
+        self._ini = self._settings(self._options)
+        if self._ini.addopts:
+            self._options = self._read([*map(Argument, self._ini.addopts), *given])
 
     @property
     def filters_tests(self) -> bool:
         """Whether it may take no test from a file that it collects."""
         return any(option in self._options.values for option in ("-m", "-k", "--deselect"))
 
-    def entries(self, place: Place) -> Iterator[Entry]:
+    def entries(self) -> Iterator[Entry]:
         for target in dict.fromkeys(self._targets()):
             if target.endswith(".py"):
-                yield Entry(target, True, _LOADED, place)
+                yield Entry(target, True, _LOADED, _NOWHERE)
             elif is_glob(target):
-                yield Entry(f"{target}/**", True, _LOADED, place, unless=self._left_out(""))
+                yield Entry(f"{target}/**", True, _LOADED, _NOWHERE, unless=self._left_out(""))
             else:
-                yield Entry(target, False, _LOADED, place, unless=self._left_out(target))
+                yield Entry(target, False, _LOADED, _NOWHERE, unless=self._left_out(target))
             found = self._places.matching([target, f"{target}/**"]) if is_glob(target) else [target]
             folders = {folder for path in found for folder in folders_up(path) if not folder.endswith(".py")}
-            for folder in sorted(folders):
-                yield Entry(escape_glob(posixpath.join(folder, "conftest.py")), True, _LOADED, place)
+            yield from map(_conftest_in, sorted(folders))
 
     def _read(self, arguments: Sequence[Argument]) -> Options:
         options = read_options(arguments)
@@ -55,7 +57,7 @@ class PytestFiles:
         else:
             located = (places.locate(self._folder, each.text.partition("::")[0]) for each in options.targets)
             paths = [path for path in located if path is not None] or [places.locate(self._folder) or ""]
-            nearest = map(places.inis.nearest, [posixpath.commonpath(paths), *paths])
+            nearest = map(places.inis.nearest, [posixpath.commonpath(paths), *paths] if paths[1:] else paths)
             ini = next((each for each in nearest if each.root is not None), Ini())
         overrides = [*options.values.get("-o", ()), *options.values.get("--override-ini", ())]
         return ini.overridden(dict(item.partition("=")[::2] for item in overrides))
@@ -97,9 +99,7 @@ class PytestFiles:
         if self._is_in_submodule(folder):
             return ()
         ini = self._ini._replace(addopts=tuple(self._options.values))
-        names = ("conftest.py", *ini.test_file_patterns)
-        loaded = tuple(Entry(f"**/{_from_fnmatch(name, '*') or '*.py'}", True, name, _NOWHERE) for name in names)
-        left_out = [Entry("", False, "", _NOWHERE, unless=loaded)]
+        left_out = [_all_but_files_called("conftest.py", *ini.test_file_patterns)]
         for path in self._located("--ignore"):
             if path not in folders_up(folder):
                 left_out.append(Entry(path, False, path, _NOWHERE))
@@ -113,6 +113,17 @@ class PytestFiles:
         return [path for path in paths if path]
 
 
+@cache
+def _conftest_in(folder: str) -> Entry:
+    return Entry(escape_glob(posixpath.join(folder, "conftest.py")), True, _LOADED, _NOWHERE)
+
+
+@cache
+def _all_but_files_called(*names: str) -> Entry:
+    named = tuple(Entry(f"**/{_from_fnmatch(name, '*') or '*.py'}", True, name, _NOWHERE) for name in names)
+    return Entry("", False, "", _NOWHERE, unless=named)
+
+
 def _from_fnmatch(pattern: str, star: str) -> str | None:
     """One of pytest's patterns as a glob. None for the rare forms that mean something else in one."""
     if any(character in pattern for character in "[{\\") or len(pattern) > 200:
@@ -122,6 +133,6 @@ def _from_fnmatch(pattern: str, star: str) -> str | None:
 
 def _split(text: str) -> list[str]:
     try:
-        return shlex.split(text)
+        return shlex.split(text) if text else []
     except ValueError:
         return []

@@ -116,7 +116,7 @@ class Reader:
         if arguments is None:
             return []
         files = PytestFiles(in_its_folder(command), arguments, self._places)
-        return [Use(entry, True, command if files.filters_tests else None) for entry in files.entries(_NOWHERE)]
+        return [Use(entry, True, command if files.filters_tests else None) for entry in files.entries()]
 
 
 def _words_of(command: Command) -> Iterator[Argument]:

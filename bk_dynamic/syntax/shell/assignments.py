@@ -9,6 +9,7 @@ from bk_dynamic.syntax.shell.words import Word, tokens
 
 _ANY_WORDS = Argument(UNKNOWN, splits=True)
 _MOST_ELEMENTS = 1024
+_NAME_AND_SIGN = re.compile(r"([A-Za-z_]\w*)(\+?)=")
 
 
 class Assignment(NamedTuple):
@@ -19,10 +20,11 @@ class Assignment(NamedTuple):
 def assigned(word: Word, variables: Variables) -> Assignment | None:
     if not word or word[0].kind != "text" or word[0].quoted:
         return None
-    outline = "".join(part.text if part.kind == "text" and not part.quoted else UNKNOWN for part in word)
-    if element := re.match(r"([A-Za-z_]\w*)\[[^=]*\]\+?=", outline):
-        return Assignment(element[1], [_ANY_WORDS])
-    match = re.match(r"([A-Za-z_]\w*)(\+?)=", word[0].text)
+    if "[" in word[0].text:
+        outline = "".join(part.text if part.kind == "text" and not part.quoted else UNKNOWN for part in word)
+        if element := re.match(r"([A-Za-z_]\w*)\[[^=]*\]\+?=", outline):
+            return Assignment(element[1], [_ANY_WORDS])
+    match = _NAME_AND_SIGN.match(word[0].text)
     if not match:
         return None
     name, appends, start = match[1], bool(match[2]), word[0].text[match.end() :]

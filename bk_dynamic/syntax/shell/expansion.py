@@ -12,6 +12,7 @@ START = "/\1"  # Stands for the absolute path of the folder where the job starts
 SCRIPT_FOLDER = "dirname $0"  # A variable that no script can name.
 _KNOWN_OUTPUT = {"pwd": "PWD", "git rev-parse --show-toplevel": "BUILDKITE_BUILD_CHECKOUT_PATH"}
 _MOST_ARGUMENTS = 256
+_GLOB = re.compile(r"[*?]|\[.+\]")
 
 
 class Argument(NamedTuple):
@@ -29,6 +30,8 @@ Variables = Mapping[str, list[Argument]]  # Only "@" and arrays hold other than 
 
 
 def arguments(word: Word, variables: Variables) -> list[Argument]:
+    if len(word) == 1 and word[0].kind == "text" and "{" not in word[0].text:
+        return [piece_of(word[0], variables)]
     if len(word) == 1 and word[0][:2] == ("variable", "@") and "@" in variables:
         return variables["@"]
     if len(word) == 1 and (elements := _elements(word[0], variables)) is not None:
@@ -61,7 +64,7 @@ def _elements(part: Part, variables: Variables) -> list[Argument] | None:
 
 def piece_of(part: Part, variables: Variables) -> Argument:
     if part.kind == "text":
-        return Argument(part.text, not part.quoted and re.search(r"[*?]|\[.+\]", part.text) is not None)
+        return Argument(part.text, not part.quoted and _GLOB.search(part.text) is not None)
     if part.kind == "command":
         own_folder = re.fullmatch(r'dirname (-- )?"?\$\{?(0|BASH_SOURCE(\[0\])?)\}?"?', part.text.strip())
         name = SCRIPT_FOLDER if own_folder else _KNOWN_OUTPUT.get(part.text.strip())

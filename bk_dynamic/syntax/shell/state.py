@@ -1,7 +1,7 @@
 """What is known of a shell at some point in a script."""
 
 import posixpath
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from bk_dynamic.syntax.shell.expansion import START, UNKNOWN, Argument
 from bk_dynamic.syntax.shell.statements import Statement
@@ -19,7 +19,7 @@ class State:
     left: bool = False  # After an `exit 0`, `return` or `continue` that may have run.
 
     def copy(self) -> "State":
-        return replace(self, variables=dict(self.variables), stack=list(self.stack), functions=dict(self.functions))
+        return State(dict(self.variables), self.folder, self.options, list(self.stack), dict(self.functions), self.left)
 
     def run_builtin(self, program: str, plain: list[Argument]) -> None:
         """Applies a builtin such as `cd`. `plain` are its arguments, less the options."""

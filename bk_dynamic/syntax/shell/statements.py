@@ -8,7 +8,7 @@ from bk_dynamic.syntax.shell.words import Part, ShellError, Token, Word, tokens
 
 _SEPARATORS = (";", "\n", "&", "&&", "||", "|", "|&")
 _CLOSERS = {"if": "fi", "while": "done", "until": "done", "{": "}", "(": ")"}
-_PASSED_OVER = ("then", "else", "elif", "do", "!", "time")
+_PASSED_OVER = ("then", "else", "elif", "do", "!", "time", "\n", ";")
 
 
 class Statement(NamedTuple):
@@ -49,8 +49,8 @@ class _Parser:
             raise ShellError(f"it nests more than {limits.NESTING} deep")
         found: list[Statement] = []
         before = ";"
-        while self.tokens and self.peek() not in closers:
-            if self.peek() in (*_PASSED_OVER, "\n", ";"):
+        while self.tokens and (keyword := self.peek()) not in closers:
+            if keyword in _PASSED_OVER:
                 self.tokens.pop()
                 continue
             statement = self.statement()

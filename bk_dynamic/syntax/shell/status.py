@@ -26,11 +26,10 @@ def is_swallowed(statements: Sequence[Statement], index: int, options: Collectio
             if not _succeeds(statements[end]) and (failed or statements[end].first_word in ("exit", "false", "return")):
                 return False
             failed = False
-    rest = statements[end + 1 :]
-    if any(map(_reads_status, rest)):
-        return False
     # -e stops the script only for the last command of a list. Otherwise the script's status is its last list's.
-    return not failed or (bool(rest) and not (alone and "e" in options))
+    if failed and (end + 1 == len(statements) or (alone and "e" in options)):
+        return False
+    return not any(map(_reads_status, statements[end + 1 :]))
 
 
 def options_after(options: frozenset[str], words: Sequence[str]) -> frozenset[str]:

@@ -13,6 +13,7 @@ from bk_dynamic.syntax.shell.status import is_swallowed, options_after
 from bk_dynamic.syntax.shell.words import ShellError, Word, as_written
 
 _TESTS = ("[", "test", "grep", "command", "which")
+_OPTION = re.compile(r"[-+]\w+|--[\w-]*|pipefail")
 _MOST_COMMANDS = 5000
 _DEEPEST = 8
 
@@ -77,7 +78,7 @@ class _Walker:
 
     def statement(self, statement: Statement, state: State, context: Command) -> Iterator[Command]:
         before = state.copy() if context.conditional or statement.kind == "maybe" else None
-        for part in (part for word in statement.words for part in word if part.kind == "command"):
+        for part in [part for word in statement.words for part in word if part.kind == "command"]:
             if self.into_substitutions or "pytest" in part.text:
                 yield from self.script(part.text, state.copy(), context._replace(conditional=True))
         if statement.kind == "simple":
@@ -123,8 +124,7 @@ class _Walker:
 
     def run(self, command: Command, inputs: list[str], state: State) -> Iterator[Command]:
         program, rest = command.program, command.arguments[1:]
-        plain = [argument for argument in rest if not re.fullmatch(r"[-+]\w+|--[\w-]*|pipefail", argument.text)]
-        child = State(dict(command.variables), state.folder, options_after(frozenset(), command.words[1:]))
+        plain = [argument for argument in rest if not _OPTION.fullmatch(argument.text)]
         if program in BUILTINS:
             state.run_builtin(program, plain)
         elif program == "set":
@@ -140,25 +140,29 @@ class _Walker:
             state.functions[program], state.left = body, left or (state.left and _may_run(body, "exit"))
             state.set_parameters(caller.get("@", [Argument(UNKNOWN, splits=True)]))
         elif program in SHELLS and plain and any(re.fullmatch(r"-\w*c\w*", argument.text) for argument in rest):
+            child = _new_shell(command, state)
             child.set_parameters(plain[2:])
             inner = command._replace(wrappers=(*command.wrappers, program, *(a.text for a in rest if a not in plain)))
             yield from self.script(plain[0].text, child, inner)
         elif program in SHELLS and inputs and not plain:
-            yield from self.script(inputs[0], child, command)
+            yield from self.script(inputs[0], _new_shell(command, state), command)
         elif program == "eval":
             yield from self.script(" ".join(argument.text for argument in rest), state, command)
         else:
-            quietly = command.words[1:] == ["0"] or not command.conditional
-            state.left |= program in ("continue", "break") or (program in ("exit", "return") and quietly)
-            yield from self.script_file(
-                command._replace(arguments=[*command.arguments, *map(Argument, inputs)]), plain, state
-            )
+            ends_quietly = program in ("exit", "return") and (command.words[1:] == ["0"] or not command.conditional)
+            state.left |= ends_quietly or program in ("continue", "break")
+            if inputs:
+                command = command._replace(arguments=[*command.arguments, *map(Argument, inputs)])
+            yield from self.script_file(command, plain, state)
 
     def script_file(self, command: Command, plain: list[Argument], state: State) -> Iterator[Command]:
         sourced = command.program in ("source", ".")
         file = (plain or [Argument("")])[0] if sourced or command.program in SHELLS else command.arguments[0]
+        if file is command.arguments[0] and "/" not in file.text:  # It is found on PATH.
+            yield command
+            return
         path = posixpath.normpath(posixpath.join(state.folder, file.text))
-        text = self.read_script(path) if file is not command.arguments[0] or "/" in file.text else None
+        text = self.read_script(path)
         if text is None or (file is command.arguments[0] and not re.match(r"#!.*\b(ba|z|da)?sh\b|(?!#!)", text)):
             yield command
             return
@@ -172,6 +176,10 @@ class _Walker:
         within = command._replace(script=command.script or file.text, file=path)
         nothing = within._replace(arguments=[Argument(":")])  # So that a script that only sets variables is on record.
         yield from list(self.script(text, inner, within)) or [nothing]
+
+
+def _new_shell(command: Command, state: State) -> State:
+    return State(dict(command.variables), state.folder, options_after(frozenset(), command.words[1:]))
 
 
 def _may_run(statements: Sequence[Statement], *words: str) -> bool:

@@ -9,8 +9,10 @@ _OPERATOR = re.compile(r"&&|\|\||;;&?|;&|\|&|[;&|()\n]")
 _REDIRECT = re.compile(r"(?:\d*(?:<<<|<<-?|>>|>&|<&|>\||<>|[<>](?!\())|&>>?)[ \t]*")
 _BLANK = re.compile(r"(?:[ \t\r]|\\\n)*(?:#[^\n]*)?")
 _PLAIN = re.compile(r"[^ \t\r\n;&|()<>'\"\\$`]+")
+_PLAIN_WORD = re.compile(rf"[ \t]*(?!#)({_PLAIN.pattern})(?=[ \t\n;)]|\Z)")  # Most words, which need no closer look.
 _PLAIN_QUOTED = re.compile(r"[^\"\\$`]+")
 _VARIABLE = re.compile(r"\$([A-Za-z_]\w*|[\d@*?$!#-])|\$\{([A-Za-z_]\w*|[\d@*])\}")
+_FORMS = {"text": "{}", "variable": "${}", "command": "$({})", "list": "({})", "other": "${{{}}}", "input": ""}
 
 
 class ShellError(ValueError):
@@ -30,8 +32,7 @@ Token = Word | str
 
 def as_written(word: Word) -> str:
     """Less its quotes."""
-    forms = {"text": "{}", "variable": "${}", "command": "$({})", "list": "({})", "other": "${{{}}}", "input": ""}
-    return "".join(forms[part.kind].format(part.text) for part in word)
+    return "".join([_FORMS[part.kind].format(part.text) for part in word])
 
 
 def tokens(text: str) -> list[Token]:
@@ -57,8 +58,12 @@ class _Scanner:
         found: list[Token] = []
         documents: list[tuple[int, str]] = []
         open_brackets = 0
-        while self.take(_BLANK) and self.position < len(self.text):
-            if redirect := self.take(_REDIRECT):
+        while True:
+            if plain := self.take(_PLAIN_WORD):
+                found.append((Part("text", plain[1]),))
+            elif self.take(_BLANK) and self.position >= len(self.text):
+                break
+            elif redirect := self.take(_REDIRECT):
                 target = self.word()
                 if redirect[0].strip().lstrip("0123456789") in ("<<", "<<-"):
                     documents.append((len(found), "".join(part.text for part in target)))
