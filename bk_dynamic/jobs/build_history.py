@@ -1,44 +1,34 @@
-"""One build's dealings with earlier ones: what it reads and asks before it decides, and what it notes afterwards."""
+"""What a build reads and asks about earlier ones before it decides.."""
 
 import time
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.git import Git
 from bk_dynamic.external.processes import ProcessError
 from bk_dynamic.external.rest import Rest, RestError
-from bk_dynamic.history.planned import planned_summary
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.evidence import Evidence
 from bk_dynamic.model.findings import Findings
-from bk_dynamic.model.history import Commits, History, Ledger, PlannedSweep
+from bk_dynamic.model.history import Commits, History, Ledger
 from bk_dynamic.model.inputs import Inputs, Project, TreeEntry
-from bk_dynamic.model.plan import RUN, Plan
-from bk_dynamic.model.stages import Resolved, Selected, Stages
-from bk_dynamic.model.stored_plan import StoredMemory
+from bk_dynamic.model.stages import Resolved, Selected
 from bk_dynamic.model.text import count
 from bk_dynamic.model.timings import Timings
 from bk_dynamic.plan.reuse_stage import worth_asking
 from bk_dynamic.reuse.fingerprints import Fingerprinter, Listing
-from bk_dynamic.reuse.in_meta_data import load_deploys, save_deploys
-from bk_dynamic.reuse.in_store import save_ledger, save_news
-from bk_dynamic.reuse.ledger import merged, with_outcomes
-from bk_dynamic.reuse.ledger_format import as_data
+from bk_dynamic.reuse.ledger import with_outcomes
 from bk_dynamic.reuse.ledger_reader import LedgerReader
-from bk_dynamic.reuse.outcomes import settle
-from bk_dynamic.reuse.pruning import pruned
-from bk_dynamic.reuse.runs import as_past, runs_of
 from bk_dynamic.reuse.steps import why_off
-from bk_dynamic.reuse_tests.later_failures import with_failures, worth_settling
-from bk_dynamic.shards.closing import EarlierShards
 from bk_dynamic.shards.timings.in_store import with_stored_timings
 from bk_dynamic.store.store import Store, StoreError
 
 if TYPE_CHECKING:
     from bk_dynamic.defer.bisection.search import Search
+    from bk_dynamic.shards.closing import EarlierShards
 
 _ASKING_SECONDS = 20
 
@@ -59,6 +49,12 @@ class Buildkite:
     agent: Agent
     rest: Rest
 
+    @cached_property
+    def shards(self) -> "EarlierShards":
+        from bk_dynamic.shards.closing import EarlierShards
+
+        return EarlierShards(self.agent)
+
 
 class BuildHistory:
     """Without `buildkite` it only reads the store. Without `store` it knows only of deploys, from builds' meta-data."""
@@ -72,16 +68,16 @@ class BuildHistory:
         buildkite: Buildkite | None,
         warnings: Findings,
     ) -> None:
-        self._project, self._build, self._checkout, self._buildkite = project, build, checkout, buildkite
-        self._warnings, self._now = warnings, time.time()
+        self._project, self._build, self.checkout, self._buildkite = project, build, checkout, buildkite
+        self._warnings, self.now = warnings, time.time()
         self.store = store
-        self._ledgers = LedgerReader(store, build, checkout.commits, self.warn) if store else None
+        self.ledgers = LedgerReader(store, build, checkout.commits, self.warn) if store else None
 
     def warn(self, message: str) -> None:
         self._warnings.warn(self._project.place("store"), "store", message)
 
     def builds_that_planned(self, lane: str) -> Iterator[tuple[str, int]]:
-        return self._ledgers.builds_that_planned(lane) if self._ledgers else iter(())
+        return self.ledgers.builds_that_planned(lane) if self.ledgers else iter(())
 
     def with_timings(self, timings: Timings) -> Timings:
         return with_stored_timings(timings, self.store, self._build, self._warnings) if self.store else timings
@@ -92,7 +88,7 @@ class BuildHistory:
             return None
         from bk_dynamic.defer.in_store import StoreEvidence
 
-        return StoreEvidence(self._checkout.git, self.store, self._build)
+        return StoreEvidence(self.checkout.git, self.store, self._build)
 
     @cached_property
     def searches(self) -> "list[Search]":
@@ -114,7 +110,7 @@ class BuildHistory:
         if self.searches:
             from bk_dynamic.defer.bisection.in_store import misses_of
 
-            inputs = inputs._replace(misses=misses_of(self.searches, self._now))
+            inputs = inputs._replace(misses=misses_of(self.searches, self.now))
         return inputs._replace(history=self._load(inputs, resolved, selected), evidence=self._evidence())
 
     def _load(self, inputs: Inputs, resolved: Resolved, selected: Selected) -> History | None:
@@ -124,7 +120,7 @@ class BuildHistory:
             return None
         if reuse and self._build.server.values is None:
             self.warn("no step is reused, since without BUILDKITE_ENV_JSON_FILE the build's variables are not known")
-        history = self._from_store(self._ledgers, inputs) if self._ledgers else self._from_meta_data()
+        history = self._from_store(self.ledgers, inputs) if self.ledgers else self._from_meta_data()
         try:
             listing = self._listing()
         except ProcessError as error:
@@ -132,64 +128,16 @@ class BuildHistory:
             return history._replace(off="this commit's files cannot be listed", unreadable=True)
         fingerprinter = Fingerprinter(inputs, resolved)
         history = history._replace(fingerprints=fingerprinter.of(listing), variables=fingerprinter.variables)
-        if self.store and reuse and reuse.by == "tests":
-            history = self._with_records(history, inputs, resolved, self.store, listing)
-        return self._settled(history, inputs, resolved, selected)
+        if not (self.store and reuse and reuse.by == "tests"):
+            return self._settled(history, inputs, resolved, selected)
+        from bk_dynamic.reuse_tests.later_failures import with_failures
 
-    def save(self, plan: Plan, inputs: Inputs) -> bool:
-        """Note the plan's steps, before any is uploaded and could fail unnoted. Return False if the store refuses."""
-        history, ledgers = inputs.history, self._ledgers
-        own = self._own_ledger(plan, inputs)
-        if history is None and not (own.sweeps and ledgers and ledgers.own):
-            return True
-        earlier = history.own if history else ledgers.own.ledger if ledgers and ledgers.own else Ledger()
-        # One agent's clock may be far ahead, and must not make everything look old.
-        now = min(self._now, max((run.build.planned for run in earlier.runs), default=self._now))
-        own = replace(own, sweeps=())  # Those count only once they are uploaded.
-        whole = pruned(merged(earlier, own), now)
-        try:
-            if ledgers and ledgers.own:
-                save_ledger(ledgers.store, ledgers.part, whole, ledgers.own.names)
-            elif ledgers:
-                save_news(ledgers.store, ledgers.part, own)
-            elif self._buildkite and own.runs:
-                save_deploys(self._buildkite.agent, whole, own)
-        except StoreError as error:
-            self.warn(f"nothing is reused, since this build cannot be noted: {error}")
-            return False
-        return True
-
-    def for_later_jobs(self, stages: Stages, inputs: Inputs) -> StoredMemory | None:
-        """Say where the build is noted, and what its closing step is to add. None without a store."""
-        if self._ledgers is None:
-            return None
-        plan, history, settings = stages.plan, inputs.history, self._project.reuse
-        fields: dict[str, Any] = {"history": planned_summary(stages, inputs, self._checkout.head, self._now)}
-        if history and history.tests and history.tests.recording is not None:
-            with_plugin = (step for step in plan.steps if step.shards and step.shards.timings_key)
-            fields["recording"] = [step.key for step in with_plugin if step.noted]
-        if history and settings and settings.shadow:
-            fields["shadow"] = {step.key: step.reason.shadow.minutes for step in plan.steps if step.reason.shadow}
-        in_shadow = ((step.key, step.reason.deferral) for step in plan.having(RUN))
-        fields["would_defer"] = {key: deferral.device_minutes for key, deferral in in_shadow if deferral}
-        if self._project.bisects:
-            from bk_dynamic.defer.bisection.probes import for_the_closing_step
-
-            fields["bisection"] = for_the_closing_step(stages, inputs)
-        ledger = as_data(replace(self._own_ledger(plan, inputs), variables={}))
-        return StoredMemory(store=self._ledgers.store.location, part=self._ledgers.part, ledger=ledger, **fields)
-
-    def _own_ledger(self, plan: Plan, inputs: Inputs) -> Ledger:
-        history, build = inputs.history, as_past(self._build, self._checkout.head, self._now)
-        runs = runs_of(plan, build, history) if history else []
-        if self._ledgers is None and self._project.config.default_branch_base != "parent":
-            runs = [run for run in runs if run.deploys]  # The last green build vouches for the steps ahead of them.
-        lanes = [lane.name for lane in plan.triggered if lane.proof and lane.name in self._project.sweeps]
-        sweeps = [PlannedSweep(lane, build) for lane in lanes if self._ledgers and self._ledgers.on_default_branch]
-        return Ledger(runs, sweeps, history.variables if history else {})
+        history = self._with_records(history, inputs, resolved, self.store, listing)
+        history = self._settled(history, inputs, resolved, selected)
+        return with_failures(history, self._buildkite.shards.records if self._buildkite else None)
 
     def _from_store(self, ledgers: LedgerReader, inputs: Inputs) -> History:
-        own, shared, commits = ledgers.own, ledgers.shared, self._checkout.commits
+        own, shared, commits = ledgers.own, ledgers.shared, self.checkout.commits
         if ledgers.on_default_branch and commits.is_in_branch() is None:
             branch = self._build.default_branch
             self.warn(f"{branch} could not be fetched, so this build's failures will count, but not its passes")
@@ -202,7 +150,7 @@ class BuildHistory:
             )
         unreadable = own is None or shared is None
         return History(
-            self._now,
+            self.now,
             {},
             ledger,
             shared or Ledger(),
@@ -218,24 +166,26 @@ class BuildHistory:
         return self._build.number > 1 and not is_new
 
     def _from_meta_data(self) -> History:
+        from bk_dynamic.reuse.in_meta_data import load_deploys
+
         rest, own, unreadable = self._buildkite and self._buildkite.rest, Ledger(), False
         try:
             own = load_deploys(rest, self._build) if rest and rest.has_token else own
         except RestError:
             unreadable = True
         return History(
-            self._now,
+            self.now,
             {},
             own,
             on_default_branch=self._build.on_default_branch,
             off="there is no store",
             has_store=False,
             unreadable=unreadable,
-            commits=self._checkout.commits,
+            commits=self.checkout.commits,
         )
 
     def _listing(self) -> Listing:
-        checkout = self._checkout
+        checkout = self.checkout
         return checkout.git.tree(checkout.head) | dict.fromkeys(checkout.edited, TreeEntry("", "edited"))
 
     def _with_records(
@@ -243,7 +193,7 @@ class BuildHistory:
     ) -> History:
         from bk_dynamic.reuse_tests.in_store import Head, load_records
 
-        checkout = self._checkout
+        checkout = self.checkout
         deleted = {path for path in checkout.edited if not self._project.tree.has(path)}
         present = {path: entry for path, entry in listing.items() if path not in deleted}
         head = Head(None if checkout.on_disk else checkout.head, present, checkout.edited, self._buildkite is not None)
@@ -252,14 +202,18 @@ class BuildHistory:
     def _settled(self, history: History, inputs: Inputs, resolved: Resolved, selected: Selected) -> History:
         """Ask Buildkite about runs that no closing step reported, as when the next push cancelled their build."""
         if self._buildkite is None:
-            return with_failures(history, None)
-        agent, earlier = self._buildkite.agent, EarlierShards(self._buildkite.agent)
-        unsettled = dict.fromkeys([*worth_asking(inputs, history, resolved, selected.lanes), *worth_settling(history)])
-        settled = settle(list(unsettled), agent, self._buildkite.rest, earlier.ran_each_test, _ASKING_SECONDS)
+            return history
+        unsettled = worth_asking(inputs, history, resolved, selected.lanes)
+        if not unsettled:
+            return history
+        from bk_dynamic.reuse.outcomes import settle
+
+        buildkite = self._buildkite
+        settled = settle(unsettled, buildkite.agent, buildkite.rest, buildkite.shards.ran_each_test, _ASKING_SECONDS)
         if settled.refusals:
             runs = count(len(settled.refusals), "earlier run")
             self.warn(f"Buildkite did not say how {runs} fared, and that is no pass; {settled.refusals[0]}")
         own_builds = {run.build.id for run in history.own.runs}
-        own = with_outcomes(history.own, (run for run in settled.runs if run.build.id in own_builds))
-        shared = with_outcomes(history.shared, (run for run in settled.runs if run.build.id not in own_builds))
-        return with_failures(history._replace(own=own, shared=shared), earlier.records)
+        own = with_outcomes(history.own, [run for run in settled.runs if run.build.id in own_builds])
+        shared = with_outcomes(history.shared, [run for run in settled.runs if run.build.id not in own_builds])
+        return history._replace(own=own, shared=shared)

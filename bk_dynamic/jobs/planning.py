@@ -114,9 +114,12 @@ class _PlanningJob:
                 self._check(decided.inputs)
         past, memory = sources.past, None
         if past and not self.options.dry_run:
-            if not past.save(made, decided.inputs):
-                decided = _without_the_store(decided, sources.warnings)
-            made, memory = decided.plan, past.for_later_jobs(decided.stages, decided.inputs)
+            from bk_dynamic.jobs.build_notes import BuildNotes
+
+            notes = BuildNotes(past, decided)
+            if not notes.save(self.agent):
+                notes = BuildNotes(past, _without_the_store(decided, sources.warnings))
+            made, memory = notes.decided.plan, notes.for_later_jobs()
             if past.searches and build.on_default_branch:
                 from bk_dynamic.defer.bisection.annotation import announce
 

@@ -39,7 +39,7 @@ class Entry(NamedTuple):
 
     @property
     def meaning(self) -> tuple[Any, ...]:
-        return self.pattern, self.glob, frozenset(entry.meaning for entry in self.unless)
+        return self.pattern, self.glob, self.unless and frozenset([entry.meaning for entry in self.unless])
 
     @property
     def is_one_file(self) -> bool:

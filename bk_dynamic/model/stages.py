@@ -1,6 +1,6 @@
 """The value that each stage of planning gives. `simulate --stage NAME` prints any of them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from bk_dynamic.model.config import Rule
@@ -74,6 +74,8 @@ class Resolved(NamedTuple):
     unused_files: frozenset[str]  # Step files that none of these lanes draws on.
     findings: Sequence[Finding]
     own_files: StepReader
+    # Gives each step of a lane as it would be with `reuse.ignore_variables` left as written. Empty without any.
+    twins: Callable[[str], Mapping[Step, Step]]
 
     @property
     def has_deploys(self) -> bool:

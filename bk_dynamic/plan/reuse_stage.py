@@ -58,7 +58,12 @@ def worth_asking(
         from bk_dynamic.defer.rules import worth_asking as for_deferring
 
         runs += for_deferring(inputs, history, resolved, lanes)
-    return runs + StepsAhead(inputs, history, resolved, reuser.passes).worth_asking()
+    runs += StepsAhead(inputs, history, resolved, reuser.passes).worth_asking()
+    if history.tests is not None:
+        from bk_dynamic.reuse_tests.later_failures import worth_settling
+
+        runs += worth_settling(history)
+    return list(dict.fromkeys(runs))
 
 
 def _in_shadow(selected: SelectedLane, remaining: SelectedLane) -> SelectedLane:

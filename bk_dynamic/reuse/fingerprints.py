@@ -7,7 +7,6 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from bk_dynamic.model.documents import texts
-from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.folders import folders_up
 from bk_dynamic.model.history import Fingerprint
 from bk_dynamic.model.inputs import Inputs, Tree, TreeEntry
@@ -16,7 +15,6 @@ from bk_dynamic.model.stages import Resolved
 from bk_dynamic.model.steps import Step
 from bk_dynamic.reuse.ahead import ahead_of_deploys
 from bk_dynamic.reuse.watched import WatchedFiles
-from bk_dynamic.stages.resolve.definitions import Definitions
 from bk_dynamic.stages.resolve.script import assemble
 from bk_dynamic.stages.through_links import index_of
 from bk_dynamic.syntax.interpolation import names_in
@@ -27,6 +25,7 @@ Listing = Mapping[str, TreeEntry]  # Every file of a commit.
 _IDS = frozenset(f"BUILDKITE_{name}" for name in "COMMIT BUILD_ID BUILD_NUMBER BUILD_URL JOB_ID STEP_ID".split())
 # These settings decide only how many shards there are.
 _SHARD_COUNT = "automatic_shard timings target_minutes max_shards initial setup_minutes unknown_file_seconds".split()
+_expanded_in = lru_cache(maxsize=1024)(names_in)  # Most steps share their env and their plugins.
 
 
 class _Definition(NamedTuple):
@@ -56,9 +55,6 @@ class Fingerprinter:
         reuse, self._watching = inputs.project.reuse_settings, WatchedFiles(inputs, resolved)
         self.variables: dict[str, dict[str, str]] = {}  # Of every fingerprint, so that a plan can name what differs.
         self._ignored = frozenset(reuse.ignore_variables if reuse else ())
-        self._unexpanded = (
-            Definitions(inputs.project, inputs.build, Findings(), self._ignored) if self._ignored else None
-        )
         self._started_with = _digest(self._build_variables())
         ahead = ahead_of_deploys(resolved)
         lanes = (lane for lane in resolved.lanes if lane not in inputs.project.sweeps)
@@ -96,7 +92,7 @@ class Fingerprinter:
         ]
         if not wanted:
             return _Lane({}, {})
-        twins, prerequisites = self.twins(lane), watching.prerequisites(lane)
+        twins, prerequisites = self._resolved.twins(lane), watching.prerequisites(lane)
         definitions: dict[Step, _Definition] = {}
         for step in graph.steps:  # Prerequisites first.
             definitions[step] = self._definition(
@@ -116,15 +112,6 @@ class Fingerprinter:
             {step: (watching.handed_on(step), prerequisites[step]) for step in graph.steps if step in needed},
         )
 
-    def twins(self, lane: str) -> dict[Step, Step]:
-        """Each step as it would be with the ignored variables left as written."""
-        if self._unexpanded is None:
-            return {}
-        real = self._resolved.lanes[lane].graph
-        twin = self._unexpanded.graph(lane, {name: each.rule.env for name, each in self._resolved.lanes.items()})
-        steps, twins = [*real.own, *real.support], [*twin.own, *twin.support]
-        return dict(zip(steps, twins, strict=True)) if len(steps) == len(twins) else {}
-
     def _definition(self, step: Step, prerequisites: list[_Definition]) -> _Definition:
         left_out = ("priority", "parallelism") if step.sharding else ("priority",)
         body = {name: value for name, value in assemble(step).items() if name not in left_out}
@@ -140,12 +127,10 @@ class Fingerprinter:
             self._inputs.project.config.container_paths,
         ]
         hardware = step.machine and [step.machine.name, step.machine.devices]
+        expanded = (_expanded_in(text) for text in texts(uploaded) if "$" in text)
         return _Definition(
             _digest([uploaded, hardware, sharding, sorted(each.digest for each in prerequisites)]),
-            frozenset[str]().union(
-                *(_expanded_in(json.dumps(field)) for part in uploaded for field in part.items()),
-                *(each.variables for each in prerequisites),
-            ),
+            frozenset[str]().union(*expanded, *(each.variables for each in prerequisites)),
         )
 
     def _build_variables(self) -> dict[str, str]:
@@ -177,13 +162,15 @@ class _Contents:
     def __init__(self, listing: Listing, tree: Tree) -> None:
         self._listing, self._links, self._index = listing, tree.links, index_of(listing, tree)
         self._digests: dict[Any, str] = {}
+        self._lines = {name: f"{name}\0{mode}\0{blob}" for name, (mode, blob) in listing.items()}
+        linked = (name for name in (*self._links, *self._index.aliases) if name in self._index)
+        self._lines |= {name: "\0".join([name, *self._content(name)]) for name in linked}
 
     def digest(self, entry: Entry) -> str:
         """Empty if the entry matches no file."""
-        known_as = entry.meaning if entry.glob or entry.unless else entry.pattern
-        if known_as not in self._digests:
-            lines = ["\0".join([name, *self._content(name)]) for name in self._index.matching(entry)]
-            self._digests[known_as] = _hash("\0".join(lines)) if lines else ""
+        if (known_as := entry.meaning) not in self._digests:
+            files = self._index.matching(entry)
+            self._digests[known_as] = _hash("\0".join([self._lines[name] for name in files])) if files else ""
         return self._digests[known_as]
 
     def _content(self, name: str) -> tuple[str, ...]:
@@ -196,11 +183,6 @@ class _Contents:
             path = aliases.get(self._links[path], self._links[path])
             content += next((self._listing[each] for each in folders_up(path) if each in self._listing), ())
         return content
-
-
-@lru_cache(maxsize=1024)  # Most steps share their env and their plugins.
-def _expanded_in(as_json: str) -> frozenset[str]:
-    return frozenset[str]().union(*map(names_in, texts(json.loads(as_json)))) if "$" in as_json else frozenset()
 
 
 def _joined(digests: Collection[str]) -> str:

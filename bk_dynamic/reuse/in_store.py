@@ -114,14 +114,14 @@ class _Reader:
                 self.losses.append(str(found))
             else:
                 news.append(found.ledger)
-        ledger = with_outcomes(ledger, (run for each in news for run in each.runs))
+        ledger = with_outcomes(ledger, [run for each in news for run in each.runs])
         return replace(ledger, sweeps=[*ledger.sweeps, *(sweep for each in news for sweep in each.sweeps)])
 
     def _add(self, found: StoredLedger | UnreadableError) -> None:
         if isinstance(found, UnreadableError):
             self.losses.append(str(found))
         else:
-            self._ledger = merged(self._ledger, found.ledger)
+            self._ledger = merged(self._ledger, found.ledger) if self._ledger != Ledger() else found.ledger
             self._covered.add(found.covers, found.covers_from)
 
     def _add_old(self, name: str) -> None:

@@ -31,8 +31,10 @@ def _rank(run: StepRun) -> tuple[bool, int, int]:
     return run.outcome in ENDED, run.revision, _WORSE.get(run.outcome, 0)
 
 
-def with_outcomes(ledger: Ledger, news: Iterable[StepRun]) -> Ledger:
+def with_outcomes(ledger: Ledger, news: Sequence[StepRun]) -> Ledger:
     """Bring runs up to date from news that is later than the ledger, oldest first. Unknown runs are added."""
+    if not news:
+        return ledger
     runs = {run.identity: run for run in ledger.runs}
     for run in news:
         known = runs.setdefault(run.identity, run)

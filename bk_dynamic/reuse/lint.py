@@ -68,7 +68,7 @@ class _MadeUpBuild:
         self.bodies: dict[str, dict[str, Any]] = {}
         for lane, fingerprints in fingerprinter.of({}).items():
             own = _config_variables(project, resolved.lanes[lane].rule.env, build)
-            twins = fingerprinter.twins(lane)
+            twins = resolved.twins(lane)
             for step, needed in watched.prerequisites(lane).items():
                 self.prerequisites[step.key] = [other.key for other in needed]
                 self.bodies[step.key] = assemble(twins.get(step, step))

@@ -1,6 +1,7 @@
 """Which pass a step may rely on. docs/reuse.md has these rules as a table."""
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import takewhile
 
 from bk_dynamic.model.history import (
@@ -35,6 +36,7 @@ class Passes:
     def __init__(self, history: History, max_age_days: float) -> None:
         self._history, self._max_age_days = history, max_age_days
         self._own, self._shared = history.own.by_step, history.shared.by_step
+        self._alike = cache(self._on_the_same_inputs)
 
     def runs_of(self, step: str) -> list[StepRun]:
         """Return the step's runs in this branch or pull request, on any inputs, newest first."""
@@ -115,7 +117,7 @@ class Passes:
             return Standing(None, f"a part of the store has been lost since its pass in build {passed.build.number}")
         return Standing(passed)
 
-    def _alike(self, step: str, fingerprint: Fingerprint) -> tuple[list[StepRun], list[StepRun]]:
+    def _on_the_same_inputs(self, step: str, fingerprint: Fingerprint) -> tuple[list[StepRun], list[StepRun]]:
         own = [run for run in self._own.get(step, ()) if run.fingerprint == fingerprint]
         return own, [run for run in self._shared.get(step, ()) if run.fingerprint == fingerprint]
 

@@ -1,26 +1,22 @@
 """A step's commands as its job will see them, for sharding and for the audit."""
 
-import re
 from collections.abc import Mapping
 
-from bk_dynamic.injob.masking import without_secrets
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.checks_config import Audit
 from bk_dynamic.model.findings import Findings
 from bk_dynamic.model.inputs import Project
 from bk_dynamic.model.scalars import as_text
 from bk_dynamic.model.steps import Step
+from bk_dynamic.stages.after_upload import after_upload
 from bk_dynamic.stages.resolve.script import script_of
 from bk_dynamic.suite.cases import Test
 from bk_dynamic.suite.suite import Suite
-from bk_dynamic.syntax.interpolation import Reference, as_written, interpolate, pieces
 from bk_dynamic.syntax.shell.commands import Command
-from bk_dynamic.syntax.shell.expansion import UNKNOWN
 from bk_dynamic.syntax.shell.walk import walk
 from bk_dynamic.syntax.validation import validate_section
 
 INHERITED = "\2"  # Stands for the value that a variable has when the step's commands start.
-_MATRIX = re.compile(r"\{\{ *matrix[\w.-]* *\}\}")
 
 
 def audit_settings(project: Project, findings: Findings) -> Audit:
@@ -38,18 +34,3 @@ def job_script(step: Step, build: Build) -> str:
 def commands_of(step: Step, build: Build, suite: Suite) -> list[Command]:
     env = {name: after_upload(as_text(value), build.env) for name, value in step.body.get("env", {}).items()}
     return walk(job_script(step, build), env | dict.fromkeys(("PATH", "PYTHONPATH"), INHERITED), suite.read_script)
-
-
-def after_upload(text: str, env: Mapping[str, str]) -> str:
-    """The text as the job gets it. What the agent or Buildkite fills in, and we cannot, is marked unknown.
-
-    Plans quote commands, so a secret variable is filled in with a stand-in.
-    """
-    if "$" not in text:
-        return _MATRIX.sub(UNKNOWN, text)
-    env = without_secrets(env, re.findall(r"\w+", text))
-    parts = (
-        UNKNOWN if isinstance(piece, Reference) and piece.name not in env else interpolate(as_written(piece), env)
-        for piece in pieces(text)
-    )
-    return _MATRIX.sub(UNKNOWN, "".join(parts))

@@ -109,8 +109,7 @@ class FileIndex:
         return [path for path in above if path in paths]
 
     def matching(self, entry: Entry) -> list[str]:
-        known_as = entry.meaning if entry.unless or entry.glob else entry.pattern
-        if (files := self._matches.get(known_as)) is None:
+        if (files := self._matches.get(known_as := entry.meaning)) is None:
             files = self._matches[known_as] = self._find(entry)
         return files
 
@@ -155,9 +154,9 @@ class FileIndex:
         return (file for file in (self.files[forward] if may_be_any else ()) if glob.longest in file)
 
     def _as_set(self, entry: Entry) -> set[str]:
-        if entry.meaning not in self._sets:
-            self._sets[entry.meaning] = set(self.matching(entry))
-        return self._sets[entry.meaning]
+        if (known_as := entry.meaning) not in self._sets:
+            self._sets[known_as] = set(self.matching(entry))
+        return self._sets[known_as]
 
     @cached_property
     def _as_one_text(self) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from bk_dynamic.suite.suite import Suite
+from bk_dynamic.suite.layout import Layout
 from bk_dynamic.syntax.shell.commands import Command
 from bk_dynamic.syntax.shell.expansion import UNKNOWN, Argument
 from bk_dynamic.syntax.shell.find import Found, found_by
@@ -13,22 +13,22 @@ _XARGS_WITH_VALUE = ("-I", "-n", "-P", "-L", "-d", "-s", "--max-args", "--max-pr
 _XARGS_FLAGS = re.compile(r"-[0rtx]*([nPLds].+)?|--(null|no-run-if-empty|verbose|(max-\w+|delimiter)=.*)")
 
 
-def with_listed_files(command: Command, suite: Suite) -> list[Command] | None:
+def with_listed_files(command: Command, layout: Layout) -> list[Command] | None:
     """The commands that really run, or None if this is no such command or its list cannot be worked out."""
     if command.program == "xargs":
-        return _of_xargs(command, suite)
+        return _of_xargs(command, layout)
     if command.program == "find" and "-exec" in command.words:
-        found = _find(command, suite)
+        found = _find(command, layout)
         if found is None:
             return None
         if found.together:
             return _run(command, [[*found.command[:-1], *map(Argument, found.paths)]] if found.paths else [])
         # find goes on, and exits 0, when a command that ends in `;` fails.
         return _run(command._replace(tolerated=True), [_filled(found.command, "{}", path) for path in found.paths])
-    return _of_substitution(command, suite)
+    return _of_substitution(command, layout)
 
 
-def _of_xargs(command: Command, suite: Suite) -> list[Command] | None:
+def _of_xargs(command: Command, layout: Layout) -> list[Command] | None:
     rest, slot = command.arguments[1:], ""
     while rest and rest[0].text.startswith("-"):
         option, *rest = rest
@@ -39,7 +39,7 @@ def _of_xargs(command: Command, suite: Suite) -> list[Command] | None:
             slot = match[1] or "{}"
         elif not _XARGS_FLAGS.fullmatch(option.text):
             return None
-    paths = _output(command.fed_by, suite) if command.fed_by and rest else None
+    paths = _output(command.fed_by, layout) if command.fed_by and rest else None
     if paths is None:
         return None
     if slot:
@@ -47,24 +47,24 @@ def _of_xargs(command: Command, suite: Suite) -> list[Command] | None:
     return _run(command, [[*rest, *map(Argument, paths)]] if paths else [])
 
 
-def _of_substitution(command: Command, suite: Suite) -> list[Command] | None:
+def _of_substitution(command: Command, layout: Layout) -> list[Command] | None:
     arguments: list[Argument] = []
     for argument in command.arguments:
         inner = walk_within(argument.output_of, command) if argument.output_of else []
         is_one_pipe = inner and all(each.fed_by for each in inner[1:])
-        paths = _output(inner[-1], suite) if is_one_pipe else None
+        paths = _output(inner[-1], layout) if is_one_pipe else None
         arguments += map(Argument, paths) if paths else [argument]
     return None if arguments == command.arguments else [command._replace(arguments=arguments)]
 
 
-def _output(command: Command, suite: Suite) -> list[str] | None:
+def _output(command: Command, layout: Layout) -> list[str] | None:
     """The paths that a command prints."""
     if command.program == "find":
-        found = _find(command, suite)
+        found = _find(command, layout)
         return found.paths if found and not found.command else None
     options = "".join(word[1:] for word in command.words[1:] if word.startswith("-"))
     plain = [word for word in command.words[1:] if not word.startswith("-")]
-    paths = _output(command.fed_by, suite) if command.fed_by else None
+    paths = _output(command.fed_by, layout) if command.fed_by else None
     if paths is not None and command.program == "sort" and not plain:
         return paths
     is_text = len(plain) == 1 and re.fullmatch(r"[\w./-]+", plain[0])
@@ -73,12 +73,12 @@ def _output(command: Command, suite: Suite) -> list[str] | None:
     return None
 
 
-def _find(command: Command, suite: Suite) -> Found | None:
+def _find(command: Command, layout: Layout) -> Found | None:
     def list_files(path: str) -> list[str] | None:
-        top = suite.locate(command.folder, path)
-        if top is None or (top and not suite.tree.has(top)):
+        top = layout.locate(command.folder, path)
+        if top is None or (top and not layout.tree.has(top)):
             return None
-        return [file[len(top) :].lstrip("/") for file in suite.tree.files(top)] or [""]
+        return [file[len(top) :].lstrip("/") for file in layout.tree.files(top)] or [""]
 
     return found_by(command.arguments[1:], list_files)
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from bk_dynamic.suite.layout import Layout
 from bk_dynamic.suite.pytest_calls import pytest_arguments
-from bk_dynamic.suite.suite import Suite
 from bk_dynamic.syntax.globs import any_name_matches
 from bk_dynamic.syntax.shell.commands import SHELLS, Command
 from bk_dynamic.syntax.shell.expansion import UNKNOWN
@@ -27,7 +27,7 @@ class Hidden(NamedTuple):
     names_pytest: bool = False  # Not merely unreadable: pytest is known to be in there.
 
 
-def hidden_tests(command: Command, suite: Suite, runs_no_tests: Sequence[str]) -> Hidden | None:
+def hidden_tests(command: Command, layout: Layout, runs_no_tests: Sequence[str]) -> Hidden | None:
     words = command.words
     text, program = " ".join(words), command.program
     if pytest_arguments(command) is not None or any_name_matches(runs_no_tests, text):
@@ -40,35 +40,35 @@ def hidden_tests(command: Command, suite: Suite, runs_no_tests: Sequence[str]) -
     if UNKNOWN in program or _RUNS_TESTS.search(text):
         return Hidden([""], cause, "pytest" in text)
     if _INTERPRETERS.fullmatch(program) or program.endswith(".py"):
-        script = next((word for word in words if word.endswith(".py")), None) or _other_script(command, suite)
-        return _of_python(script, command, suite, cause) if script else None
-    if program == "make" and (makefile := suite.tree.read("Makefile")) is not None and "-C" not in words:
+        script = next((word for word in words if word.endswith(".py")), None) or _other_script(command, layout)
+        return _of_python(script, command, layout, cause) if script else None
+    if program == "make" and (makefile := layout.tree.read("Makefile")) is not None and "-C" not in words:
         leads_on = re.search(rb"test|\.sh\b|\.py\b|include|MAKE", makefile)
         return Hidden([""], cause) if leads_on and _may_be_tests(text) else None
     is_script = program in ("bash", "sh", "source", ".") or program.endswith(".sh") or re.match(r"[^/].*/", words[0])
     return Hidden([""], cause) if (is_script or program in _TASK_RUNNERS) and _may_be_tests(text) else None
 
 
-def _of_python(script: str, command: Command, suite: Suite, cause: str) -> Hidden | None:
-    path = suite.locate(command.folder, script)
-    source = suite.tree.read(path) if path else None
+def _of_python(script: str, command: Command, layout: Layout, cause: str) -> Hidden | None:
+    path = layout.locate(command.folder, script)
+    source = layout.tree.read(path) if path else None
     if path is None or source is None:
         return Hidden([""], cause) if _may_be_tests(script) else None
-    if suite.inis.nearest(posixpath.dirname(path)).is_test_file(path):
+    if layout.inis.nearest(posixpath.dirname(path)).is_test_file(path):
         return Hidden([path], f"`{command}` runs its file as a script")
-    imported = {file for each in suite.modules.imports(path) for file in (each, *suite.modules.imports(each))}
-    sources = (suite.tree.read(file) or b"" for file in (path, *imported))
+    imported = {file for each in layout.modules.imports(path) for file in (each, *layout.modules.imports(each))}
+    sources = (layout.tree.read(file) or b"" for file in (path, *imported))
     if any(b"pytest" in each and _STARTS_PYTEST.search(each) for each in sources):
         return Hidden([""], cause, True)
     return Hidden([""], cause) if _RUNS_TESTS.search(source.decode(errors="replace")) else None
 
 
-def _other_script(command: Command, suite: Suite) -> str | None:
+def _other_script(command: Command, layout: Layout) -> str | None:
     """The file behind `python -m a.b` or `python a/b`, if it is in the repository."""
     word = next((word for word in command.words[1:] if not word.startswith("-") and word != "run"), "")
     stem = word.replace(".", "/") if "-m" in command.words else word
     for script in (f"{stem}.py", f"{stem}/__main__.py", word) if word and "-c" not in command.words else ():
-        if (path := suite.locate(command.folder, script)) and suite.tree.read(path) is not None:
+        if (path := layout.locate(command.folder, script)) and layout.tree.read(path) is not None:
             return script
     return None
 

@@ -62,6 +62,12 @@ def pytest_arguments(command: Command) -> list[Argument] | None:
     return None
 
 
+def in_its_folder(command: Command) -> Command:
+    """The command with its folder unknown, if a launcher such as `uv run --directory` changes folder first."""
+    moves = any(word.partition("=")[0] in ("--directory", "--cwd", "-C") for word in command.words)
+    return command._replace(folder=UNKNOWN) if moves and "run" in command.words[:4] else command
+
+
 def read_options(arguments: Sequence[Argument], own: Mapping[str, bool] = {}) -> Options:
     """Sorts pytest's arguments into options and paths.
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from bk_dynamic.suite.cases import ANY, Case, Marks, Test
 from bk_dynamic.suite.expressions import all_of, any_of, evaluate
 from bk_dynamic.suite.invocation import EVERYTHING, Invocation
-from bk_dynamic.suite.pytest_calls import pytest_arguments
+from bk_dynamic.suite.pytest_calls import in_its_folder, pytest_arguments
 from bk_dynamic.suite.suite import Suite
 from bk_dynamic.suite.targets import Target
 from bk_dynamic.syntax.shell.commands import Command
@@ -135,12 +135,6 @@ def selections_of(commands: Iterable[Command], suite: Suite) -> list[Selection]:
     return [
         Selection(in_its_folder(command), arguments, suite) for command, arguments in calls if arguments is not None
     ]
-
-
-def in_its_folder(command: Command) -> Command:
-    """The command with its folder unknown, if a launcher such as `uv run --directory` changes folder first."""
-    moves = any(word.partition("=")[0] in ("--directory", "--cwd", "-C") for word in command.words)
-    return command._replace(folder=UNKNOWN) if moves and "run" in command.words[:4] else command
 
 
 def _named(target: Target, test: Test, case: Case) -> bool | None:

@@ -1,7 +1,6 @@
 """A repository's test files, read on demand."""
 
 import posixpath
-import re
 from collections.abc import Mapping
 from functools import cache, cached_property
 
@@ -11,13 +10,13 @@ from bk_dynamic.model.inputs import Tree
 from bk_dynamic.suite.cases import Test
 from bk_dynamic.suite.conftests import Effects, effects_of, ignored_by
 from bk_dynamic.suite.discovery import discover
-from bk_dynamic.suite.ini import IniFiles, matches_path
-from bk_dynamic.suite.modules import Imported, Modules, Scope
+from bk_dynamic.suite.ini import matches_path
+from bk_dynamic.suite.layout import Layout
+from bk_dynamic.suite.modules import Imported, Scope
 from bk_dynamic.suite.values import Evaluator
-from bk_dynamic.syntax.shell.expansion import START, UNKNOWN
 
 
-class Suite:
+class Suite(Layout):
     def __init__(
         self,
         tree: Tree,
@@ -26,10 +25,7 @@ class Suite:
         inventory: Mapping[str, list[Test]] | None = None,
     ) -> None:
         """`inventory` holds, by file, the tests of a real collection; they replace what reading would find."""
-        self.tree, self.inis = tree, IniFiles(tree)
-        self.modules = Modules(tree, self.inis)
-        mounts = [(inside.rstrip("/"), outside) for inside, outside in {**container_paths, START: "."}.items()]
-        self._mounts = sorted(mounts, key=lambda pair: -len(pair[0]))
+        super().__init__(tree, container_paths)
         self._evaluator = Evaluator(self.modules, helpers)
         self._helpers, self._listed = helpers, inventory or {}
         self.tests_read: dict[str, list[Test]] = {}
@@ -53,23 +49,6 @@ class Suite:
 
     def _test_files(self, folder: str, patterns: tuple[str, ...]) -> list[str]:
         return [file for file in self.below(folder) if matches_path(patterns, file)]
-
-    def locate(self, folder: str, path: str = ".") -> str | None:
-        """The repository's name for a path in the job, or None if that cannot be told. The root is empty text."""
-        joined = posixpath.join(folder, path)
-        if UNKNOWN in joined or path.startswith("~"):
-            return None
-        joined = posixpath.normpath(joined)
-        for inside, outside in self._mounts:
-            if f"{joined}/".startswith(f"{inside}/"):
-                joined = posixpath.normpath(f"{outside}/{joined[len(inside) :]}".lstrip("/") or ".")
-                break
-        return None if joined.startswith(("/", "../")) or joined == ".." else "" if joined == "." else joined
-
-    def read_script(self, path: str) -> str | None:
-        located = self.locate(".", path)
-        data = self.tree.read(located) if located and not located.endswith(".py") else None
-        return None if data is None or b"\0" in data else data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
     def tests(self, file: str) -> list[Test]:
         if file in self._listed:
@@ -98,14 +77,11 @@ class Suite:
             self.tests_read |= {file: tests for file, tests in other.tests_read.items() if same(file)}
 
     @cached_property
-    def own_options(self) -> dict[str, bool]:
-        return options_added_by(self.tree, self.files)
-
-    @cached_property
     def session_hooks(self) -> list[tuple[str, Effects]]:
         """Each folder, with its slash, whose conftest.py does something to all tests of a session."""
-        conftests = _conftests(self.files)
-        folders = ((file.removesuffix("conftest.py"), self._effects_in(posixpath.dirname(file))) for file in conftests)
+        folders = (
+            (file.removesuffix("conftest.py"), self._effects_in(posixpath.dirname(file))) for file in self.conftests
+        )
         return [(folder, effects) for folder, effects in folders if effects.hooked.maybe or effects.deselects]
 
     def plugin_effects(self, name: str, root: str) -> Effects:
@@ -160,16 +136,3 @@ class Suite:
                 return None
             patterns += found
         return patterns
-
-
-def options_added_by(tree: Tree, files: list[str]) -> dict[str, bool]:
-    """The options that the conftest.py files among these add, each with whether it takes a value."""
-    texts = ((tree.read(file) or b"").decode(errors="replace") for file in _conftests(files))
-    calls = (call for text in texts for call in text.split("addoption(")[1:])
-    named = ((re.match(r"""\s*(?:["']-\w["'],\s*)?["'](--[\w-]+)""", call), call) for call in calls)
-    flag = r"""action\s*=\s*["'](store_(true|false|const)|count)"""
-    return {match[1]: not re.search(flag, call.partition("\ndef ")[0]) for match, call in named if match}
-
-
-def _conftests(files: list[str]) -> list[str]:
-    return [file for file in files if file.endswith("/conftest.py") or file == "conftest.py"]

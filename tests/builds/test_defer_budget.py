@@ -154,7 +154,7 @@ def test_a_shadow_runs_everything_and_names_the_failures_that_would_be_late(budg
 
 def test_nothing_is_deferred_when_the_store_cannot_be_written(budgeted):
     pipeline = budgeted()
-    with mock.patch("bk_dynamic.jobs.build_history.save_ledger", side_effect=StoreError("access denied")):
+    with mock.patch("bk_dynamic.jobs.build_notes.save_ledger", side_effect=StoreError("access denied")):
         assert pipeline.plan(SAMPLER, "topic").plan.running == set(NAMES)
 
 

@@ -1,6 +1,5 @@
 """Each step's own files. Commands are read as shell only when they are asked about, since that is slow."""
 
-import fnmatch
 import re
 from collections.abc import Callable, Iterable
 from functools import cache, cached_property
@@ -12,12 +11,12 @@ from bk_dynamic.model.paths import Entries, without
 from bk_dynamic.model.plugins import plugin_list, plugin_name
 from bk_dynamic.model.steps import Step
 from bk_dynamic.stages.file_index import FileIndex, Hit
-from bk_dynamic.stages.own_files.mentions import Mentions, StepsByMention, name_of
-from bk_dynamic.stages.own_files.scripts import MAKEFILES, JobText, job_texts
+from bk_dynamic.stages.own_files.mentions import Mentions, StepsByMention
+from bk_dynamic.stages.own_files.scripts import MAKEFILES, job_texts
 from bk_dynamic.stages.watchers import Watchers
 
 if TYPE_CHECKING:
-    from bk_dynamic.stages.own_files.reading import Reader, Reading, Use
+    from bk_dynamic.stages.own_files.reading import Reader, Use
 
 _UPLOADS = re.compile(r"\b(pipeline|bk[-_]dynamic)\W+upload\b")
 _UPLOADING_PLUGINS = ("bk-dynamic", "monorepo-diff")
@@ -30,9 +29,13 @@ class OwnFiles:
     def __init__(self, project: Project, build: Build) -> None:
         self._project, self._build = project, build
         self.mentions = Mentions(project.tree, build.env)
-        self.uses, self._may_upload = cache(self._read_uses), cache(self._names_an_uploading_program)
-        self._programs_like = cache(lambda pattern: fnmatch.filter(self._programs, pattern))
-        self._read = cache(lambda script, env: self._reader.read(script, env))
+        self.uploads_steps = cache(self._uploads_steps)
+        self._program_uploads = cache(lambda path: _uploads((project.tree.read(path) or b"").decode(errors="replace")))
+        self._read = cache(lambda job: self._reader.read(job))  # Steps may share a text.
+        self._readings = cache(lambda step: list(map(self._read, job_texts(step))))
+
+    def uses(self, step: Step) -> "list[Use]":
+        return [use for reading in self._readings(step) for use in reading.uses]
 
     def of(self, step: Step) -> Entries:
         """The step's own files, less what its lists exclude. A step without paths has none.
@@ -56,47 +59,13 @@ class OwnFiles:
                     return changed.hit(name, entry)
         return None
 
-    def uploads_steps(self, step: Step) -> bool:
+    def _uploads_steps(self, step: Step) -> bool:
         """Whether it adds steps to the build: by a command, a script or program that one names, or a plugin."""
         if any(plugin_name(plugin) in _UPLOADING_PLUGINS for plugin in plugin_list(step.body.get("plugins"))):
             return True
-        mentioned = self.mentions.of(step)
-        names = mentioned.names.union(*map(self._programs_like, mentioned.patterns))
-        if not ("upload" in mentioned.names or "*" in mentioned.patterns or any(map(self._may_upload, names))):
-            return False
-        programs = [use.entry.pattern for use in self.uses(step) if _is_program(use.entry.pattern)]
-        texts = [text for job in job_texts(step) for text in self._reading(job).texts]
-        texts += [(self._project.tree.read(path) or b"").decode(errors="replace") for path in programs]
-        return any("upload" in text and _UPLOADS.search(text) for text in texts)
-
-    def _names_an_uploading_program(self, name: str) -> bool:
-        paths = self._programs.get(name, []) if _is_program(name) else []
-        return any(b"upload" in (self._project.tree.read(path) or b"") for path in paths)
-
-    @cached_property
-    def _programs(self) -> dict[str, list[str]]:
-        """The repository's programs, by the names that steps would mention."""
-        programs: dict[str, list[str]] = {}
-        for path in filter(_is_program, self._project.tree.committed):
-            programs.setdefault(name_of(path), []).append(path)
-        return programs
-
-    def _read_uses(self, step: Step) -> "list[Use]":
-        uses: list[Use] = []
-        for job in job_texts(step):
-            reading = self._reading(job)
-            uses += reading.uses + self._reader.named_by_variables(job.env.values(), reading.folders)
-        return uses
-
-    def _reading(self, job: JobText) -> "Reading":
-        """Reads a job's text.
-
-        Only the variables that the text can read are passed on, so that steps with the same text share the work.
-        """
-        mentioned = self.mentions.in_text(job.script)
-        wanted = mentioned.names | {"PYTEST_ADDOPTS"}
-        env = tuple(pair for pair in job.env.items() if pair[0] in wanted or "*" in mentioned.patterns)
-        return self._read(job.script, env)
+        texts = (text for reading in self._readings(step) for text in reading.texts)
+        programs = (use.entry.pattern for use in self.uses(step) if _is_program(use.entry.pattern))
+        return any(map(_uploads, texts)) or any(map(self._program_uploads, programs))
 
     @cached_property
     def _reader(self) -> "Reader":
@@ -141,3 +110,7 @@ class Owners:
 def _is_program(path: str) -> bool:
     """Whether a file is in a language other than shell, and no test."""
     return path.endswith(_PROGRAMS) and not path.rpartition("/")[2].startswith(("test_", "conftest."))
+
+
+def _uploads(text: str) -> bool:
+    return "upload" in text and _UPLOADS.search(text) is not None

@@ -44,7 +44,7 @@ class Mentions:
     def __init__(self, tree: Tree, build_env: Mapping[str, str]) -> None:
         self._tree, self._build_env, self._inis = tree, build_env, IniFiles(tree)
         self.of = cache(self._of_step)
-        self.in_text = cache(self._with_scripts)
+        self._in_text = cache(self._with_scripts)
         self._in_line = cache(self._read_line)
         self._in_scripts = cache(self._in_scripts_called)
         self._may_be_script = cache(lambda pattern: bool(_matching([pattern], self._scripts)))
@@ -62,8 +62,8 @@ class Mentions:
 
     def _of_step(self, step: Step) -> Mentioned:
         texts = job_texts(step)
-        values = {value for text in texts for value in text.env.values()}
-        return self.in_text("\n".join([*(text.script for text in texts), *sorted(values)]))
+        values = {value for text in texts for _, value in text.env}
+        return self._in_text("\n".join([*(text.script for text in texts), *sorted(values)]))
 
     def _with_scripts(self, text: str) -> Mentioned:
         """What the text mentions, and every script that has one of those names, at any depth."""

@@ -6,13 +6,12 @@ from collections.abc import Iterable
 from functools import cache, cached_property
 
 from bk_dynamic.model import limits
-from bk_dynamic.model.findings import Findings, Place
+from bk_dynamic.model.findings import Place
 from bk_dynamic.model.inputs import Project
 from bk_dynamic.model.paths import Entry
-from bk_dynamic.stages.commands import audit_settings
 from bk_dynamic.stages.file_index import FileIndex
 from bk_dynamic.stages.own_files.scripts import script_text
-from bk_dynamic.suite.suite import Suite, options_added_by
+from bk_dynamic.suite.layout import Layout, conftests_among
 from bk_dynamic.syntax.globs import escape_glob, is_glob
 from bk_dynamic.syntax.shell.expansion import START, UNKNOWN
 
@@ -21,17 +20,17 @@ _LONGEST_PATH = limits.GLOB_CHARACTERS // 2 - 10  # Even with every character es
 _MOST_SCRIPTS_FOR_A_NAME = 20
 
 
-class Places(Suite):
-    """A suite that, where it cannot be sure of a path, takes every place that the path may mean."""
+class Places(Layout):
+    """A layout that, where it cannot be sure of a path, takes every place that the path may mean."""
 
     def __init__(self, project: Project) -> None:
-        super().__init__(project.tree, project.config.container_paths, audit_settings(project, Findings()).helpers)
+        super().__init__(project.tree, project.config.container_paths)
         self.scripts_read: dict[str, str] = {}  # Path -> text. The caller empties it.
         self.globs = cache(self._globs)  # Steps repeat one another's words.
 
     @cached_property
-    def own_options(self) -> dict[str, bool]:
-        return options_added_by(self.tree, self.tree.committed)  # To list the files on disk would take longer.
+    def conftests(self) -> list[str]:
+        return conftests_among(self.tree.committed)  # To list the files on disk would take longer.
 
     def _globs(self, folder: str, word: str, expands: bool = False) -> list[str]:
         """Globs for the whole paths that a word may name. `expands` says that the shell takes it for a glob."""

@@ -42,7 +42,7 @@ class PytestFiles:
                 yield Entry(f"{target}/**", True, _LOADED, _NOWHERE, unless=self._left_out(""))
             else:
                 yield Entry(target, False, _LOADED, _NOWHERE, unless=self._left_out(target))
-            found = self._places.matching([target, f"{target}/**"]) if is_glob(target) else [target]
+            found = self._found(target) if is_glob(target) else [target]
             folders = {folder for path in found for folder in folders_up(path) if not folder.endswith(".py")}
             yield from map(_conftest_in, sorted(folders))
 
@@ -88,8 +88,11 @@ class PytestFiles:
 
     def _exists(self, glob: str) -> bool:
         if is_glob(glob):
-            return bool(self._places.matching([glob, f"{glob}/**"]))
+            return bool(self._found(glob))
         return not glob or self._places.tree.has(glob) or self._is_in_submodule(glob)
+
+    def _found(self, glob: str) -> set[str]:
+        return self._places.matching([glob] if glob.endswith(".py") else [glob, f"{glob}/**"])
 
     def _is_in_submodule(self, path: str) -> bool:
         return any(folder in self._places.tree.submodules for folder in folders_up(path))

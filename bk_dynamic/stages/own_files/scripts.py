@@ -23,18 +23,20 @@ _MATRIX_VALUE = re.compile(r"\{\{ *matrix\.?([\w.-]*) *\}\}")
 _MOST_MATRIX_JOBS = 200
 _PLAIN_ECHO = re.compile(r"""echo "[^"$`\\]*"|echo '[^']*'""")
 
+Env = tuple[tuple[str, str], ...]  # Names and values, in a form that can be a cache's key.
+
 
 class JobText(NamedTuple):
     """Shell text as it is uploaded, with the step's variables."""
 
     script: str
-    env: Mapping[str, str]
+    env: Env
 
 
 def job_texts(step: Step) -> list[JobText]:
     """The step's commands, and those of its preset's wrapper and its plugins, once for each job of a matrix."""
     wrapper = [as_text(line).replace(SLOT, ":") for line in as_list(step.body.get("commands"))]
-    env = {name: as_text(value) for name, value in step.body.get("env", {}).items()}
+    env = tuple([(name, as_text(value)) for name, value in step.body.get("env", {}).items()])
     # Step rules often put a heading before each command, and to read those would double the work.
     own = [line for line in script_of(step) if not _PLAIN_ECHO.fullmatch(line)]
     texts = [JobText("\n".join(lines), env) for lines in (own, wrapper, _plugin_commands(step)) if lines]
@@ -79,4 +81,4 @@ def _filled(text: JobText, values: Mapping[str, object]) -> JobText:
     def fill(written: str) -> str:
         return _MATRIX_VALUE.sub(lambda match: as_text(values.get(match[1], match[0])), written)
 
-    return JobText(fill(text.script), {name: fill(value) for name, value in text.env.items()})
+    return JobText(fill(text.script), tuple((name, fill(value)) for name, value in text.env))

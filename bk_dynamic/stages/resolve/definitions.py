@@ -1,6 +1,7 @@
 """A project's step files, read once and resolved for each lane on demand."""
 
 from collections.abc import Collection, Mapping
+from copy import copy
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -33,9 +34,8 @@ class Owner(NamedTuple):
 class Definitions:
     """The stage's workings: it keeps what it has resolved, and notes mistakes in the findings that it is given."""
 
-    def __init__(self, project: Project, build: Build, findings: Findings, unexpanded: Collection[str] = ()) -> None:
-        """The `unexpanded` variables stay as written, as if no file defined them."""
-        self._unexpanded = unexpanded
+    def __init__(self, project: Project, build: Build, findings: Findings) -> None:
+        self._unexpanded: Collection[str] = ()
         self.project, self.build, self.findings = project, build, findings
         config = project.config
         self.registry = Registry(project, findings)
@@ -68,6 +68,12 @@ class Definitions:
         self._flat: dict[tuple[StepFile, str], FlatFile] = {}
         self._variables: dict[str, Variables] = {}
         self.owners = cache(self._owners)
+
+    def leaving_unexpanded(self, names: Collection[str]) -> "Definitions":
+        """The same files, in which these variables stay as written. Mistakes are not reported a second time."""
+        other = copy(self)
+        other._unexpanded, other.findings, other._flat, other._variables = names, Findings(), {}, {}
+        return other
 
     def graph(self, lane: str, overrides: Mapping[str, Overrides], sweep: StepFile | None = None) -> LaneGraph:
         """Resolves a lane. `overrides` has each triggered lane's variables, which a step borrowed from it keeps."""

@@ -65,7 +65,22 @@ def resolve(inputs: Inputs, triggered: Triggered, make_sweeps: MakeSweeps | None
     paths = definitions.paths
     if project.config.unwatched == "run_all":
         paths = with_unwatched(paths, project, inputs.build, lambda: _steps_of_all_lanes(inputs, lanes))
-    return Resolved(lanes, paths, definitions.pipeline_keys, unused, tuple(findings), OwnFiles(project, inputs.build))
+    own_files, twins = OwnFiles(project, inputs.build), _twins(lanes, definitions)
+    return Resolved(lanes, paths, definitions.pipeline_keys, unused, tuple(findings), own_files, twins)
+
+
+def _twins(lanes: Mapping[str, ResolvedLane], definitions: Definitions) -> Callable[[str], Mapping[Step, Step]]:
+    reuse = definitions.project.reuse_settings
+    if not (reuse and reuse.ignore_variables):
+        return lambda lane: {}
+    unexpanded = definitions.leaving_unexpanded(frozenset(reuse.ignore_variables))
+
+    def of_lane(lane: str) -> dict[Step, Step]:
+        real, twin = lanes[lane].graph, unexpanded.graph(lane, {name: each.rule.env for name, each in lanes.items()})
+        steps, twins = [*real.own, *real.support], [*twin.own, *twin.support]
+        return dict(zip(steps, twins, strict=True)) if len(steps) == len(twins) else {}
+
+    return of_lane
 
 
 def _steps_of_all_lanes(inputs: Inputs, lanes: Mapping[str, ResolvedLane]) -> list[Step]:

@@ -21,13 +21,20 @@ _DEEPEST = 8
 ReadScript = Callable[[str], str | None]
 
 
-def walk(
-    text: str, env: Mapping[str, str], read_script: ReadScript = lambda _: None, into_substitutions: bool = False
-) -> list[Command]:
-    """The commands that the text runs. Without `into_substitutions`, a `$(...)` is followed only if it holds pytest."""
+def walk(text: str, env: Mapping[str, str], read_script: ReadScript = lambda _: None) -> list[Command]:
+    """The commands that the text runs. A `$(...)` is followed only if it holds pytest."""
+    return list(_Walker(read_script).script(text, job_shell(env), Command([], ".", {})))
+
+
+def walk_on(text: str, state: State, read_script: ReadScript) -> list[Command]:
+    """The commands that the text runs in a shell, within every `$(...)` too. `state` is brought up to date."""
+    return list(_Walker(read_script, into_substitutions=True).script(text, state, Command([], ".", {})))
+
+
+def job_shell(env: Mapping[str, str]) -> State:
+    """The shell as the agent starts it."""
     known = {**env, "PWD": START, "BUILDKITE_BUILD_CHECKOUT_PATH": START}
-    state = State({name: [Argument(value)] for name, value in known.items()}, options=frozenset("e"))
-    return list(_Walker(read_script, into_substitutions).script(text, state, Command([], ".", {})))
+    return State({name: [Argument(value)] for name, value in known.items()}, options=frozenset("e"))
 
 
 def walk_within(text: str, outer: Command, read_script: ReadScript = lambda _: None) -> list[Command]:
