@@ -80,17 +80,17 @@ def map_text(value: Any, change: Callable[[str], str]) -> Any:
     return value
 
 
-def texts(value: Any) -> Iterator[str]:
-    """Every string in a value, keys included."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict):
-        yield from value
-        for item in value.values():
-            yield from texts(item)
-    elif isinstance(value, list):
-        for item in value:
-            yield from texts(item)
+def texts(value: Any) -> list[str]:
+    """Every string in a value, keys included, level by level."""
+    items = [value]
+    for item in items:
+        if isinstance(item, str):
+            continue
+        if isinstance(item, dict):
+            items += [*item, *item.values()]
+        elif isinstance(item, list):
+            items += item
+    return [item for item in items if isinstance(item, str)]
 
 
 def dig(value: Any, path: str) -> Any:

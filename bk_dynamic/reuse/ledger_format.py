@@ -12,6 +12,7 @@ from bk_dynamic.model.stored import DAMAGED, Stored, UnreadableError, read_store
 
 _OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)  # Stored by position, so a new one goes last.
 _FLAGS = ("conditional", "offered", "retryable", "unverified", "deploys", "up_to_date", "deferred")
+_new = tuple.__new__  # Makes a named tuple in half the time of its constructor, and a ledger has thousands.
 _Position = Annotated[int, Field(ge=0)]
 # A run's step, key, definition, variables, shards and flags. Most of a step's runs share one.
 _Kind = tuple[str, str, str, str, int, tuple[str, ...]]
@@ -126,19 +127,18 @@ def _document(stored: StoredLedger) -> _Document:
 def _ledger(document: _Document) -> Ledger:
     runs: list[StepRun] = []
     sweeps: list[PlannedSweep] = []
-    flags = [tuple(flag in kind[-1] for flag in _FLAGS) for kind in document.kinds]
+    kinds = [(*kind[:4], (kind[4], *(flag in kind[5] for flag in _FLAGS))) for kind in document.kinds]
     try:
         for each in document.builds:
-            build = PastBuild(*each.build)
+            build, after = PastBuild(*each.build), each.after
             sweeps += [PlannedSweep(lane, build) for lane in each.sweeps]
-            for position, kind in enumerate(each.kinds):
-                step, key, definition, variables, shards, _ = document.kinds[kind]
-                fingerprint = Fingerprint(definition, each.files[position], variables)
-                outcome, revision = _OUTCOMES[each.outcomes[position]], each.revisions[position]
-                minutes, after = each.minutes[position] if each.minutes else None, each.after.get(position, ())
-                runs.append(
-                    StepRun(step, key, fingerprint, build, outcome, minutes, revision, after, shards, *flags[kind])
-                )
-    except IndexError:
+            all_minutes = each.minutes or [None] * len(each.kinds)
+            rows = zip(each.kinds, each.files, each.outcomes, all_minutes, each.revisions, strict=True)
+            for position, (kind, files, outcome, minutes, revision) in enumerate(rows):
+                step, key, definition, variables, last = kinds[kind]
+                fingerprint = _new(Fingerprint, (definition, files, variables))
+                first = step, key, fingerprint, build, _OUTCOMES[outcome], minutes, revision, after.get(position, ())
+                runs.append(_new(StepRun, first + last))
+    except (IndexError, ValueError):
         raise UnreadableError(DAMAGED) from None
     return Ledger(runs, sweeps, document.variables, document.lost_through, document.forgotten_through)

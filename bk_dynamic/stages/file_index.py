@@ -1,16 +1,14 @@
 """Which of many files an entry matches, at a cost that grows with entries plus files, not with their product."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from bk_dynamic.model.folders import files_below, folders_up
 from bk_dynamic.model.inputs import Tree
 from bk_dynamic.model.paths import Entries, Entry
-from bk_dynamic.syntax.globs import SimpleGlob, parse_glob
-
-_LAST = chr(0x10FFFF)
+from bk_dynamic.syntax.globs import parse_glob
+from bk_dynamic.syntax.sorted_names import SortedNames
 
 
 class Versions(NamedTuple):
@@ -49,10 +47,12 @@ class FileIndex:
         versions: Versions | None = None,
     ) -> None:
         """`aliases` are further names, each with its file. A `closed` file stands for a folder of unknown files."""
-        self._all = {*files, *aliases}
+        names = dict.fromkeys([*files, *aliases])  # It keeps their order, and most are given sorted.
+        self._all = set(names)
         self.aliases, self.closed, self.versions = aliases, closed, versions or Versions()
         self.doubt_matches = True  # An entry whose packages cannot be read matches every file.
-        self.files = sorted(self._all)
+        self.files = sorted(names)
+        self._names = SortedNames(self.files)
         self._matches: dict[Any, list[str]] = {}
         self._sets: dict[Any, set[str]] = {}
 
@@ -89,7 +89,7 @@ class FileIndex:
         if not self.doubt_matches:
             return self
         other = FileIndex((), self.aliases, self.closed, self.versions)
-        other._all, other.files, other.doubt_matches = self._all, self.files, False
+        other._all, other.files, other._names, other.doubt_matches = self._all, self.files, self._names, False
         return other
 
     @cached_property
@@ -116,16 +116,15 @@ class FileIndex:
     def _find(self, entry: Entry) -> list[str]:
         if entry.unless:
             files = self.matching(entry._replace(unless=()))
-            discounted = [self.certain._as_set(other) for other in entry.unless] if files else []
-            return sorted(set(files).difference(*(set(files) & others for others in discounted)))
+            for discounted in map(self.certain._as_set, entry.unless if files else ()):
+                files = [file for file in files if file not in discounted] if discounted else files
+            return sorted(files)
         if entry.rule:
             return entry.rule.among(self)
         if entry.is_one_file:
             return [entry.pattern] if entry.pattern in self._all else self._closed_above(entry.pattern)
         if entry.glob:
-            found = {
-                file for glob in parse_glob(entry.pattern) for file in self._candidates(glob) if glob.matches(file)
-            }
+            found = set[str]().union(*map(self._names.matching, parse_glob(entry.pattern)))
             found.update(
                 folder for folder in self.closed for glob in parse_glob(entry.pattern) if glob.may_match_below(folder)
             )
@@ -143,32 +142,10 @@ class FileIndex:
         below = files_below(self.files, path)
         return [path, *below] if path in self._all else below
 
-    def _candidates(self, glob: SimpleGlob) -> Iterator[str]:
-        forward = _starting(self.files, glob.prefix)
-        if forward.stop - forward.start < 64:
-            return iter(self.files[forward])
-        backward = _starting(self._reversed, glob.suffix[::-1])
-        if backward.stop - backward.start < forward.stop - forward.start:
-            return (name[::-1] for name in self._reversed[backward])
-        may_be_any = glob.longest in self._as_one_text
-        return (file for file in (self.files[forward] if may_be_any else ()) if glob.longest in file)
-
     def _as_set(self, entry: Entry) -> set[str]:
         if (known_as := entry.meaning) not in self._sets:
             self._sets[known_as] = set(self.matching(entry))
         return self._sets[known_as]
-
-    @cached_property
-    def _as_one_text(self) -> str:
-        return "\0".join(self.files)
-
-    @cached_property
-    def _reversed(self) -> list[str]:
-        return sorted(file[::-1] for file in self.files)
-
-
-def _starting(names: list[str], prefix: str) -> slice:
-    return slice(bisect_left(names, prefix), bisect_left(names, prefix + _LAST))
 
 
 def lies_within(entry: Entry, outer: Entries) -> bool:

@@ -61,7 +61,7 @@ class IniFiles:
 
     def nearest(self, folder: str) -> Ini:
         if folder not in self._nearest:
-            found = (self.read(posixpath.join(folder, name)) for name in _FILES)
+            found = (self.read(f"{folder}/{name}" if folder else name) for name in _FILES)
             above = self.nearest(folder.rpartition("/")[0]) if folder else Ini()
             self._nearest[folder] = next(filter(None, found), above)
         return self._nearest[folder]

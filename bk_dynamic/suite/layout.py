@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from bk_dynamic.model.inputs import Tree
@@ -19,6 +19,7 @@ class Layout:
         self.tree, self.inis = tree, IniFiles(tree)
         mounts = [(inside.rstrip("/"), outside) for inside, outside in {**container_paths, START: "."}.items()]
         self._mounts = sorted(mounts, key=lambda pair: -len(pair[0]))
+        self.locate = cache(self._locate)
 
     @cached_property
     def modules(self) -> "Modules":
@@ -30,7 +31,7 @@ class Layout:
     def conftests(self) -> list[str]:
         return conftests_among(self.tree.files())
 
-    def locate(self, folder: str, path: str = ".") -> str | None:
+    def _locate(self, folder: str, path: str = ".") -> str | None:
         """The repository's name for a path in the job, or None if that cannot be told. The root is empty text."""
         joined = posixpath.join(folder, path)
         if UNKNOWN in joined or path.startswith("~"):

@@ -57,7 +57,8 @@ class PytestFiles:
         else:
             located = (places.locate(self._folder, each.text.partition("::")[0]) for each in options.targets)
             paths = [path for path in located if path is not None] or [places.locate(self._folder) or ""]
-            nearest = map(places.inis.nearest, [posixpath.commonpath(paths), *paths] if paths[1:] else paths)
+            folders = [path.rpartition("/")[0] if path.endswith(".py") else path for path in paths]
+            nearest = map(places.inis.nearest, [posixpath.commonpath(folders), *folders] if folders[1:] else folders)
             ini = next((each for each in nearest if each.root is not None), Ini())
         overrides = [*options.values.get("-o", ()), *options.values.get("--override-ini", ())]
         return ini.overridden(dict(item.partition("=")[::2] for item in overrides))
@@ -95,7 +96,8 @@ class PytestFiles:
         return self._places.matching([glob] if glob.endswith(".py") else [glob, f"{glob}/**"])
 
     def _is_in_submodule(self, path: str) -> bool:
-        return any(folder in self._places.tree.submodules for folder in folders_up(path))
+        submodules = self._places.tree.submodules
+        return bool(submodules) and any(folder in submodules for folder in folders_up(path))
 
     def _left_out(self, folder: str) -> Entries:
         """What pytest passes over below a folder. It never ignores a path that it was given."""
