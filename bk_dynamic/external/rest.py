@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -10,6 +11,7 @@ from bk_dynamic.external.deadlines import within
 from bk_dynamic.external.processes import deadline
 from bk_dynamic.model import limits
 from bk_dynamic.model.findings import UserError
+from bk_dynamic.model.rest_jobs import RestJob, jobs_of
 
 _PAGE = 100
 _TRIES = 3
@@ -38,6 +40,7 @@ class Rest:
         self._given_up: RestError | None = None
         self._pages: dict[tuple[str, bool, int], list[dict[str, Any]]] = {}
         self._described: dict[int, dict[str, Any]] = {}
+        self._jobs: dict[str, dict[str, list[RestJob]]] = {}
 
     def builds(self, branch: str, passed: bool, pages: int) -> Iterator[dict[str, Any]]:
         """Newest first, without their jobs. With `passed`, only those that passed or stopped at a block."""
@@ -59,6 +62,15 @@ class Rest:
         if number not in self._described:
             self._described[number] = _objects([self._call(get)])[0]
         return self._described[number]
+
+    def jobs_by_step(self, number: int, build_id: str) -> Mapping[str, list[RestJob]]:
+        """Empty if there is no token, the API does not say, or the number is another build's."""
+        if self.has_token and build_id not in self._jobs:
+            with suppress(RestError):
+                described, found = self.build(number), self._jobs.setdefault(build_id, {})
+                for job in jobs_of(described) if described.get("id") == build_id else ():
+                    found.setdefault(job.step_key, []).append(job)
+        return self._jobs.get(build_id, {})
 
     def job_artifacts(self, number: int, job: str) -> list[dict[str, Any]]:
         return _objects(

@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from markupsafe import Markup
 
@@ -21,8 +20,7 @@ _ROOM = 700_000  # Bytes, under Buildkite's 1 MiB.
 _UNFOLDED, _SUSPECTS_SHOWN, _MESSAGE_LINES = 10, 3, 6
 
 
-@dataclass(frozen=True)
-class Background:
+class Background(NamedTuple):
     """What other builds tell about this one's failures."""
 
     build: BuildFacts
@@ -32,12 +30,11 @@ class Background:
     would_defer: Collection[str] = ()
 
 
-@dataclass(frozen=True)
-class _Item:
+class _Item(NamedTuple):
     failure: Failure
     test: FailedTest | None
     kind: Kind
-    verdict: Markup = field(default_factory=Markup)
+    verdict: Markup = Markup()
     breakage: Breakage | None = None  # If its suspects are to be named.
 
 

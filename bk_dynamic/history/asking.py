@@ -1,28 +1,25 @@
 """Asks Buildkite how the steps of a build ended: with a token in one call, and otherwise step by step."""
 
 import time
-from collections import defaultdict
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.processes import ProcessError
-from bk_dynamic.external.rest import Rest, RestError
+from bk_dynamic.external.rest import Rest
 from bk_dynamic.history.endings import Endings, outcome_of
 from bk_dynamic.history.summary import Summary
 from bk_dynamic.model.findings import UserError
 from bk_dynamic.model.plan import CLOSING_KEY
-from bk_dynamic.model.rest_jobs import RestJob, jobs_of
 from bk_dynamic.shards.closing import EarlierShards
 
 _AT_ONCE = 8
 _OWN_SECONDS, _OTHER_SECONDS = 120, 10  # For one build.
 
 
-@dataclass(frozen=True)
-class Buildkite:
+class Buildkite(NamedTuple):
     agent: Agent
     rest: Rest
 
@@ -30,7 +27,7 @@ class Buildkite:
         evidence = self._ask(number, build_id, steps, _OWN_SECONDS)
         errored = (step for step, outcome in evidence.outcomes.items() if outcome == "errored")
         canceled = {step: "canceled" for step in errored if self.agent.step_attribute(step, "state") == "canceled"}
-        return replace(evidence, outcomes={**evidence.outcomes, **canceled})
+        return evidence._replace(outcomes={**evidence.outcomes, **canceled})
 
     def about_another_build(self, summary: Summary, steps: Collection[str]) -> Endings:
         """Ask about a build that has not closed, and fetch the journals of its failed steps."""
@@ -38,19 +35,19 @@ class Buildkite:
         evidence = self._ask(build.number, build.id, steps, _OTHER_SECONDS)
         # Most such builds were cancelled, which the agent does not tell from a timeout.
         outcomes = {step: "canceled" if said == "errored" else said for step, said in evidence.outcomes.items()}
-        evidence, tests, earlier = replace(evidence, outcomes=outcomes), {}, EarlierShards(self.agent)
+        evidence, tests, earlier = evidence._replace(outcomes=outcomes), {}, EarlierShards(self.agent)
         with suppress(UserError):
             for run in summary.runs:
                 if run.step in steps and outcome_of(run.step, evidence) == "failed":
                     tests[run.step] = earlier.closed_step(build.id, run.step, run.jobs, "hard_failed")
-        return replace(evidence, tests=tests)
+        return evidence._replace(tests=tests)
 
     def closing_state(self, summary: Summary) -> str | None:
         """Return the state of another build's closing step, or None if Buildkite does not say."""
         return self.agent.step_attribute(CLOSING_KEY, "state", summary.build.id)
 
     def _ask(self, number: int, build_id: str, steps: Collection[str], seconds: float) -> Endings:
-        jobs, deadline = self._jobs(number, build_id), time.monotonic() + seconds
+        jobs, deadline = self.rest.jobs_by_step(number, build_id), time.monotonic() + seconds
 
         def outcome(step: str) -> str:
             with suppress(ProcessError):
@@ -61,11 +58,3 @@ class Buildkite:
         unknown = [step for step in steps if step not in jobs]
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             return Endings(dict(zip(unknown, pool.map(outcome, unknown), strict=True)), jobs)
-
-    def _jobs(self, number: int, build_id: str) -> dict[str, list[RestJob]]:
-        jobs: dict[str, list[RestJob]] = defaultdict(list)
-        with suppress(RestError):
-            described = self.rest.build(number) if self.rest.has_token else {}
-            for job in jobs_of(described) if described.get("id") == build_id else ():
-                jobs[job.step_key].append(job)
-        return dict(jobs)

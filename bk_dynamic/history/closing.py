@@ -1,7 +1,7 @@
 """The closing job's part: find out what failed, add the build to the history, and say whose failures they are."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from bk_dynamic.external import annotations, log
 from bk_dynamic.external.agent import Agent
@@ -22,8 +22,7 @@ from bk_dynamic.store.layout import default_part
 from bk_dynamic.store.store import StoreError
 
 
-@dataclass(frozen=True)
-class TracedFailure:
+class TracedFailure(NamedTuple):
     """A step that failed in this build of the default branch, seen against its runs with the same variables."""
 
     step: str
@@ -35,8 +34,7 @@ class TracedFailure:
     tests: Sequence[str]  # Those that failed, if they are known.
 
 
-@dataclass(frozen=True)
-class Closed:
+class Closed(NamedTuple):
     holding: Sequence[str]  # The steps that keep the build red, until someone retries them.
     traced: Sequence[TracedFailure] = ()  # Empty in a probe, and off the default branch.
     passed: Collection[str] = ()  # The steps that passed, if there is a store.
@@ -74,12 +72,12 @@ def _failures(stored: StoredPlan, evidence: Endings, saved: Saved | None) -> lis
 
 
 def _background(saved: Saved, failures: Sequence[Failure], build: Build, buildkite: Buildkite) -> Background | None:
-    facts, would_defer = saved.summary.build, saved.summary.would_defer
+    facts, would_defer, steps = saved.summary.build, saved.summary.would_defer, {each.step for each in failures}
     if facts.is_probe:
         return None
     if saved.is_default_branch:
         results = saved.results
-        return Background(facts, results, results.result_of(facts.id), find_flakes(results.builds), would_defer)
+        return Background(facts, results, results.result_of(facts.id), find_flakes(results.builds, steps), would_defer)
     folder, failed = HistoryFolder(saved.store, default_part(build)), {each.step for each in failures if each.failing}
     try:
         loaded = folder.load_results()
@@ -90,7 +88,7 @@ def _background(saved: Saved, failures: Sequence[Failure], build: Build, buildki
     for loss in loaded.losses:
         log.warning("a part of the history is left out", cause=loss)
     results = loaded.results.with_summaries(unclosed)
-    return Background(facts, results, None, find_flakes([*results.builds, *saved.results.builds]), would_defer)
+    return Background(facts, results, None, find_flakes([*results.builds, *saved.results.builds], steps), would_defer)
 
 
 def _traced(known: Background) -> list[TracedFailure]:

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from bk_dynamic.history.summary import FailedTest, Failure, Outcome, Run, SlowTest, Stage, Summary
 from bk_dynamic.model.rest_jobs import RestJob
@@ -20,13 +20,12 @@ _MOST_TESTS_OF_A_STEP, _MOST_TESTS, _LONGEST_NAME, _LONGEST_MESSAGE = 200, 2000,
 _MOST_SLOW_TESTS, _SLOW_SHARE = 3, 0.1  # Of a step; and of its target or timeout.
 
 
-@dataclass(frozen=True)
-class Endings:
+class Endings(NamedTuple):
     """What is known of a build's steps, each by its key."""
 
-    outcomes: Mapping[str, str] = field(default_factory=dict)  # As the agent says, or "canceled".
-    jobs: Mapping[str, Sequence[RestJob]] = field(default_factory=dict)  # If there is a token.
-    tests: Mapping[str, ClosedStep] = field(default_factory=dict)  # From journals and JUnit reports.
+    outcomes: Mapping[str, str] = {}  # As the agent says, or "canceled".
+    jobs: Mapping[str, Sequence[RestJob]] = {}  # If there is a token.
+    tests: Mapping[str, ClosedStep] = {}  # From journals and JUnit reports.
 
 
 def ended(planned: Summary, evidence: Endings, stage: Stage, earlier: Summary | None = None) -> Summary:

@@ -1,8 +1,9 @@
 """Which tests and steps are flaky: they failed and passed on the same commit, in one build or in two."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import NamedTuple
 
 from bk_dynamic.history.results import BuildResult
@@ -23,31 +24,44 @@ class Flake:
     message: str = ""
 
 
-def find_flakes(results: Sequence[BuildResult]) -> dict[FlakeKey, Flake]:
-    runs: dict[str, Counter[str]] = defaultdict(Counter)
+def find_flakes(results: Sequence[BuildResult], steps: Collection[str] | None = None) -> dict[FlakeKey, Flake]:
+    """Find the flakes of these steps, or of all."""
     # Two lanes may give one key to different commands, so only builds of the same lanes are compared.
     rebuilds: dict[tuple[object, ...], list[BuildResult]] = defaultdict(list)
     for result in results:
-        runs[result.build.variables].update([*result.passed, *result.failures])
         rebuilds[result.build.commit, result.build.variables, result.build.lanes].append(result)
     flakes: dict[FlakeKey, Flake] = {}
+    runs = cache(partial(_count_runs, results))
     for same_commit in rebuilds.values():
-        for build, failure, tests in _flaky_failures(same_commit):
+        for build, failure, tests in _flaky_failures(same_commit, steps):
             was_rebuilt = not failure.passed and failure.failing.keys() <= tests.keys()
             cost = failure.device_minutes if was_rebuilt else failure.retry_device_minutes
             for name, test in tests.items():
                 key = FlakeKey(build.variables, failure.step, name)
-                flake = flakes.setdefault(key, Flake(runs[build.variables][failure.step]))
+                flake = flakes.setdefault(key, Flake(runs()[build.variables][failure.step]))
                 flake.failed_in.append(build)
                 flake.device_minutes += cost / len(tests)
                 flake.message = flake.message or (test.message if test else "")
     return flakes
 
 
+def _count_runs(results: Sequence[BuildResult]) -> dict[str, Counter[str]]:
+    """Count runs by variables, and then by step."""
+    runs: dict[str, Counter[str]] = defaultdict(Counter)
+    for result in results:
+        runs[result.build.variables].update([*result.passed, *result.failures])
+    return runs
+
+
 def _flaky_failures(
-    same_commit: Sequence[BuildResult],
+    same_commit: Sequence[BuildResult], steps: Collection[str] | None
 ) -> Iterator[tuple[BuildFacts, Failure, dict[str | None, FailedTest | None]]]:
-    failures = [(result.build, failure) for result in same_commit for failure in result.failures.values()]
+    failures = [
+        (result.build, failure)
+        for result in same_commit
+        for step, failure in result.failures.items()
+        if steps is None or step in steps
+    ]
     if not failures:
         return
     passed = {step for result in same_commit for step in result.passed}

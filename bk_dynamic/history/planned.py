@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from bk_dynamic.external import log
-from bk_dynamic.history.in_store import as_json, name_digest
 from bk_dynamic.history.summary import Basis, BuildFacts, Hardware, LeftOut, Run, Summary, WhyLeftOut
+from bk_dynamic.history.summary_folder import as_json, name_digest
 from bk_dynamic.model.inputs import Inputs
 from bk_dynamic.model.plan import LEFT_OUT_BY_PATHS, NO_PRESET, RUN, Plan, PlannedStep
 from bk_dynamic.model.stages import Stages

@@ -38,7 +38,8 @@ def pruned(results: Results, broken: Iterable[Breakage], now: float) -> Results:
         }
         # A build in which nothing ran still tells where its commit stands, should that be built again.
         if passed or failures or (most and len(kept) < _FEWER_AFTER_BUILDS and not (result.passed or result.failures)):
-            kept.append(BuildResult(build=result.build, position=result.position, passed=passed, failures=failures))
+            is_whole = len(passed) == len(result.passed) and failures == result.failures
+            kept.append(result if is_whole else result.model_copy(update={"passed": passed, "failures": failures}))
             seen.update([*passed, *failures])
             runs_left -= len(passed) + len(failures)
             tests_left -= sum(len(failure.tests) for failure in failures.values())

@@ -5,7 +5,6 @@ They are one object, which each closing step renews. So a build reads that, and 
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -60,8 +59,7 @@ class Suspects(Stored):
     is_partial: bool = False  # There are too many to keep, or the clone was too shallow to list them.
 
 
-@dataclass(frozen=True)
-class Breakage:
+class Breakage(NamedTuple):
     """A step or a test that has failed in every run since `first`."""
 
     step: str

@@ -1,7 +1,9 @@
-"""Adds a build to the store's history. A fault here is a warning, and never fails a job."""
+"""Adds a build that has ended to the store's history. A fault here is a warning, and never fails a job."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -11,35 +13,30 @@ from bk_dynamic.external.rest import Rest
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.history.asking import Buildkite
 from bk_dynamic.history.endings import Endings, ended
-from bk_dynamic.history.in_store import LISTED, HistoryFolder, LoadedResults, name_digest
+from bk_dynamic.history.in_store import LISTED, HistoryFolder, LoadedResults
 from bk_dynamic.history.pruning import pruned
-from bk_dynamic.history.results import Breakage, Results, new_results
+from bk_dynamic.history.results import Breakage, Results, Suspects, new_results
 from bk_dynamic.history.summary import Summary
-from bk_dynamic.history.suspects import SuspectFinder
+from bk_dynamic.history.summary_folder import name_digest, stored_summary
 from bk_dynamic.history.unclosed import settle_unclosed
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.stored_plan import StoredMemory
 from bk_dynamic.store.store import CLOSING_SECONDS, PLANNING_SECONDS, Store, StoreError
 
+_MOST_BEHIND = 8  # Summaries.
+_SuspectsOf = Callable[[Results, list[Breakage]], list[Suspects]]
 
-@dataclass(frozen=True)
-class Saved:
+
+class Saved(NamedTuple):
     summary: Summary
     results: Results  # Of this kind of build, with this one among them.
     is_default_branch: bool
     store: Store
 
 
-def save_planned(memory: StoredMemory, workspace: Workspace, build: Build, agent: Agent, rest: Rest) -> None:
-    """Store the summary of a plan that has been uploaded. If no closing step follows, do its part too."""
-    planned = _planned(memory)
-    if planned and planned.stage == "closed":
-        save_closed(memory, Endings(), workspace, build, Buildkite(agent, rest), PLANNING_SECONDS)
-    elif planned:
-        try:
-            HistoryFolder(Store(memory.store, workspace.root, build.env), memory.part).add_summary(planned)
-        except StoreError as error:
-            log.warning("this build is missing from the history until it closes", cause=str(error))
+def save_without_closing(memory: StoredMemory, workspace: Workspace, build: Build, agent: Agent, rest: Rest) -> None:
+    """Do the closing step's part for a plan that has none."""
+    save_closed(memory, Endings(), workspace, build, Buildkite(agent, rest), PLANNING_SECONDS)
 
 
 def save_closed(
@@ -51,25 +48,17 @@ def save_closed(
     seconds: float = CLOSING_SECONDS,
 ) -> Saved | None:
     """Store how this build ended. Return None if the store cannot be read."""
-    planned, store = _planned(memory), Store(memory.store, workspace.root, build.env, seconds)
+    planned, store = stored_summary(memory), Store(memory.store, workspace.root, build.env, seconds)
     try:
-        finder = SuspectFinder(workspace, build)
-        return _save(planned, evidence, store, memory.part, finder, buildkite) if planned else None
+        suspects_of = partial(_suspects, workspace, build)
+        return _save(planned, evidence, store, memory.part, suspects_of, buildkite) if planned else None
     except (StoreError, ValidationError) as error:
         log.warning("nothing is known of other builds, and this one is not added to them", cause=str(error))
         return None
 
 
-def _planned(memory: StoredMemory) -> Summary | None:
-    try:
-        return Summary.model_validate(memory.history) if memory.history else None
-    except ValidationError:
-        log.warning("this build is missing from the history, since the plan's summary cannot be read")
-        return None
-
-
 def _save(
-    planned: Summary, evidence: Endings, store: Store, part: str, finder: SuspectFinder, buildkite: Buildkite
+    planned: Summary, evidence: Endings, store: Store, part: str, suspects_of: _SuspectsOf, buildkite: Buildkite
 ) -> Saved:
     """Raises StoreError if the store cannot be read. One that cannot be written still tells of other builds."""
     folder, now = HistoryFolder(store, part), time.time()
@@ -87,14 +76,22 @@ def _save(
     results = loaded.results.with_summaries([summary, *written.values()])
     broken = list(results.broken()) if folder.is_default_branch else []
     traced = [*_own_breakages(results, summary), *broken] if folder.is_default_branch else []
-    suspects = finder.find(results, traced)
+    suspects = suspects_of(results, traced) if traced else []
     results = new_results([*written, *results.covers], results.builds, results.lanes, suspects)
-    if written and not summary.build.is_probe:
+    # Someone is waiting for a red build's annotation, and the next reader catches up from the summaries.
+    may_wait = summary.failures and not folder.is_default_branch and loaded.behind < _MOST_BEHIND
+    if written and not (summary.build.is_probe or may_wait):
         try:
             folder.add_results(pruned(results, broken, now), loaded.names)
         except StoreError as error:
             log.warning("the recent results were not renewed", cause=str(error))
     return Saved(summary, results, folder.is_default_branch, store)
+
+
+def _suspects(workspace: Workspace, build: Build, results: Results, breakages: list[Breakage]) -> list[Suspects]:
+    from bk_dynamic.history.suspects import SuspectFinder
+
+    return SuspectFinder(workspace, build).find(results, breakages)
 
 
 def _earlier_closing(folder: HistoryFolder, loaded: LoadedResults, planned: Summary) -> Summary | None:

@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterator, Sequence
 
 from bk_dynamic.history.asking import Buildkite
 from bk_dynamic.history.endings import ended
-from bk_dynamic.history.in_store import LISTED, HistoryFolder, SummaryName, by_build, name_digest
+from bk_dynamic.history.in_store import LISTED, HistoryFolder
 from bk_dynamic.history.summary import Summary
+from bk_dynamic.history.summary_folder import SummaryName, by_build, name_digest
 from bk_dynamic.store.objects import written_at
 
 _MOST_SETTLED, _MOST_PEEKED_AT, _SECONDS = 10, 3, 20  # By one job.
@@ -21,9 +22,10 @@ def settle_unclosed(
     overdue, of_this_branch = [], []
     # In a busy pipeline, no job would list these by the time they are a day old.
     leaving = set(names[LISTED * 2 // 3 :])
-    for versions in by_build(names):
+    done = {each.build for each in names if each.stage == "closed"} | {name_digest(own.build.id)}
+    for versions in by_build([each for each in names if each.build not in done]):
         best, planned = versions[0], versions[-1]
-        if best.stage == "closed" or planned.stage != "planned" or best.build == name_digest(own.build.id):
+        if planned.stage != "planned":
             continue
         if planned in leaving or now - written_at(planned.name) > _OVER_AFTER_SECONDS:
             overdue.append(planned)

@@ -92,7 +92,7 @@ def _check_again_after_retries(
     if build.get("STEP_KEY") == _AGAIN_KEY:  # They have passed, though Buildkite would not say so.
         return [f"{step.key}: a shard left no full record" for step in failed if step.faults.unchecked]
     waits = list(dict.fromkeys([*(step.key for step in failed), *holding]))
-    if not waits or agent.step_attribute(_AGAIN_KEY, "key"):
+    if not waits or (_is_a_retry(build) and agent.step_attribute(_AGAIN_KEY, "key")):
         return []
     own = next(step for upload in stored.uploads for step in upload["steps"] if step.get("key") == CLOSING_KEY)
     again = {"key": _AGAIN_KEY, "label": f"{own['label']} (after a retry)", "depends_on": waits}
@@ -105,12 +105,16 @@ def _check_again_after_retries(
     return []
 
 
+def _is_a_retry(build: Build) -> bool:
+    return build.get("RETRY_COUNT") not in ("", "0")
+
+
 def _annotate(agent: Agent, build: Build, steps: Sequence[ClosedStep], faults: list[str], doubts: list[str]) -> None:
     if faults or doubts:
         title = "the shards did not run each test once" if faults else "the closing step has warnings"
         style = "error" if faults else "warning"
         annotations.annotate(agent, annotations.SHARDS, style, report_annotation(title, faults + doubts))
-    elif steps and (build.get("STEP_KEY") == _AGAIN_KEY or build.get("RETRY_COUNT") not in ("", "0")):
+    elif steps and (build.get("STEP_KEY") == _AGAIN_KEY or _is_a_retry(build)):
         # In place of what an earlier run of this step may have said.
         body = report_annotation("the shards are checked", list(map(words.summary, steps)))
         annotations.annotate(agent, annotations.SHARDS, "success", body)

@@ -79,9 +79,18 @@ class _PlanningJob:
                 self.agent.set(meta_data.TRACEPARENT, stored.traceparent)
         annotations.annotate(self.agent, annotations.PLAN, stored.annotation.style, stored.annotation.body)
         if stored.memory:
-            from bk_dynamic.history.saving import save_planned
+            self._add_to_history(stored.memory)
 
-            save_planned(stored.memory, self.workspace, self.build, self.agent, self.rest)
+    def _add_to_history(self, memory: StoredMemory) -> None:
+        from bk_dynamic.history.summary_folder import save_planned, stored_summary
+
+        summary = stored_summary(memory)
+        if summary and summary.stage == "closed":
+            from bk_dynamic.history.saving import save_without_closing
+
+            save_without_closing(memory, self.workspace, self.build, self.agent, self.rest)
+        elif summary:
+            save_planned(summary, memory, self.workspace.root, self.build)
 
     def _dry_run(self) -> None:
         stored = StoredPlan.model_validate(self._document(*self._decide()))

@@ -3,15 +3,13 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.external.processes import ProcessError
-from bk_dynamic.external.rest import Rest, RestError
+from bk_dynamic.external.rest import Rest
 from bk_dynamic.model.findings import UserError
-from bk_dynamic.model.history import FAILED, OPEN, PASSED, UNANSWERED, PastBuild, StepRun, newest_first
-from bk_dynamic.model.rest_jobs import RestJob, jobs_of
+from bk_dynamic.model.history import FAILED, OPEN, PASSED, UNANSWERED, StepRun, newest_first
 from bk_dynamic.reuse.runs import by_jobs, by_outcome
 
 _AT_ONCE = 8
@@ -32,8 +30,8 @@ def settle(
     deadline, refusals = time.monotonic() + seconds, []
     offers = sorted(newest_first(run for run in runs if run.is_only_offered), key=lambda run: not run.deploys)
     runs = [*newest_first(run for run in runs if not run.is_only_offered), *offers[:_MOST_OFFERS]]
-    builds = list(dict.fromkeys(run.build for run in runs))[:_MOST_BUILDS] if rest.has_token else []
-    jobs = {build: found for build in builds if (found := _jobs_by_step(build, rest))}
+    builds = list(dict.fromkeys(run.build for run in runs))[:_MOST_BUILDS]
+    jobs = {build: found for build in builds if (found := rest.jobs_by_step(build.number, build.id))}
 
     def unanswered(run: StepRun, error: UserError) -> StepRun:
         if run.is_only_offered:
@@ -61,13 +59,3 @@ def settle(
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         answers = list(pool.map(ask, runs))
     return Settled([checked(noted, run) for noted, run in zip(runs, answers, strict=True)], refusals)
-
-
-def _jobs_by_step(build: PastBuild, rest: Rest) -> dict[str, list[RestJob]]:
-    """Empty if the API does not say, which leaves the agent to ask."""
-    found: dict[str, list[RestJob]] = {}
-    with suppress(RestError):
-        described = rest.build(build.number)
-        for job in jobs_of(described) if described.get("id") == build.id else ():
-            found.setdefault(job.step_key, []).append(job)
-    return found

@@ -12,7 +12,6 @@ from bk_dynamic.model.stored import UnreadableError
 from bk_dynamic.model.stored_plan import StoredMemory, StoredPlan
 from bk_dynamic.reuse.in_store import save_news
 from bk_dynamic.reuse.ledger_format import from_data
-from bk_dynamic.reuse.outcomes import settle
 from bk_dynamic.store.store import CLOSING_SECONDS, Store, StoreError
 
 _ASKING_SECONDS = 120
@@ -32,6 +31,8 @@ def save_outcomes(
     stored: StoredPlan, ran_each_test: Callable[[StepRun], bool], root: Path, build: Build, agent: Agent, rest: Rest
 ) -> None:
     """Note how the steps fared that the closing step waited for. It spares later planners the asking."""
+    from bk_dynamic.reuse.outcomes import settle
+
     if stored.memory is None:
         return
     closes = set(stored.closes)

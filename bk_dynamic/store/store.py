@@ -1,6 +1,5 @@
 """The store: a folder, or a bucket through obstore, which is imported only for one."""
 
-import heapq
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -124,7 +123,7 @@ class _Folder:
             names = os.listdir(self._root / folder)
         except FileNotFoundError:
             return []
-        return heapq.nsmallest(most, (name for name in names if not name.startswith(".")))
+        return sorted([name for name in names if name[0] != "."])[:most]
 
     def has_objects(self, folder: str) -> bool:
         return any(files for _, _, files in os.walk(self._root / folder))
@@ -167,7 +166,7 @@ class _Bucket:
             names += more
             if in_order and len(names) >= most + 2 * _PAGE:
                 break
-        return heapq.nsmallest(most, names)
+        return sorted(names)[:most]
 
     def has_objects(self, folder: str) -> bool:
         return bool(next(iter(self._bucket.list(folder, chunk_size=1)), None))

@@ -13,13 +13,14 @@ from datetime import datetime, timezone
 from functools import cache
 from unittest import mock
 
-from bk_dynamic.history.in_store import HistoryFolder, as_json, name_digest
+from bk_dynamic.history.in_store import HistoryFolder
 from bk_dynamic.history.pruning import pruned
 from bk_dynamic.history.report.made_up import STEPS as DEMO_STEPS
 from bk_dynamic.history.report.made_up import made_up_builds
 from bk_dynamic.history.report.model import Period
 from bk_dynamic.history.report.reading import read_report
 from bk_dynamic.history.results import new_results
+from bk_dynamic.history.summary_folder import as_json, name_digest
 from bk_dynamic.model.build import Build
 from bk_dynamic.store.objects import new_name
 from bk_dynamic.store.store import Store
@@ -30,16 +31,16 @@ from tests.support.repo import COMMAND, Repo, step
 
 STEPS = [replace(each, key=f"{each.key}-{n}") for n in range(23) for each in DEMO_STEPS][:200]
 _INVENTED = 600  # Further builds repeat these under other numbers and commits.
-# The same job, with history's three entry points doing nothing.
+# The same job, with history's entry points doing nothing.
 _WITHOUT_HISTORY = """
 import sys, types
+none = lambda *_: None
 nothing = lambda *_: types.SimpleNamespace(holding=(), traced=())
-sys.modules["bk_dynamic.history.planned"] = types.SimpleNamespace(planned_summary=lambda *_: None)
-sys.modules["bk_dynamic.history.saving"] = types.SimpleNamespace(save_planned=nothing)
+sys.modules["bk_dynamic.history.planned"] = types.SimpleNamespace(planned_summary=none)
+sys.modules["bk_dynamic.history.summary_folder"] = types.SimpleNamespace(stored_summary=none, save_planned=none)
 sys.modules["bk_dynamic.history.closing"] = types.SimpleNamespace(close_history=nothing, TracedFailure=object, Closed=object)
-from bk_dynamic.cli.main import main
-main()
 """
+_MAIN = "from bk_dynamic.cli.main import main; main()"
 
 
 def rows(the_floor):
@@ -50,7 +51,9 @@ def rows(the_floor):
         about = f"what history adds to `{job}` of 200 steps on {branch}, after {builds:,} builds"
         about += ", with the annotation of a failure and the step that awaits its retry" * fails
         with_it, without = (lambda bench, on=on: _job(bench, job, branch, builds, fails, on) for on in (True, False))
-        return Row(about, with_it, the_floor, None if fails else 0.5, rounds=9, beyond=without)
+        # A failure takes two calls of the agent, and the tests' stand-in is three times as slow as the real one.
+        bound = None if fails and not shutil.which("buildkite-agent") else 0.5
+        return Row(about, with_it, the_floor, bound, rounds=15, beyond=without)
 
     return {
         "history-report": Row(
@@ -157,11 +160,13 @@ def _job(bench, job, branch, builds, fails, has_history):
     shutil.copytree(_store(bench, builds), store, copy_function=os.link)
     build = bench._server.new_build(repo.git("rev-parse", "HEAD"), branch=repo.git("branch", "--show-current"))
     variables = {} if branch == "main" else {"PULL_REQUEST": "1", "PULL_REQUEST_BASE_BRANCH": "main"}
-    command = COMMAND if has_history else [sys.executable, "-c", _WITHOUT_HISTORY]
+    command = [sys.executable, "-c", _MAIN if has_history else _WITHOUT_HISTORY + _MAIN]
     bench._server.builds += [build] * (builds + 1 - len(bench._server.builds))  # The API finds it under a later number.
     build.number = len(bench._server.builds)
     bench._server.builds[-1] = build
-    planning = bench._planning(repo, build, store, **variables)._replace(command=[*command, "upload"])
+    path = {"PATH": str(bench._programs)}
+    planning = bench._planning(repo, build, store, **variables)
+    planning = planning._replace(command=[*command, "upload"], env=planning.env | path)
     if job == "upload":
         return planning
     measure(planning)
@@ -169,7 +174,7 @@ def _job(bench, job, branch, builds, fails, has_history):
         _rest_job(each.key, "failed" if fails and not n else "passed") for n, each in enumerate(STEPS)
     ]
     closing = bench._planning(repo, build, store, API_TOKEN=TOKEN, **variables)
-    return closing._replace(command=[*command, "close"])
+    return closing._replace(command=[*command, "close"], env=closing.env | path)
 
 
 def _rest_job(key, state):

@@ -51,13 +51,19 @@ def measure(run):
     return Usage(*map(float, figures), run.largest_object())
 
 
+def _less(whole, part=(0, 0, 0, 0)):
+    return [figure - other for figure, other in zip(whole, part, strict=True)]
+
+
+def _median(usages):
+    return Usage(*map(statistics.median, zip(*usages, strict=True)))
+
+
 def report(name, row, bench, rounds=None):
     """Prints the medians, and returns whether a bound is missed. Runs take turns, so that a busy moment slows all."""
     sides = [row.baseline, row.work, *([row.beyond] if row.beyond else [])]
     turns = [[measure(side(bench)) for side in sides] for _ in range(rounds or row.rounds)]
-    base, own, *without = (Usage(*map(statistics.median, zip(*side, strict=True))) for side in zip(*turns, strict=True))
-    if without:
-        own = Usage(*(whole - part for whole, part in zip(own, *without, strict=True)))
+    base, own = _median(turn[0] for turn in turns), _median(_less(*turn[1:]) for turn in turns)
     times = own.seconds / base.seconds
     missed = times > (row.most_times or times) or own.memory > (row.most_memory or own.memory)
     bounds = [f"{row.most_times} x"] * bool(row.most_times) + [f"{row.most_memory} MiB"] * bool(row.most_memory)

@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from bk_dynamic.history.in_store import MOST_RESULTS_BYTES, as_json, read_results, read_summary
+from bk_dynamic.history.in_store import MOST_RESULTS_BYTES, read_results
+from bk_dynamic.history.summary_folder import as_json, read_summary
 from bk_dynamic.model.stored import UnreadableError
 from tests.history.invented import failure, summary
 

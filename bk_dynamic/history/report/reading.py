@@ -3,10 +3,11 @@
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from bk_dynamic.history.in_store import HistoryFolder, SummaryName, by_build
+from bk_dynamic.history.in_store import HistoryFolder
 from bk_dynamic.history.report.model import Culprit, Period, Report
 from bk_dynamic.history.report.totals import make_report
 from bk_dynamic.history.summary import Summary
+from bk_dynamic.history.summary_folder import SummaryName, by_build
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.text import count
 from bk_dynamic.store.layout import pipeline_part
