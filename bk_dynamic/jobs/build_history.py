@@ -1,4 +1,4 @@
-"""What a build reads and asks about earlier ones before it decides.."""
+"""What a build reads and asks about earlier ones before it decides."""
 
 import time
 from collections.abc import Collection, Iterator

@@ -163,7 +163,7 @@ class _Contents:
         self._listing, self._links, self._index = listing, tree.links, index_of(listing, tree)
         self._digests: dict[Any, str] = {}
         self._lines = {name: f"{name}\0{mode}\0{blob}" for name, (mode, blob) in listing.items()}
-        linked = (name for name in (*self._links, *self._index.aliases) if name in self._index)
+        linked = [*(name for name in self._links if name in listing), *self._index.aliases]
         self._lines |= {name: "\0".join([name, *self._content(name)]) for name in linked}
 
     def digest(self, entry: Entry) -> str:

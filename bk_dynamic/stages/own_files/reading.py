@@ -61,7 +61,7 @@ class Reader:
 
     def read(self, job: JobText) -> Reading:
         script = self._as_uploaded(job.script)
-        opening = "".join(_OPENING.findall(script)[:1])
+        [opening] = _OPENING.findall(script)
         first, shell = self._opening(opening, job.env)
         rest = self._read(script[len(opening) :], shell.copy())
         folders, texts = tuple(dict.fromkeys(first.folders + rest.folders)), first.texts + rest.texts

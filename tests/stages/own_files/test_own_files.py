@@ -115,6 +115,18 @@ def test_which_steps_watch_their_own_files(repo):
     assert plan.unwatched == []
 
 
+def test_steps_that_open_alike_keep_their_own_folders_and_variables(repo):
+    opening = ["cd ci", "export NAME=one", "(sh probe || true)"]
+    steps = [
+        step("moves", ["src/"], commands=[*opening, "cd deep; NAME=two", "cat $$NAME.txt"]),
+        step("stays", ["src/"], commands=[*opening, "cat $$NAME.txt"]),
+    ]
+    repo.project(steps).write({"ci/probe": "true"})
+    assert repo.plan(["ci/probe"]).running == {"moves", "stays"}
+    assert repo.plan(["ci/deep/two.txt", "ci/one.txt"]).running == {"moves", "stays"}
+    assert repo.plan(["ci/one.txt"]).running == {"stays"}
+
+
 def test_an_own_file_does_not_switch_off_the_fallback(repo):
     repo.project([step("a", ["src/"], command="sh a.sh"), step("b", ["lib/"])], fallback=["tools/"])
     assert repo.plan(["a.sh", "tools/x"]).running == {"a", "b"}
