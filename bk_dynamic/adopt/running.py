@@ -50,7 +50,7 @@ def run_init(workspace: Workspace, request: InitRequest) -> InitReport:
     except _InTheWayError:
         if not workspace.tree.has(workspace.config):
             raise
-        report = InitReport([f"Your other files stay as they are. The planning step's plugin is {VENDORED_PLUGIN}."])
+        report = InitReport([f"No other file was changed. The planning step must name the plugin {VENDORED_PLUGIN}."])
     vendoring.vendor(workspace.root)
     return InitReport([f"Copied the plugin to {vendoring.FOLDER}; commit that too.", *report.said], report.pipeline)
 

@@ -16,10 +16,10 @@ from bk_dynamic.render.terminal import log_line
 @click.option("--vendor", is_flag=True, help="Copy the plugin into this repository, or upgrade that copy.")
 @in_workspace
 def init(workspace: Workspace, file: str | None, write: bool, plugin: str | None, vendor: bool) -> None:
-    """Adopt the plugin: write a config around the steps of FILE, and say what will differ.
+    """Adopt the plugin in an existing pipeline.
 
-    FILE is .buildkite/pipeline.yml by default. Without --write, the new pipeline is printed. Run again, init replaces
-    only those of its own files that nobody has edited.
+    It writes a config around the steps of FILE, by default .buildkite/pipeline.yml, and says what will differ. Without
+    --write, the new pipeline is printed. Run again, init replaces only those of its own files that nobody has edited.
     """
     if vendor and plugin:
         raise click.UsageError("--vendor has agents load the plugin from this repository, so it takes no --plugin")

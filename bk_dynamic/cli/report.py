@@ -21,7 +21,7 @@ from bk_dynamic.store.store import Store
 @output_format("text", "json", "markdown", "html")
 @in_store
 def report(named: NamedStore, days: int, demo: bool, form: str) -> None:
-    """Say what builds spent and saved, what is flaky and what is broken."""
+    """Report costs, savings, flakes and failures."""
     if demo and (named.store_option or named.pipeline_option):
         raise click.UsageError("--demo reads no store, so it takes no --store or --pipeline")
     if demo:

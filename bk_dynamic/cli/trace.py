@@ -20,7 +20,7 @@ from bk_dynamic.tracing.plan_spans import read_traceparent
 @in_pipeline
 @in_workspace
 def trace(workspace: Workspace, rest: Rest, number: int) -> None:
-    """Export a finished build as spans: each job's wait, run, retries and result."""
+    """Export a finished build as spans. They show each job's wait, run, retries and result."""
     if otlp.exporter_name(os.environ) is None:
         raise UserError("no exporter is set; set OTEL_EXPORTER_OTLP_ENDPOINT to the collector's URL")
     build = rest.build(number)
