@@ -9,18 +9,20 @@ configuration:
   properties:
     config:
       type: string
-      description: The config file. The default is .buildkite/dynamic.yml.
+      description: The config file, if not `.buildkite/dynamic.yml`.
     lanes:
       type: [string, array]
       items:
         type: string
-      description: Run exactly these lanes, whatever their rules say.
+      description: Triggers exactly these lanes, each by its first true rule, or else its first.
     dry_run:
       type: boolean
-      description: Print the plan and the steps, and upload nothing.
+      description: Prints and annotates the plan, and uploads nothing.
     checks:
       enum: ["off", annotate, gate]
-      description: Run lint and audit too, as an annotation or as a gate.
+      description: >-
+        `annotate` also shows what `lint` and `audit` find. `gate` fails the job before any upload if either would exit 1.
+        With a base, only new findings count.
     closing:
       type: boolean
       description: Set by the plugin on the step that follows sharded steps. Not for pipeline.yml.

@@ -1,4 +1,4 @@
-"""The manual's tables of keys, fields and options, made from the models and from click.
+"""The manual's tables of keys, fields and options, made from the models, click and plugin.yml.
 
 In a page, `<!--table:NAME-->` stands above the table that TABLES has under that name. `python -m tests.tables` rewrites
 them all. To change a row, edit its field's description or its option's help.
@@ -7,17 +7,21 @@ them all. To change a row, edit its field's description or its option's help.
 import re
 
 import click
+import yaml
 
 from bk_dynamic.cli.main import cli
-from bk_dynamic.model.config import Config, Lane, Limits, Preset, Rule, Sharding
+from bk_dynamic.model.checks_config import Audit
+from bk_dynamic.model.config import Config, Lane, Limits, MirrorDefaults, Preset, Rule, Sharding
+from bk_dynamic.model.priority_config import PriorityRule
 from bk_dynamic.model.reuse_config import Reuse
 from bk_dynamic.model.step_fields import OUR_FIELDS, StepFields
 from bk_dynamic.model.step_rule_config import StepRule
 from bk_dynamic.model.sweep_config import Changelog, Pick, Sweep
 from tests.support.manual import PAGES
+from tests.support.repo import ROOT
 
 MARKED_TABLE = re.compile(r"^<!--table:([\w-]+)-->\n(?:\|.*\n)*", re.MULTILINE)
-COMMON_OPTIONS = {"-C", "--config", "--format"}
+COMMON_OPTIONS = {"-C", "--config", "--format", "--pipeline"}
 SWEEP_MODES = ("points", "canary", "fail_fast")
 
 # Where the manual says more about a row.
@@ -61,6 +65,8 @@ SWEEP_LINKS = {
     "canary": "#modes",
     "pins": "#gates",
 }
+REUSE_LINKS = {"shadow": "reuse-tests.md#start-in-shadow", "ignore_programs": "reuse-tests.md#what-runs"}
+AUDIT_LINKS = {"helpers": "#helpers", "commands": "#unreadable-commands", "routes": "#routes"}
 COMMAND_LINKS = {
     "simulate": "#simulate",
     "replay": "#replay",
@@ -100,6 +106,13 @@ def keys(heading, model, links=None, only=None, without=()):
             assert field.description, f"{model.__name__}.{attribute} has no description"
             rows.append((linked(name, links), with_default(field.description, field.default)))
     return table((heading, "Meaning"), rows)
+
+
+def plugin_options():
+    """Those that a user may write."""
+    described = yaml.safe_load((ROOT / "plugin.yml").read_text())["configuration"]["properties"]
+    rows = [(f"`{name}`", each["description"]) for name, each in described.items() if name not in ("closing", "shard")]
+    return table(("Option", "Meaning"), rows)
 
 
 def all_commands(group=cli, prefix=""):
@@ -148,11 +161,12 @@ def options(name, besides=None):
 
 def other_options():
     """Those of the commands that have no table of their own. Commands that share an option share its row."""
-    users = {}
+    users, of_simulate = {}, set(option_rows("simulate"))
     for name in COMMANDS:
         if name not in TABLES:
             for row in option_rows(name):
-                users.setdefault(row, []).append(f"`{name}`")
+                if row not in of_simulate:
+                    users.setdefault(row, []).append(f"`{name}`")
     return table(("Of", "Option", "Meaning"), [(", ".join(names), *row) for row, names in users.items()])
 
 
@@ -164,12 +178,16 @@ TABLES = {
     "preset": lambda: keys("Field", Preset, without=["env"]),
     "step-rule": lambda: keys("Key", StepRule, {"match": "hardware.md#rules", "if": "config.md#conditions"}),
     "sharding": lambda: keys("Setting", Sharding, {"files": "runners.md#which-files"}),
-    "reuse": lambda: keys("Key", Reuse, {"ignore_programs": "reuse-tests.md#what-runs"}),
+    "reuse": lambda: keys("Key", Reuse, REUSE_LINKS),
     "limits": lambda: keys("Key of `limits`", Limits),
     "sweep": lambda: keys("Key of a sweep", Sweep, SWEEP_LINKS),
     "changelog": lambda: keys("Key of `changelog`", Changelog, {"skip_if": "#variants", "curves": "#new-points"}),
     "sweep-mode": lambda: keys("Key of a rule", Rule, only=SWEEP_MODES),
     "pick": lambda: keys("Key of `pick`", Pick),
+    "priority-rule": lambda: keys("Key of a rule", PriorityRule),
+    "mirror": lambda: keys("Key of a kind", MirrorDefaults),
+    "audit-config": lambda: keys("Key of `audit`", Audit, AUDIT_LINKS),
+    "plugin": plugin_options,
     "commands": commands,
     "simulate": lambda: options("simulate"),
     "replay": lambda: options("replay", besides="simulate"),

@@ -67,10 +67,12 @@ class DescribedCommand(Section):
 
 class Audit(Section):
     tests: Paths = Field(
-        default=None, description="Where tests live; the default is pytest's testpaths, else everywhere."
+        default=None, description="Where tests live: by default in pytest's `testpaths`, else anywhere."
     )
-    baseline: str = Field(default=".buildkite/audit-baseline.json", description="Orphans that are known and accepted.")
-    helpers: dict[str, Helper] = Field(default={}, description="Functions and decorators that add marks, by name.")
-    runs_no_tests: Words = Field(default=[], description="Commands that cannot be read but run no test; * is any text.")
-    commands: list[DescribedCommand] = Field(default=[], description="What the commands that cannot be read run.")
-    routes: list[Route] = []
+    baseline: str = Field(
+        default=".buildkite/audit-baseline.json", description="The committed file of accepted orphans."
+    )
+    helpers: dict[str, Helper] = Field(default={}, description="Your decorators that add marks.")
+    runs_no_tests: Words = Field(default=[], description="Short for `commands` with `runs: []`.")
+    commands: list[DescribedCommand] = Field(default=[], description="What unreadable commands run.")
+    routes: list[Route] = Field(default=[], description="Where certain tests must run, or must not.")

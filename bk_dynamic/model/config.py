@@ -103,9 +103,9 @@ class Preset(OpenSection):
 class MirrorDefaults(OpenSection):
     """Any other field is a default for that step field."""
 
-    label: Text = "{{mirror}}: {{label}}"
-    group: Text | None = None
-    run_all: Paths = Field(default=None, description="Paths that run every mirror of this name that is not optional.")
+    label: Text = Field(default="{{mirror}}: {{label}}", description="Each mirror's label.")
+    group: Text | None = Field(default=None, description="Their group's label.")
+    run_all: Paths = Field(default=None, description="Paths that run all those that are not optional.")
     run_all_with_optional: Paths = Field(default=None, description="Paths that run the optional ones too.")
 
 
@@ -246,7 +246,7 @@ class Config(Section):
     )
     reuse: Any = Field(default=None, description="Leaves out `steps` or `tests` that have passed on the same inputs.")
     defer: Any = Field(default=None, description="A budget for pull requests, and batches on the default branch.")
-    bisect: bool | None = Field(default=None, description="Finds the commit that broke a step. A batch turns it on.")
+    bisect: bool | None = Field(default=None, description="Finds the commit that broke a step.")
     priority: Any = Field(default=None, description="Rules that add up to each step's priority.")
     lint: Any = Field(default=None, description="Findings to ignore, and the baseline.")
     audit: Any = Field(default=None, description="Where tests must run, and what the audit cannot read.")

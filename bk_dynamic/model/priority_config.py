@@ -10,17 +10,19 @@ from bk_dynamic.model.sections import Section, Text, Words
 
 class PriorityRule(Section):
     by: str | None = Field(
-        default=None, description="event, lane, label, hardware, or a field of the step or sweep job."
+        default=None,
+        description="`event`, `lane`, the pull request's `label`, `hardware`, or a field of the step or job.",
     )
     values: dict[str, float] = Field(default={}, description="What each exact value adds.")
     prefixes: dict[str, float] = Field(
-        default={}, description="The first that equals the value, or begins it up to - or _."
+        default={},
+        description="What the first matching prefix adds. `h100` matches `h100_4` and `h100-nvl`, but not `h1000`.",
     )
     match: dict[str, Any] = Field(default={}, description="Only steps with these field values.")
     labels: Words = Field(default=[], description="Only pull requests with one of these labels.")
     unless: Words = Field(default=[], description="Not pull requests with one of these labels.")
     condition: Text | None = Field(default=None, alias="if", description="Only builds in which this holds.")
-    add: float | None = None
+    add: float | None = Field(default=None, description="Adds this, without `by`.")
     total: float | None = Field(default=None, description="Replaces the whole sum.")
 
     @model_validator(mode="after")
