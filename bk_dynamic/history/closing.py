@@ -9,7 +9,7 @@ from bk_dynamic.external.rest import Rest
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.history.annotation import Background, failures_annotation
 from bk_dynamic.history.asking import Buildkite
-from bk_dynamic.history.endings import Endings, failure_of
+from bk_dynamic.history.endings import Endings, failure_of, has_soft_failed
 from bk_dynamic.history.flakes import FlakeKey, find_flakes
 from bk_dynamic.history.in_store import HistoryFolder
 from bk_dynamic.history.saving import Saved, save_closed
@@ -55,8 +55,7 @@ def close_history(
     passed = {run.step for run in saved.summary.runs if run.outcome == "passed"} if saved else set()
     if not failures:
         return Closed([], (), passed, variables)
-    soft_fail = {step for step, outcome in evidence.outcomes.items() if outcome == "soft_failed"}
-    soft_fail |= {step for step, jobs in evidence.jobs.items() if any(job.soft_failed for job in jobs)}
+    soft_fail = {each.step for each in failures if has_soft_failed(each.step, evidence)}
     background = _background(saved, failures, build, buildkite) if saved else None
     style, body = failures_annotation(failures, soft_fail, build, background)
     annotations.annotate(agent, annotations.TESTS, style, body)

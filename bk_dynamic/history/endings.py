@@ -63,6 +63,12 @@ def outcome_of(step: str, evidence: Endings) -> Outcome:
     return "cut-short" if any(job.state in ("canceled", "expired") and job.started for job in jobs) else "open"
 
 
+def has_soft_failed(step: str, evidence: Endings) -> bool:
+    """Whether each of a step's failures is let pass. `soft_fail` may name only some statuses, or jobs of a matrix."""
+    failed = [job for job in evidence.jobs.get(step, ()) if _has_failed(job) and not job.retried]
+    return all(job.soft_failed for job in failed) if failed else evidence.outcomes.get(step) == "soft_failed"
+
+
 def failure_of(step: str, evidence: Endings, was_retried: bool = False) -> Failure | None:
     """Return all that failed in a step that has ended, or None if nothing did."""
     outcome, closed = outcome_of(step, evidence), evidence.tests.get(step)
@@ -122,8 +128,9 @@ def _timed(run: Run, jobs: Sequence[RestJob], tests: ClosedStep | None) -> Run:
         ]
         if all(minutes < 1e5 for minutes, _ in times):  # A test may have frozen the clock.
             return _measured(run, times)
-    if not tests.shards and (minutes := min(sum(tests.seconds.values()) / 60, (run.timeout or 1e5) * run.jobs)) > 0:
-        run = run._replace(minutes=round(minutes, 2), basis="timings", longest=round(minutes / run.jobs, 2))
+    if tests.reports and any(reported := [min(each, run.timeout or 1e5) for each in tests.reports.job_minutes]):
+        minutes = sum(reported) / len(reported) * run.jobs  # A job without a report counts as the others do.
+        run = run._replace(minutes=round(minutes, 2), basis="timings", longest=round(max(reported), 2))
     return _with_estimated_retries(run, tests.retried_jobs)
 
 

@@ -1,5 +1,6 @@
 """Which tests and steps are flaky: they failed and passed on the same commit, in one build or in two."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -64,16 +65,22 @@ def _flaky_failures(
     ]
     if not failures:
         return
-    passed = {step for result in same_commit for step in result.passed}
-    passed.update(failure.step for _, failure in failures if not failure.failing)
+    failed_steps = {failure.step for _, failure in failures}
+    # A run that left tests out had to run only those that failed before it, so it vouches for no later build's.
+    passed_up_to: dict[str, float] = defaultdict(float)
+    for result in same_commit:
+        recovered = (step for step, failure in result.failures.items() if not failure.failing)
+        for step in failed_steps.intersection([*result.passed, *recovered]):
+            number = result.build.number if step in result.left_tests_out else math.inf
+            passed_up_to[step] = max(passed_up_to[step], number)
     # A run that stops at its first failure says nothing of later tests, so the number of tests that ran counts.
     endings: dict[str, set[tuple[frozenset[str | None], int]]] = defaultdict(set)
     for _, failure in failures:
         if not failure.is_partial and None not in failure.failing:
             endings[failure.step].add((frozenset(failure.failing), failure.tests_run))
 
-    def passed_elsewhere(failure: Failure, test: str | None) -> bool:
-        return failure.step in passed or (
+    def passed_elsewhere(build: BuildFacts, failure: Failure, test: str | None) -> bool:
+        return build.number < passed_up_to[failure.step] or (
             test is not None
             and any(
                 test not in failing and tests_run >= failure.tests_run for failing, tests_run in endings[failure.step]
@@ -81,6 +88,6 @@ def _flaky_failures(
         )
 
     for build, failure in failures:
-        rebuilt = {name: test for name, test in failure.failing.items() if passed_elsewhere(failure, name)}
+        rebuilt = {name: test for name, test in failure.failing.items() if passed_elsewhere(build, failure, name)}
         if tests := failure.recovered | rebuilt:
             yield build, failure, tests

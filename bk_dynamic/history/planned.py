@@ -74,6 +74,7 @@ def _summary(plan: Plan, inputs: Inputs, steps: Mapping[str, Step], commit: str,
 def _facts(plan: Plan, inputs: Inputs, commit: str, now: float) -> BuildFacts:
     build, reuse = plan.build, inputs.project.reuse
     variables = build.own_variables(ignored=reuse.ignore_variables if reuse else ())
+    original = build.get("REBUILT_FROM_BUILD_NUMBER")
     return BuildFacts(
         id=build.get("BUILD_ID"),
         number=build.number,
@@ -84,6 +85,7 @@ def _facts(plan: Plan, inputs: Inputs, commit: str, now: float) -> BuildFacts:
         variables=name_digest(json.dumps(variables, sort_keys=True)) if variables else "",
         variable_names=tuple(sorted(variables.keys() - set(build.server.doubtful))[:20]),
         is_probe=build.is_probe,
+        rebuilt_from=int(original) if original.isdecimal() else 0,
     )
 
 

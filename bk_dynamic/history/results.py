@@ -17,6 +17,7 @@ class BuildResult(Stored):
     position: Count  # The number of the first build of its commit, so that a rebuild does not count as the newest.
     passed: list[str]  # The steps in which nothing failed.
     failures: dict[str, Failure]
+    left_tests_out: list[str] = []  # The steps that ran only some of their tests.
 
     @property
     def order(self) -> tuple[int, int]:
@@ -149,7 +150,8 @@ class Results(Stored):
         for summary in sorted(summaries, key=lambda summary: summary.build.number):
             build = summary.build
             if not build.is_probe:
-                builds[build.id] = result = result_of(summary, positions.setdefault(build.commit, build.number))
+                position = positions.setdefault(build.commit, build.rebuilt_from or build.number)
+                builds[build.id] = result = result_of(summary, position)
                 if build.lanes not in lanes or lanes[build.lanes].order <= result.order:
                     lanes[build.lanes] = _lane_steps(summary, result, lanes.get(build.lanes))
         ordered = sorted(builds.values(), key=lambda result: result.order)
@@ -184,7 +186,8 @@ def new_results(
 def result_of(summary: Summary, position: int) -> BuildResult:
     failures = {failure.step: failure for failure in summary.failures}
     passed = [run.step for run in summary.runs if run.outcome == "passed" and run.step not in failures]
-    return BuildResult(build=summary.build, position=position, passed=passed, failures=failures)
+    partial = [row.step for row in summary.left_out.get("tests", ())]
+    return BuildResult(build=summary.build, position=position, passed=passed, failures=failures, left_tests_out=partial)
 
 
 def _lane_steps(summary: Summary, result: BuildResult, earlier: LaneSteps | None) -> LaneSteps:

@@ -30,6 +30,7 @@ class BuildFacts(Stored):
     variables: str = ""  # A digest of the build's own variables, or empty if it has none.
     variable_names: tuple[str, ...] = ()
     is_probe: bool = False
+    rebuilt_from: Count = 0  # The number of that build, which may have been skipped and so left no summary.
 
 
 class Hardware(NamedTuple):

@@ -47,7 +47,7 @@ class ClosedStep:
     def failures(self) -> Sequence[TestFailure]:
         """The failed and the flaky tests."""
         if self.reports:
-            return self.reports.failures(self.passed)
+            return self.reports.failures(self.passed, self.planned)
         return [*journal_failures(self.shards), *self.other_failures]
 
     @cached_property

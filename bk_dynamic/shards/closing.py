@@ -42,7 +42,8 @@ def closed_steps(agent: Agent, build: Build, stored: StoredPlan) -> list[ClosedS
         if sharding and sharding.timings_key:
             closed = _by_journals(step.key, sharding.timings_key, step.shards, journals, outcome)
             if step.key in stored.junit:
-                reported = download_reports(agent, step.key, stored.junit[step.key].globs, mask).failures(closed.passed)
+                reports = download_reports(agent, step.key, stored.junit[step.key].globs, mask)
+                reported = reports.failures(closed.passed, step.shards)
                 others = [failure for failure in reported if not split_id(failure.test)[0].endswith(".py")]
                 closed = replace(closed, other_failures=others)
         else:

@@ -11,6 +11,7 @@ import pytest
 
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.history import closing
+from bk_dynamic.history.in_store import read_results
 from bk_dynamic.store.store import Store, StoreError
 from tests.builds.test_reuse_of_tests import OTHER, Builds
 from tests.support.builds import CLOSING
@@ -250,11 +251,44 @@ def test_a_rebuild_of_an_old_commit_in_which_nothing_ran_mends_nothing(pipeline)
     assert [each["step"] for each in report(pipeline)["broken"]] == ["a"]
 
 
+def test_a_rebuild_of_a_build_that_was_skipped_mends_nothing(plain):
+    skipped = plain.server.new_build(plain.repo.git("rev-parse", "HEAD"))
+    plain.build({"a/x": "2"}, outcomes=A_FAILS)
+    plain.repo.git("checkout", "-q", skipped.commit)
+    plain.build(REBUILT_FROM_BUILD_NUMBER=skipped.number)
+    assert [each["step"] for each in report(plain)["broken"]] == ["a"]
+
+
 def test_a_rebuild_shows_a_flake_to_other_pull_requests_and_not_to_main(plain):
     plain.build({"a/x": "2"}, "topic", outcomes=A_FAILS)
     plain.build()
     assert failures(plain.build({"a/x": "3"}, "other", outcomes=A_FAILS)) == ["The step a | flaky: failed 2 of 3 runs"]
     assert "flaky" not in failures(plain.build({"a/x": "4"}, "main", outcomes=A_FAILS))[0]
+
+
+def test_red_pull_requests_see_each_others_flakes_and_renew_the_results_once_eight_behind(plain):
+    def renewed():
+        return list(plain.store.glob("acme/ci/pull-requests/_results/*"))
+
+    plain.build({"a/x": "2", "b/x": "2"}, "topic", outcomes=A_FAILS)
+    plain.build(outcomes={"b": "hard_failed"})
+    for number in range(3, 9):
+        build = plain.build({"a/x": str(number)}, f"topic-{number}", outcomes=A_FAILS)
+    assert failures(build) == ["The step a | flaky: failed 2 of 8 runs"]
+    assert renewed() == []
+    plain.build({"a/x": "9"}, outcomes=A_FAILS)
+    (stored,) = renewed()
+    assert len(read_results(stored.read_bytes()).builds) == 9
+    assert failures(plain.build({"a/x": "10"}, outcomes=A_FAILS)) == ["The step a | flaky: failed 2 of 10 runs"]
+    assert renewed() == [stored]
+
+
+def test_one_job_that_may_fail_does_not_excuse_the_rest_of_its_step(plain):
+    build = plain.plan(token=True)
+    build.extra["jobs"] = [job("a", "failed", 2, soft_failed=True), job("a", "failed", 3), job("b", "passed", 3)]
+    plain.close(build)
+    assert build.annotations["bk-dynamic-tests"]["style"] == "error"
+    assert build.steps[f"{CLOSING}-again"]["depends_on"] == ["a"]
 
 
 def test_a_retry_by_hand_ends_the_failure_and_shows_a_flake(plain):

@@ -99,6 +99,16 @@ def test_a_pass_of_something_else_shows_no_flake(other):
     assert flaky(summary(1, failure("t", "a"), commit="c"), summary(2, "t", **{"commit": "c"} | other)) == set()
 
 
+def test_a_run_that_left_tests_out_shows_no_flake_of_one_that_fails_in_a_whole_run():
+    partial = summary(1, "t", commit="c", left_out={"tests": [LeftOut("t", "ready", 0, 1, "timings")]})
+    assert flaky(partial, summary(2, failure("t", "a"), commit="c")) == set()
+
+
+def test_a_rebuild_that_fails_and_then_leaves_other_tests_out_shows_a_flake():
+    partial = summary(2, "t", commit="c", left_out={"tests": [LeftOut("t", "ready", 0, 1, "timings")]})
+    assert flaky(summary(1, failure("t", "a"), commit="c"), partial) == {("t", "a")}
+
+
 def test_a_test_that_a_run_stopped_short_of_is_not_flaky():
     early, late = failure("t", "a", tests_run=5), failure("t", "b", tests_run=9)
     assert flaky(summary(1, early, commit="c"), summary(2, late, commit="c")) == {("t", "a")}

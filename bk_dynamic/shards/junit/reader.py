@@ -24,10 +24,11 @@ _NOISE = re.compile(r"\x1b\[[\d;]*m|^=== (RUN|PAUSE|CONT|NAME) .*\n", re.MULTILI
 
 @dataclass(frozen=True)
 class Report:
-    results: dict[str, Result]  # By test id. A test that is listed twice, and failed once, is FAILED and `reran`.
+    results: dict[str, Result]  # By test id. A test that is listed twice, and failed once, is `reran`.
     seconds: dict[str, float]  # By test id, adding up to the time that each suite took.
     names: list[set[tuple[str, ...]]]  # For each suite, what may name its file and each test's, the likeliest first.
     names_files: bool  # Whether the runner writes paths, so that a file that is not named has not run.
+    elapsed: float  # Seconds. Less than its tests' together if the runner had several workers.
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ def read_junit(data: bytes, file: str, mask: Callable[[str], str] = str) -> Repo
     seconds: dict[str, float] = {}
     names: list[set[tuple[str, ...]]] = []
     has_file_attribute, all_are_paths = False, True
-    for suite in _suites(_parsed(data, file)):
+    root = _parsed(data, file)
+    for suite in _suites(root):
         times: dict[str, float] = {}
         go_tests = set()
         names.append({(suite.path,)})
@@ -63,14 +65,16 @@ def read_junit(data: bytes, file: str, mask: Callable[[str], str] = str) -> Repo
             else:
                 test = _test_id(classname if _is_path(classname) else mask(classname), name, source, suite)
             result = _result(case, as_seconds(_number(case.get("time") or "0"), test, file), mask)
-            results[test] = _repeated(results[test], result, suite) if test in results else result
+            results[test] = _repeated(results[test], result, suite, test in go_tests) if test in results else result
             times[test] = times.get(test, 0.0) + result.seconds
             names[-1].add((test.partition("::")[0], source, plain_path(classname), plain_path(suite.name)))
             has_file_attribute = has_file_attribute or bool(source)
             all_are_paths = all_are_paths and (_is_path(classname) or _is_path(suite.name))
         for test, each in _fitted(_without_subtests(times, go_tests), suite).items():
             seconds[test] = seconds.get(test, 0.0) + each
-    return Report(results, seconds, names, has_file_attribute or (all_are_paths and bool(results)))
+    totals = (_seconds_of(root), sum(map(_seconds_of, root.findall("testsuite"))), sum(seconds.values()))
+    elapsed = next((total for total in totals if total > 0 and is_plausible(total)), 0.0)
+    return Report(results, seconds, names, has_file_attribute or (all_are_paths and bool(results)), elapsed)
 
 
 def _is_path(name: str) -> bool:
@@ -92,12 +96,14 @@ def _message(failure: Element) -> str:
     return _NOISE.sub("", text).strip() or _NOISE.sub("", summary)
 
 
-def _repeated(first: Result, again: Result, suite: _Suite) -> Result:
-    """Join two entries of one name. They are a rerun or two tests named alike, which only the job's status tells."""
+def _repeated(first: Result, again: Result, suite: _Suite, is_go: bool) -> Result:
+    """Join two entries of one name. Outside Go they may be two tests named alike, which only the job's status tells."""
     outcomes = {first.outcome, again.outcome}
     # pytest's report has an empty entry for each run that pytest-rerunfailures discarded, whatever the last one did.
     reran = again.outcome == PASSED if suite.name == "pytest" else outcomes == {FAILED, PASSED}
     outcome: Outcome = FAILED if FAILED in outcomes else PASSED if PASSED in outcomes else SKIPPED
+    if is_go and reran:
+        outcome = PASSED
     seconds, message = first.seconds + again.seconds, first.message or again.message
     return Result(0.0, seconds, outcome, reran=reran or first.reran or again.reran, message=message)
 

@@ -29,19 +29,29 @@ class StepReports:
     def results(self, step_passed: bool) -> dict[str, Result]:
         """Return each test's result in the last attempts. If the jobs disagree, as in a matrix, the worst counts."""
         results: dict[str, Result] = {}
-        for report in self._last_reports:
-            for test, result in report.results.items():
-                # Some runners list a rerun as a second test, so only the job's status shows that it was one.
-                is_forgiven = step_passed and result.reran and result.outcome == FAILED
-                own = result._replace(outcome=PASSED) if is_forgiven else result
+        for reports in self.last.values():
+            runs = [run for report in reports for run in report.results.items()]
+            passes = {test for test, result in runs if result.outcome == PASSED or result.reran}
+            for test, result in runs:
+                # A rerun may be a second entry or a second report, so only the job's status shows that it was one.
+                is_forgiven = step_passed and result.outcome == FAILED and test in passes
+                own = result._replace(outcome=PASSED, reran=True) if is_forgiven else result
                 results[test] = max(own, results.get(test, own), key=lambda each: WORST_LAST.index(each.outcome))
         return results
 
-    def failures(self, step_passed: bool) -> list[TestFailure]:
+    def failures(self, step_passed: bool, jobs: int) -> list[TestFailure]:
         runs = [(job, report.results) for job, reports in {**self.retried, **self.last}.items() for report in reports]
-        # A test that a failed retry never reached has not passed.
-        earlier = {} if step_passed else {test: result for _, results in runs for test, result in results.items()}
-        return failures_among(runs, earlier | self.results(step_passed))
+        final = self.results(step_passed)
+        if not step_passed:
+            # A test that a failed retry never reached has not passed, even if it has in another job of a matrix.
+            failed = {test: each for _, results in runs for test, each in results.items() if each.outcome == FAILED}
+            final = final | failed if len(self.last) < jobs else failed | final
+        return failures_among(runs, final)
+
+    @property
+    def job_minutes(self) -> list[float]:
+        """How long the tests took in each job that left a report."""
+        return [sum(report.elapsed for report in reports) / 60 for reports in self.last.values()]
 
     @cached_property
     def seconds(self) -> dict[str, float]:
