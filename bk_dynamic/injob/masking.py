@@ -8,14 +8,15 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from urllib.parse import quote
 
-# The agent's default `redacted-vars`, and the shortest value that it looks for. hooks/mask-report.awk has them too.
+# The agent's default `redacted-vars`, and the shortest value that it looks for. mask-report.awk has them too.
 DEFAULT_PATTERNS = (
     "*_PASSWORD,*_SECRET,*_TOKEN,*_PRIVATE_KEY,*_SSH_KEY,*_ACCESS_KEY,*_SECRET_KEY,*_CONNECTION_STRING,*_API_KEY"
 )
 SHORTEST = 6
 _STAND_IN = "{redacted:%s}"
 MASKED = r"\{redacted:[^{}]+\}"  # Matches what stands in for a value.
-_CUT = "..."
+# Where pytest shortens a value: in 'tok_1234...cdef56', and in a diff's lines, which skip what both sides share.
+_CUT = re.compile(r"(\.\.\.|  [-+] )")
 
 
 def secret_variables(env: Mapping[str, str]) -> dict[str, str]:
@@ -56,20 +57,21 @@ class Mask:
         if not self._values:
             return text
         text = self._pattern.sub(lambda match: self._stand_ins.get(match[0], match[0]), text)
-        return self._mask_abbreviated(text) if _CUT in text else text
+        pieces = _CUT.split(text)
+        for cut in range(1, len(pieces), 2):
+            pieces[cut - 1] = self._without_part(pieces[cut - 1], at_end=True)
+            pieces[cut + 1] = self._without_part(pieces[cut + 1], at_end=False)
+        return "".join(pieces)
 
-    def _mask_abbreviated(self, text: str) -> str:
-        """Mask both ends of a value whose middle pytest has left out, as in 'tok_1234...cdef56'."""
-        pieces = text.split(_CUT)
+    def _without_part(self, text: str, at_end: bool) -> str:
+        """Mask the longest part of a value that starts the text, or ends it."""
+        longest, stand_in = SHORTEST - 1, ""
         for value in self._values:
-            for index in range(len(pieces) - 1):
-                before, after = pieces[index], pieces[index + 1]
-                start, end = before.rfind(value[:SHORTEST]), after.find(value[-SHORTEST:])
-                if start >= 0 and value.startswith(before[start:]):
-                    pieces[index] = before[:start] + self._stand_ins[value]
-                if end >= 0 and value.endswith(after[: end + SHORTEST]):
-                    pieces[index + 1] = self._stand_ins[value] + after[end + SHORTEST :]
-        return _CUT.join(pieces)
+            while longest < len(text) and (text[-longest - 1 :] if at_end else text[: longest + 1]) in value:
+                longest, stand_in = longest + 1, self._stand_ins[value]
+        if not stand_in:
+            return text
+        return text[:-longest] + stand_in if at_end else stand_in + text[longest:]
 
 
 def _spellings(value: str) -> set[str]:

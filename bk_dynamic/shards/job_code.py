@@ -25,7 +25,7 @@ _GZIP_FORMAT = 31
 
 @cache
 def job_files() -> Mapping[str, str]:
-    """Return the stripped text of each Python and shell file, by its path below injob/."""
+    """Return the stripped text of each Python, shell and awk file, by its path below injob/."""
     return dict(_read(files("bk_dynamic.injob"), ""))
 
 
@@ -35,7 +35,7 @@ def _read(folder: Any, prefix: str) -> Iterator[tuple[str, str]]:
             yield from _read(entry, f"{prefix}{entry.name}/")
         elif entry.name.endswith(".py"):
             yield prefix + entry.name, _PYTHON_PROSE.sub(_without_prose, entry.read_text(encoding="utf-8"))
-        elif entry.name.endswith(".sh"):
+        elif entry.name.endswith((".sh", ".awk")):
             yield prefix + entry.name, _SHELL_COMMENT.sub("", entry.read_text(encoding="utf-8"))
 
 

@@ -32,6 +32,20 @@ def test_both_ends_of_an_abbreviated_value_are_masked():
     assert MASK("assert 'made/up...3456789' == 1") == "assert '{redacted:HUB_TOKEN}...{redacted:HUB_TOKEN}' == 1"
 
 
+LONG = "made-up-0123456789abcdefghijklmnopqrstuvwxyz"
+SHORTENED = {
+    "'made-up-0123...nopqrstuvwxyz' == 'x'": "'{redacted:A_TOKEN}...{redacted:A_TOKEN}' == 'x'",
+    "'other...abcdefghijX'": "'other...{redacted:A_TOKEN}X'",
+    "E    - ijklmnopX&#10;  + ijklmnopqrstuvwxyz": "E    - {redacted:A_TOKEN}X&#10;  + {redacted:A_TOKEN}",
+    "made-...vwxyz": "made-...vwxyz",
+}
+
+
+@pytest.mark.parametrize("written", SHORTENED)
+def test_six_characters_of_a_value_are_masked_where_pytest_shortens_it(written):
+    assert Mask({"A_TOKEN": LONG})(written) == SHORTENED[written]
+
+
 def test_each_line_of_a_key_is_masked():
     assert Mask({"A_SSH_KEY": "first-line\nsecond-line\n"})("E  second-line") == "E  {redacted:A_SSH_KEY}"
 
@@ -62,7 +76,7 @@ def test_a_variable_from_the_steps_secrets_is_masked_whatever_its_name():
 
 
 def masked_report(text, env):
-    words = ["awk", "-f", ROOT / "hooks/mask-report.awk"]
+    words = ["awk", "-f", ROOT / "bk_dynamic/injob/mask-report.awk"]
     env = {"PATH": os.environ["PATH"], "LC_ALL": "C", **env}
     return subprocess.run(words, input=text.encode(), env=env, capture_output=True).stdout.decode().rstrip("\n")
 
@@ -75,6 +89,7 @@ def masked_report(text, env):
         ("dddddd", SECRETS),
         (r'a/b%2B%22c%5Cd a/b+\"c\\d a/b+"c\\d', {"A_TOKEN": 'a/b+"c\\d'}),
         ("none", {"A_TOKEN": "none"}),
+        *((text, {"A_TOKEN": LONG}) for text in SHORTENED),
         ("abcdef-more abcdef", {"A_TOKEN": "abcdef", "B_TOKEN": "abcdef-more"}),
         ("E  second-line", {"A_SSH_KEY": "first-line\nsecond-line\n"}),
         (f"{VALUE} made%2Fup%27v%C3%A4lue%5C0123456789", {"HUB_TOKEN": VALUE}),
@@ -88,3 +103,8 @@ def test_a_value_is_masked_however_xml_escapes_it():
     value = "a<b>&\"c'd"
     written = f"{escape(value)} {quoteattr(value)}"
     assert masked_report(written, {"A_TOKEN": value}) == '{redacted:A_TOKEN} "{redacted:A_TOKEN}"'
+
+
+def test_masking_a_part_of_a_value_leaves_the_xml_whole():
+    masked = masked_report('<a b="abcdef...ghijkl"/>', {"A_TOKEN": '{"abcdef": "ghijkl"/>'})
+    assert masked == '<a b="{redacted:A_TOKEN}...{redacted:A_TOKEN}"/>'

@@ -6,10 +6,12 @@ import shutil
 
 import pytest
 
-from tests.support.jobs import PLUGIN, ShardedBuild, script_of
+from tests.support.jobs import PLUGIN, ShardedBuild, run_job, script_of
 from tests.support.repo import ROOT, Repo, step
 
 REPORT = "echo \"<testsuite><testcase name='$$HUB_TOKEN'/></testsuite>\" >r.xml"
+MASKED = b"<testsuite><testcase name='{redacted:HUB_TOKEN}'/></testsuite>\n"
+FILES = {"test_a.py": "def test_a(): pass", "report.sh": REPORT.replace("$$", "$")}
 
 
 @pytest.fixture
@@ -19,10 +21,10 @@ def bootstrap(repo, server, real_agent, tmp_path):
     plugin.write({name: (ROOT / name).read_text() for name in ("bk_dynamic/injob/upload.sh", "plugin.yml")})
     plugins = {"BUILDKITE_PLUGINS": json.dumps([{f"file://{plugin.path}#{plugin.commit()}": None}])}
 
-    def run(refused=False, **fields):
+    def run(refused=False, by_plugin=True, **fields):
         """The job's status, and its build."""
-        repo.project([step("t", **fields)]).write({"test_a.py": "def test_a(): pass"})
-        planned = ShardedBuild(repo, server, plugins)
+        repo.project([step("t", **fields)]).write(FILES)
+        planned = ShardedBuild(repo, server, plugins if by_plugin else {})
         server.fail("/artifacts", 403, times=9 * refused)
         paths = {name: tmp_path / name.lower() for name in ("BUILD_PATH", "PLUGINS_PATH", "HOOKS_PATH")}
         job = server.job(
@@ -45,7 +47,31 @@ def test_a_refused_upload_does_not_fail_a_job_whose_tests_passed(bootstrap):
 def test_a_failed_command_keeps_its_status_and_its_report_arrives_masked(bootstrap):
     status, build = bootstrap(commands=[REPORT, "exit 7"], junit="*.xml")
     assert status == 7
-    assert build.artifact("r.xml") == b"<testsuite><testcase name='{redacted:HUB_TOKEN}'/></testsuite>\n"
+    assert build.artifact("r.xml") == MASKED
+
+
+def test_without_the_plugin_a_lone_script_still_runs_and_its_report_arrives_masked(bootstrap):
+    status, build = bootstrap(by_plugin=False, command="report.sh", junit="r.xml")
+    assert status == 0
+    assert build.artifact("r.xml") == MASKED
+
+
+@pytest.mark.parametrize(
+    ("env", "fields"),
+    [({}, {"junit": "**/r.xml"}), (PLUGIN, {"image": "a", "automatic_shard": {"junit": "{r,s}.xml"}})],
+    ids=["planned by the command", "in a pod"],
+)
+def test_a_job_without_the_hook_masks_its_report_however_it_ends(repo, buildkite, env, fields):
+    last = "exec sh -c 'exit 7' {{shard}}/{{shards}}" if env else "sh -c 'exit 7'"
+    repo.project([step("t", commands=["trap true EXIT", REPORT, "cd /", last, "true"], **fields)])
+    planned = ShardedBuild(repo, buildkite, env).step
+    assert run_job(planned, repo.path, 0, {"HUB_TOKEN": "made-up-value"}, "sh", interpolated=True).returncode == 7
+    assert (repo.path / "r.xml").read_bytes() == MASKED
+
+
+def test_a_script_stays_alone_for_an_agent_that_evaluates_no_commands(repo, buildkite):
+    repo.project([step("t", command="report.sh", junit="r.xml")])
+    assert ShardedBuild(repo, buildkite, {"BUILDKITE_COMMAND_EVAL": "false"}).step["command"] == "report.sh"
 
 
 @pytest.mark.parametrize(

@@ -12,13 +12,15 @@ from bk_dynamic.shards.junit.reader import Report, read_junit
 from bk_dynamic.shards.junit.step_reports import StepReports
 from bk_dynamic.syntax.globs import glob_matches
 
+_MASKED_COPY = ".masked"  # hooks/post-command uploads one beside a report that it cannot rewrite.
+
 
 def download_reports(
     agent: Agent, key: str, globs: Sequence[str], mask: Callable[[str], str], build: str | None = None
 ) -> StepReports:
     """Fetch the reports of every attempt. `build` is the id of a build other than this one."""
     # Buildkite's search knows only *, so it is asked for more, and the rest is left out here.
-    patterns = list(dict.fromkeys(re.sub(r"(\*+/?|\?|\[.*\]|\{.*\})+", "*", glob) for glob in globs))
+    patterns = list(dict.fromkeys(re.sub(r"(\*+/?|\?|\[.*\]|\{.*\})+", "*", f"{glob}*") for glob in globs))
     reports: dict[str, list[Report]] = {}
     problems = []
     try:
@@ -47,4 +49,6 @@ def _downloaded(agent: Agent, key: str, patterns: Sequence[str], build: str | No
             for pattern in own:
                 agent.download_artifacts(pattern, folder, job, build)
             for path in sorted(filter(Path.is_file, Path(folder).rglob("*"))):
-                yield job, path.relative_to(folder).as_posix(), read_file(path)
+                masked = path.with_name(path.name + _MASKED_COPY)
+                if path.suffix != _MASKED_COPY:
+                    yield job, path.relative_to(folder).as_posix(), read_file(masked if masked.is_file() else path)

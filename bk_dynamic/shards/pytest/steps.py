@@ -84,7 +84,7 @@ class Sharder:
         """Return the step as it is uploaded: split into jobs, which send the closing step what it needs."""
         split = self._split(step, planned)
         self._warn_of_timeout(step, split)
-        return with_uploads(step, split, self._inputs.planner, self.findings)
+        return with_uploads(step, split, self._inputs, self.findings)
 
     def _warn_of_timeout(self, step: Step, planned: PlannedStep) -> None:
         if not (planned.shards and planned.shards.minutes and step.sharding):
