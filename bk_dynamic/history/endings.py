@@ -80,12 +80,18 @@ def failure_of(step: str, evidence: Endings, was_retried: bool = False) -> Failu
     ]
     if outcome != "failed" and not (outcome == "passed" and (tests or job_ids or was_retried)):
         return None
+    named = {job for each in (closed.failures if closed else ()) if not each.is_flaky for job in each.jobs}
+    if failed_jobs:
+        crashed = any(not job.retried and job.id not in named for job in failed_jobs)
+    else:
+        crashed = bool(outcome == "failed" and closed and closed.shards and closed.silent)
     return Failure(
         step=step,
         passed=outcome == "passed",
         errored=evidence.outcomes.get(step) == "errored" or any(job.state == "timed_out" for job in failed_jobs),
         job="".join(job_ids[-1:]),
         tests=tuple(tests),
+        crashed=crashed and bool(named),
         tests_run=len(closed.tests) if closed else 0,
     )
 

@@ -90,15 +90,16 @@ class Failure(Stored):
     job: str = ""
     tests: tuple[FailedTest, ...] = ()
     is_partial: bool = False  # More tests failed than are kept.
+    crashed: bool = False  # A job failed that names no failed test, though another job does.
     tests_run: Count = 0
     device_minutes: Amount = 0
     retry_device_minutes: Amount = 0
 
     @cached_property
     def failing(self) -> dict[str | None, FailedTest | None]:
-        """What had failed in the end, by name. None stands for the step, if no test accounts for its failure."""
+        """What had failed in the end, by name. None stands for the step, if no test accounts for a job's failure."""
         tests: dict[str | None, FailedTest | None] = {test.name: test for test in self.tests if not test.passed}
-        return tests if tests or self.passed else {None: None}
+        return tests | {None: None} if self.crashed or not (tests or self.passed) else tests
 
     @property
     def recovered(self) -> dict[str | None, FailedTest | None]:

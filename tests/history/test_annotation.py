@@ -62,7 +62,7 @@ def test_thousands_of_failures_fit_in_an_annotation():
     assert "There is no room for" in body
 
 
-def closed(*attempts, outcome="passed"):
+def closed(*attempts, outcome="passed", shards=1):
     """Each attempt is its minutes, and each test's outcome."""
     journals = []
     for number, (minutes, outcomes) in enumerate(attempts):
@@ -70,7 +70,7 @@ def closed(*attempts, outcome="passed"):
         times = {"job_began": 0, "began": 0, "ended": minutes * 60, "status": int("failed" in outcomes.values())}
         where = {"build": "", "job": f"job-{number}", "step": "t", "count": 1, "index": 0, "attempt": number}
         journals.append(Attempt([ShardJournal(**where, **times, collected=dict.fromkeys(ran, 0), ran=ran)]))
-    step = ClosedStep("t", "t", 1, outcome, {0: journals}, Faults([], [], []))
+    step = ClosedStep("t", "t", shards, outcome, {0: journals}, Faults([], [], []))
     return ended(
         summary(1, run("t", "open", 60, "timeout", target=20)), Endings({"t": outcome}, {}, {"t": step}), "closed"
     )
@@ -82,6 +82,17 @@ def test_journals_give_measured_minutes_attempts_and_slow_tests():
     assert made.failures[0].tests == (FailedTest("a", True, "", "job-0"),)
     assert made.failures[0].retry_device_minutes == 6
     assert made.slow_tests == [("t", "a", 5)]
+
+
+def test_a_shard_that_crashes_is_not_excused_by_mains_failure_in_another():
+    made = closed((1, {"a": "failed"}), outcome="hard_failed", shards=2)
+    body = on_a_pull_request(made.failures[0], summary(1, failure("t", "a")))
+    assert "1 test and 1 step failed (1 new, 1 as on main)" in body
+
+
+def test_a_shard_that_crashes_does_not_end_the_failure_of_its_tests():
+    made = closed((1, {"a": "failed"}), outcome="hard_failed", shards=2)
+    assert results(summary(0, failure("t", "b")), made).breakage("t", "", "b").first.build.number == 0
 
 
 def test_a_test_whose_name_is_not_unicode_can_be_stored():

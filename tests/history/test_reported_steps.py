@@ -3,6 +3,7 @@
 import pytest
 
 from bk_dynamic.history.endings import Endings, ended
+from bk_dynamic.model.rest_jobs import jobs_of
 from bk_dynamic.shards.closed_step import ClosedStep, Faults
 from bk_dynamic.shards.junit.reader import read_junit
 from bk_dynamic.shards.junit.step_reports import StepReports
@@ -22,13 +23,13 @@ def go_report(*tests):
     return report(*tests, suite='name="shop/cart"', case='classname="shop/cart"')
 
 
-def closed(*last, retried=(), outcome="passed", jobs=None):
+def closed(*last, retried=(), outcome="passed", jobs=None, listed=None):
     """Each job is a list of its reports."""
     jobs = jobs or len(last)
     reports = StepReports([], dict(zip("abc", last, strict=False)), dict(zip("xyz", retried, strict=False)))
     step = ClosedStep("t", "", jobs, outcome, {}, Faults([], [], []), reports)
     planned = summary(1, run("t", "open", 60, "timeout", jobs=jobs))
-    return ended(planned, Endings({"t": outcome}, {}, {"t": step}), "closed")
+    return ended(planned, Endings({"t": outcome}, listed or {}, {"t": step}), "closed")
 
 
 def endings(made):
@@ -79,3 +80,10 @@ def test_a_go_test_that_passed_its_rerun_is_flaky_though_another_failed():
 
 def test_namesakes_of_which_one_failed_are_not_flaky():
     assert endings(closed([report("a!", "a")], outcome="hard_failed")) == {"a": "failed"}
+
+
+@pytest.mark.parametrize(("state", "failing"), [("failed", {"a.rb::a", None}), ("passed", {"a.rb::a"})])
+def test_a_token_shows_a_job_that_failed_outside_its_tests(state, failing):
+    jobs = jobs_of({"jobs": [{"id": "a", "state": "failed"}, {"id": "b", "state": state}]})
+    made = closed([report("a!")], [report("b")], outcome="hard_failed", listed={"t": jobs})
+    assert made.failures[0].failing.keys() == failing
