@@ -135,6 +135,12 @@ class TestJunitOnAnyStep:
         (report,) = (artifact["data"] for artifact in build.build.artifacts if artifact["path"].endswith(".xml"))
         assert b"'refused {redacted:HUB_TOKEN}'" in report
 
+    def test_of_a_report_that_cannot_be_rewritten_a_masked_copy_is_read(self, repo, either_agent, program):
+        program("cp", '[ "$1" != -f ] && exec /bin/cp "$@"')  # No mode would stop root, who may run these tests.
+        build = self.build(repo, either_agent, junit="out/*/*.xml", artifact_paths=["out/**/*.xml"])
+        build.run(BAD_LUCK="7", HUB_TOKEN="made-up-value")
+        assert [failure.message for failure in self.failures(build)] == ["refused {redacted:HUB_TOKEN}"]
+
     def test_the_closing_step_cannot_fail_the_build(self, repo, buildkite):
         assert self.build(repo, buildkite).build.steps["bk-dynamic-close"]["soft_fail"] is True
 

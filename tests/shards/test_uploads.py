@@ -18,7 +18,8 @@ FILES = {"test_a.py": "def test_a(): pass", "report.sh": REPORT.replace("$$", "$
 def bootstrap(repo, server, real_agent, tmp_path):
     plugin = Repo(tmp_path / "bk-dynamic")
     shutil.copytree(ROOT / "hooks", plugin.path / "hooks")
-    plugin.write({name: (ROOT / name).read_text() for name in ("bk_dynamic/injob/upload.sh", "plugin.yml")})
+    names = ("bk_dynamic/injob/upload.sh", "bk_dynamic/injob/mask-report.awk", "plugin.yml")
+    plugin.write({name: (ROOT / name).read_text() for name in names})
     plugins = {"BUILDKITE_PLUGINS": json.dumps([{f"file://{plugin.path}#{plugin.commit()}": None}])}
 
     def run(refused=False, by_plugin=True, **fields):
