@@ -155,6 +155,12 @@ def test_a_gate_is_unsteady_beyond_five_percent():
     assert advice(flake, *(summary(n, "t") for n in range(1, 20))) == {}
 
 
+def test_a_step_that_has_been_renamed_or_removed_gets_no_advice():
+    flake = summary(1, failure("t", "a?", passed=True))
+    assert advice(flake, summary(2, "renamed")) == {}
+    assert "unsteady-gate" in advice(flake, summary(2, "other", lanes=("nightly",)))
+
+
 def test_slower_runs_near_the_timeout_get_shards_and_one_slow_run_does_not():
     def runs(*minutes):
         return [summary(n, run("t", timeout=60, target=60, longest=each)) for n, each in enumerate(minutes)]

@@ -15,6 +15,7 @@ _UNSTEADY_SHARE, _NEAR_SHARE, _SLOWER_RUNS = 0.05, 0.8, 0.9  # The last is a qua
 
 def advise(steps: Sequence[StepTotals], default_branch: Results, lanes: Sequence[str], unit: str) -> list[Advice]:
     """List the advice. The rules take turns, so that the first few show each kind. `lanes` are the config's."""
+    steps = [step for step in steps if not _is_gone(step, default_branch)]
     by_rule = [
         (_unsteady_gate(step, unit) for step in sorted(steps, key=lambda step: -step.flaky_minutes)),
         (_near_timeout(step) for step in steps),
@@ -23,6 +24,13 @@ def advise(steps: Sequence[StepTotals], default_branch: Results, lanes: Sequence
     ]
     turns = zip_longest(*(filter(None, found) for found in by_rule))
     return [advice for turn in turns for advice in turn if advice]
+
+
+def _is_gone(step: StepTotals, results: Results) -> bool:
+    """Whether the default branch has since built the step's lane without it."""
+    last_runs = [by_step[step.key][-1] for by_step in results.runs.values() if step.key in by_step]
+    last = max(last_runs, key=lambda run: run.order, default=None)
+    return last is not None and step.latest.lane in last.build.lanes and results.is_removed(step.key, last)
 
 
 def _ready_to_gate(step: StepTotals, results: Results) -> Advice | None:
