@@ -20,7 +20,7 @@ class Packages:
         self._at_other_commit: tuple[Tree, PackageGraph] | None = None
 
     def rule(self, pattern: str) -> "PackageRule":
-        entry = self.language.entry(pattern)
+        entry = Node("pattern", pattern)
         self._entries[entry] = None
         return PackageRule(self, entry)
 

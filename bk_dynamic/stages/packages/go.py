@@ -2,41 +2,32 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 
 from bk_dynamic.model.findings import suggest
 from bk_dynamic.model.folders import files_below, folders_up
 from bk_dynamic.model.inputs import Tree
-from bk_dynamic.stages.file_index import FileIndex
 from bk_dynamic.stages.packages.go_modules import GoModules
 from bk_dynamic.stages.packages.go_syntax import read_go_file
-from bk_dynamic.stages.packages.graph import Claim, Contents, Node
-from bk_dynamic.stages.packages.listing import Listing, inside
+from bk_dynamic.stages.packages.graph import Claim, Contents, Language, Node
+from bk_dynamic.stages.packages.listing import inside
 from bk_dynamic.syntax.globs import name_matches
 
 _C_SOURCES = tuple(f".{ending}" for ending in "c cc cpp cxx m h hh hpp hxx f F for f90 s S sx swig swigcxx".split())
-_SOURCES = (".go", ".syso", ".pgo", *_C_SOURCES)
+_SOURCES = (".go", ".syso", ".pgo", ".a", ".o", ".so", ".dylib", *_C_SOURCES)
 _PASSED_OVER = re.compile(r"(^|/)([._]|testdata(/|$)|vendor/)")  # By the wildcard `...`.
-_INCLUDE = re.compile(r'^[ \t/*]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
-_CGO_LINE = re.compile(r"^[ \t/*]*#cgo .*", re.MULTILINE)
-_CGO_PATH = re.compile(r"""(?:\s-[IL] *(?:\$\{SRCDIR\}/?)?|\$\{SRCDIR\}/?)([^\s"']*)""")
+_INCLUDE = re.compile(r'^[ \t/*]*#[ \t]*(?:include|import|embed)[ \t]*["<]([^">\n]+)', re.MULTILINE)
+_CGO_LINE = re.compile(r"^[ \t/*]*#cgo[ \t].*", re.MULTILINE)
+_CGO_PATH = re.compile(r"""(?:\s-[IL] *(?:\$\{SRCDIR\}/?)?|\$\{SRCDIR\}/?|\s(?=\.\.?/))([^\s"']*)""")
 _MODULE_FILES = ("go.mod", "go.sum", "vendor/modules.txt")
 _WORK_FILES = ("go.work", "go.work.sum")
 
 
-class GoPackages:
+class GoPackages(Language):
     def __init__(self, tree: Tree) -> None:
-        self._tree, self._listing = tree, Listing(tree)
+        super().__init__(tree)
         self._modules = GoModules(tree, self._listing)
-        self._matching = cache(self._find_packages)
-
-    def entry(self, pattern: str) -> Node:
-        return Node("pattern", pattern)
-
-    def packages(self, pattern: str) -> list[str]:
-        return self._matching(pattern)
 
     def mistake(self, pattern: str) -> str | None:
         if self.packages(pattern):
@@ -65,28 +56,21 @@ class GoPackages:
         }
         return readers[node.kind](node.name)
 
-    def former_users(self, file: str, changed: FileIndex) -> Iterable[Node]:
-        return ()  # An import names its folder, whether or not that exists.
-
     def _find_packages(self, pattern: str) -> list[str]:
-        """The folders that a pattern matches."""
-        path = self._as_path(pattern)
-        if path is None:
-            return []
+        return [folder for path in self._as_paths(pattern) for folder in self._packages_at(path)]
+
+    def _packages_at(self, path: str) -> list[str]:
         if "..." not in path:
             return [path] if self._sources(self._tree.link_target(path) if path else "") else []
         base = _base_of(path)
         candidates = [base, *files_below(self._folders, base)] if base else self._folders
         return [folder for folder in candidates if self._matches(path, folder) and self._sources(folder)]
 
-    def _as_path(self, pattern: str) -> str | None:
-        """A pattern from the root, though it may be written as an import path."""
-        if not pattern.startswith(".") and "." in pattern.partition("/")[0].replace("...", ""):
-            for prefix in folders_up(pattern):
-                for module in sorted(self._modules.folders):
-                    if prefix and self._modules.name(module) == prefix:
-                        return inside(module, f".{pattern[len(prefix) :]}")
-        return inside("", pattern)
+    def _as_paths(self, pattern: str) -> list[str]:
+        """A pattern as those from the root, though it may be written as an import path."""
+        is_import = not pattern.startswith(".") and "." in pattern.partition("/")[0].replace("...", "")
+        paths = list(self._modules.paths_of(pattern)) if is_import else []
+        return [path for path in paths or [inside("", pattern)] if path is not None]
 
     def _matches(self, path: str, folder: str) -> bool:
         """Whether a pattern with `...` matches. As in Go, it stops at another module, unless there is a go.work."""
@@ -99,19 +83,18 @@ class GoPackages:
         return module in (None, self._modules.of(folder)) or self._modules.work_above(base) is not None
 
     def _of_pattern(self, pattern: str) -> Contents:
-        path, folders = self._as_path(pattern) or "", self.packages(pattern)
-        base = _base_of(path)
+        paths, folders = self._as_paths(pattern), self.packages(pattern)
 
-        def is_of_a_former_package(file: str) -> bool:
-            folder = posixpath.dirname(posixpath.join(base, file))
+        def is_of_a_former_package(path: str, file: str) -> bool:
+            folder = posixpath.dirname(posixpath.join(_base_of(path), file))
             if not file.endswith(".go") or self._sources(folder):
                 return False
             return self._matches(path, folder) if "..." in path else folder == path
 
-        modules = {self._modules.of(folder) for folder in (base, *folders)}
+        modules = {self._modules.of(folder) for folder in (*map(_base_of, paths), *folders)}
         needs = [Node("tests", folder) for folder in folders]
         needs += sorted(Node("main", module) for module in modules if module is not None)
-        return Contents(needs, [Claim(base, is_of_a_former_package)])
+        return Contents(needs, [Claim(_base_of(path), partial(is_of_a_former_package, path)) for path in paths])
 
     def _of_package(self, folder: str, tests: bool) -> Contents:
         """A package, or its tests. Only those that a pattern names are tested, so importers need only the package."""
@@ -153,7 +136,8 @@ class GoPackages:
         """What a package's C and assembly include, at any depth, and what its #cgo lines name."""
         waiting = [posixpath.join(folder, name) for name in self._names(folder) if name.endswith((".go", *_C_SOURCES))]
         lines = [line for file in waiting for line in _CGO_LINE.findall(self._text(file))]
-        named = {path for line in lines for each in _CGO_PATH.findall(line) if (path := inside(folder, each))}
+        written = (inside(folder, each) for line in lines for each in _CGO_PATH.findall(line))
+        named = {path for path in written if path is not None}
         found: set[str] = set()
         for file in waiting:
             for name in _INCLUDE.findall(self._text(file)):
@@ -182,7 +166,7 @@ class GoPackages:
 
     def _of_work(self, folder: str) -> Contents:
         file = posixpath.join(folder, "go.work")
-        needs = [Node("module", each) for each in self._modules.named_by(file)]
+        needs = [Node("main", each) for each in self._modules.named_by(file)]
         return Contents(needs, [Claim(posixpath.join(folder, "vendor/modules.txt"))], fault=self._fault_of(file))
 
     def _fault_of(self, file: str) -> str:
@@ -196,7 +180,7 @@ class GoPackages:
         return [name for name in self._names(folder) if name.endswith(".go") and name[0] not in "._"]
 
     def _text(self, file: str) -> str:
-        return (self._tree.read(file) or b"").decode(errors="replace")
+        return (self._tree.read(file) or b"").decode("utf-8-sig", "replace")
 
     @cached_property
     def _folders(self) -> list[str]:

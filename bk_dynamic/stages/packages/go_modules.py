@@ -8,6 +8,7 @@ from bk_dynamic.model.folders import folders_up
 from bk_dynamic.model.inputs import Tree
 from bk_dynamic.stages.packages.go_syntax import ModuleFile, read_module_file
 from bk_dynamic.stages.packages.listing import Listing, inside
+from bk_dynamic.syntax.globs import name_matches
 
 
 class GoModules:
@@ -15,9 +16,18 @@ class GoModules:
         self._tree, self._listing = tree, listing
         self.folders, self._work_folders = set(listing.holding("go.mod")), set(listing.holding("go.work"))
         self.read = cache(self._read)
-        self.of = cache(lambda folder: next((each for each in folders_up(folder) if each in self.folders), None))
+        self.of = cache(self._module_of)
         self.resolve = cache(self._resolve)
         self._vendor_folders = cache(self._vendor_folders_above)
+
+    def _module_of(self, folder: str) -> str | None:
+        """The folder of the nearest go.mod, or of the go.work that has vendored this folder."""
+        for each in folders_up(folder):
+            if each in self.folders or (
+                each in self._work_folders and folder.startswith(posixpath.join(each, "vendor/"))
+            ):
+                return each
+        return None
 
     def work_above(self, folder: str) -> str | None:
         """The folder of the go.work that Go would find."""
@@ -33,6 +43,16 @@ class GoModules:
     def name(self, module: str) -> str:
         found = self.read(posixpath.join(module, "go.mod"))
         return found.name if found else ""
+
+    def paths_of(self, pattern: str) -> Iterator[str | None]:
+        """A pattern of import paths as patterns from the root. Its `...` may span several modules."""
+        names = {folder: self.name(folder) for folder in sorted(self.folders)}
+        nearest = next((prefix for prefix in folders_up(pattern) if prefix and prefix in names.values()), None)
+        for folder, name in names.items():
+            if name == nearest:
+                yield inside(folder, f".{pattern[len(name) :]}")
+            elif name in self._shared and name_matches(pattern.replace("...", "*"), name):
+                yield posixpath.join(folder, "...")
 
     def may_import_back(self, path: str, module: str) -> bool:
         """Whether an import leads out of the repository to a module that is likely to import some of it.
@@ -64,8 +84,6 @@ class GoModules:
             if module is not None and prefix and prefix == own_name:
                 homes = [module]
             found += [posixpath.join(home, path[len(prefix) + 1 :]).rstrip("/") for home in homes]
-            if any(map(self._listing.has_folder, found)):
-                break
         return found + [f"{vendor}/{path}" for vendor in self._vendor_folders(module or "")]
 
     def _vendor_folders_above(self, module: str) -> list[str]:

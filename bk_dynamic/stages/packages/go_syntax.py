@@ -14,6 +14,7 @@ _HEADER = re.compile(
 )
 _IMPORT_PATH = re.compile(rf"{_COMMENT}|({_STRING})")
 _EMBED = re.compile(r"^[ \t]*//go:embed[ \t]+(.*)", re.MULTILINE)
+_EMBED_PATTERN = re.compile(r'"((?:[^"\\]|\\.)*)"|`([^`]*)`|(\S+)')
 _WORD = re.compile(r'"((?:[^"\\]|\\.)*)"|`([^`]*)`|(//.*)|(=>|[()]|(?:(?!=>|//)[^\s()])+)')
 _DIRECTIVES = frozenset("module go toolchain godebug require exclude replace retract tool ignore use".split())
 
@@ -43,7 +44,8 @@ def read_go_file(data: bytes) -> GoFile | None:
         return None
     imports = tuple(path[1:-1] for path in _IMPORT_PATH.findall(header[1]) if path)
     lines = _EMBED.findall(text) if "//go:embed" in text else []
-    return GoFile(imports, tuple(word.removeprefix("all:") for line in lines for word in _words(line)))
+    patterns = ("".join(groups) for line in lines for groups in _EMBED_PATTERN.findall(line))
+    return GoFile(imports, tuple(pattern.removeprefix("all:") for pattern in patterns))
 
 
 @lru_cache(maxsize=1024)

@@ -4,12 +4,16 @@ What each node needs at any depth is held as one integer, with a bit for each no
 cost little more than one does.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from functools import cache
+from typing import Literal, NamedTuple
 
 from bk_dynamic.model.folders import folders_up
+from bk_dynamic.model.inputs import Tree
 from bk_dynamic.stages.file_index import FileIndex
+from bk_dynamic.stages.packages.listing import Listing
 
 _LONGEST_CHAIN = 8
 
@@ -36,21 +40,27 @@ class Contents:
     fault: str = ""  # Which of its files cannot be read. It may then need anything.
 
 
-class Language(Protocol):
+class Language(ABC):
     """The packages of one language in one version of the repository."""
 
-    def entry(self, pattern: str) -> Node: ...
+    def __init__(self, tree: Tree) -> None:
+        self._tree, self._listing = tree, Listing(tree)
+        self.packages = cache(self._find_packages)
 
-    def packages(self, pattern: str) -> list[str]:
+    @abstractmethod
+    def _find_packages(self, pattern: str) -> list[str]:
         """The folders of the packages that a pattern matches."""
 
+    @abstractmethod
     def mistake(self, pattern: str) -> str | None:
         """Why a pattern matches no package, and what to do about it."""
 
+    @abstractmethod
     def contents(self, node: Node) -> Contents: ...
 
     def former_users(self, file: str, changed: FileIndex) -> Iterable[Node]:
         """The nodes that a changed file has cut off from something that they need."""
+        return ()
 
 
 class PackageGraph:

@@ -104,6 +104,13 @@ def test_a_deleted_package_selects_its_importers(shop):
         ("./a", {"a/go.mod": "module x/a\nrequire x/b v0.0.0\nreplace x/b => ../b", "a/a.go": go("a", "x/outside"), "b/go.mod": "module x/b", "b/c/c.go": go("c")}, ["b/go.mod"], ["b/c/c.go"]),
         ("m.example/a/...", {"go.mod": "module m.example", "a/b/b.go": go("b")}, ["a/b/b.go"], ["c/c.go"]),
         ("a", {"go.mod": "module m", "a/a.go": 'package a\n// #cgo CFLAGS: -I${SRCDIR}/../inc\n// #include "c/x.c"\nimport "C"\n'}, ["inc/any.h", "a/c/x.c"], ["src/x.c"]),
+        ("a", {"go.mod": "module m", "a/a.go": 'package a\n// #cgo CFLAGS: -I${SRCDIR}/..\n// #import "inc/x.h"\nimport "C"\n', "inc/x.h": '\ufeff#include "y.h"'}, ["inc/x.h", "inc/y.h"], ["inc/z.h"]),
+        ("a", {"go.mod": "module m", "a/a.go": 'package a\n// #cgo LDFLAGS: -L${SRCDIR} -lx ../lib/liby.a\nimport "C"\n'}, ["a/libx.a", "lib/liby.a"], ["lib/libz.a"]),
+        ("a", {"go.mod": "module m", "a/a.go": go("a", "embed", rest="//go:embed app/(auth)/*.html\r\nvar s string")}, ["a/app/(auth)/x.html"], ["a/app/x.html"]),
+        ("go/a", {"go/go.work": "use ./a", "go/a/go.mod": "module a", "go/a/a.go": go("a", "v/x"), "go/vendor/modules.txt": "", "go/vendor/v/x/x.go": go("x", "v/y")}, ["go/vendor/v/y/y.go"], ["docs/a.md"]),
+        ("a", {"go.work": "use ./a\nuse ./b", "a/go.mod": "module a", "a/a.go": go("a"), "b/go.mod": "module b\nreplace c => ../c", "c/go.mod": "module c"}, ["c/go.mod"], ["c/c.go"]),
+        ("a", {"go.mod": "module m\nreplace m/api => ./api2", "a/a.go": go("a", "m/api/v1"), "api/v1/v.go": go("v1"), "api2/go.mod": "module m/api", "api2/v1/v.proto": ""}, ["api/v1/v.go"], []),
+        ("m.example/...", {"go.work": "use ./a\nuse ./b", "a/go.mod": "module m.example", "a/a.go": go("a"), "b/go.mod": "module m.example/plugin", "b/b.go": go("b")}, ["a/a.go", "b/b.go"], ["c/c.go"]),
     ],
 )  # fmt: skip
 def test_modules(repo, pattern, files, needed, others):
@@ -200,6 +207,12 @@ def test_imports(text, imports):
 )
 def test_a_module_file_that_does_not_parse(text):
     assert read_module_file(text.encode()) is None
+
+
+def test_lines_that_end_in_a_carriage_return_alone_hide_no_import():
+    """Go takes it for a space, so it refuses the first file, and reads the second's import as part of the comment."""
+    assert read_go_file(b'package a\rimport "b"\r').imports == ("b",)
+    assert read_go_file(b'package a // Why.\rimport "b"\r').imports == ()
 
 
 def test_a_replay_reads_the_imports_of_each_commit(repo):

@@ -77,6 +77,61 @@ def test_each_way_to_list_workspaces(repo, root):
     assert matched(repo, "a", [*needed, "js/libs/deep/a.js", "package.json"]) == set(needed)
 
 
+PNPM = "packages: [packages/*]\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "needed"),
+    [
+        (manifests({"": {"workspaces": ["packages/*"], "overrides": {"smtp": {"tls": "file:forks/tls"}}}}), "forks/tls/a.js"),
+        (manifests({"": {"workspaces": ["packages/*"], "resolutions": {"**/tls": "./forks/tls"}}}), "forks/tls/a.js"),
+        (manifests({"": {"workspaces": ["packages/*"], "resolutions": {"tls": "patch:tls@npm%3A1#~/x/a.patch::b=c"}}}), "x/a.patch"),
+        (manifests({"packages/mail": {"dependencies": {"tls": "patch:tls@1#../../x/a.patch"}}}), "x/a.patch"),
+        ({"pnpm-workspace.yaml": PNPM + "patchedDependencies: {tls@1: x/a.patch}"}, "x/a.patch"),
+        ({"pnpm-workspace.yaml": PNPM + "overrides: {smtp>money@1: 'workspace:*'}"}, "packages/money/a.js"),
+        ({"pnpm-workspace.yaml": PNPM + "catalog: {a.b: 'workspace:money@*', web: 'workspace:*'}"} | manifests({"packages/mail": {"dependencies": {"a.b": "catalog:"}}}), "packages/money/a.js"),
+        (manifests({"packages/mail": {"workspaces": ["fixtures/*"]}, "packages/mail/fixtures/a": {"dependencies": {"money": "*"}}}), "packages/money/a.js"),
+        (manifests({"": {}}), "package.json"),
+    ],
+)  # fmt: skip
+def test_overrides_patches_catalogs_and_roots(shop, files, needed):
+    shop.commit(files)
+    assert matched(shop, "mail", [needed, "packages/web/a.js"]) == {needed}
+
+
+@pytest.mark.parametrize("globs", [["packages/*/**"], ["/packages/*"], ["packages/*", "!packages/u*", "packages/ux"]])
+def test_globs_as_npm_reads_them(shop, globs):
+    shop.commit(manifests({"": {"workspaces": globs}}))
+    assert matched(shop, "web", ["packages/ui/a.js"]) == {"packages/ui/a.js"}
+
+
+def test_a_root_may_list_folders_outside_its_own(repo):
+    files = {
+        "app": {"workspaces": ["../libs/*"]},
+        "libs/ui": {"dependencies": {"money": "*"}},
+        "libs/money": {"name": "money"},
+    }
+    repo.project([step("a", {"workspace": "libs/ui"})]).commit(manifests(files))
+    assert matched(repo, "a", ["app/yarn.lock", "libs/money/a.js", "app/a.js"]) == {"app/yarn.lock", "libs/money/a.js"}
+
+
+def test_a_workspace_behind_a_link(shop):
+    (shop.path / "packages/smtp").symlink_to("../shared/smtp")
+    shop.commit(manifests({"shared/smtp": {"name": "smtp", "dependencies": {"money": "*"}}}))
+    needed = {"packages/smtp", "shared/smtp/a.js", "packages/money/a.js"}
+    assert matched(shop, "mail", [*needed, "packages/ui/a.js"]) == needed
+
+
+def test_a_submodule_that_is_not_checked_out_may_be_any_workspace(shop):
+    shop.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},packages/smtp")
+    assert matched(shop, "mail", ["packages/smtp", "docs/a.md"]) == {"packages/smtp"}
+
+
+def test_a_folder_does_not_hide_a_workspace_of_its_name(repo):
+    repo.project([step("a", {"workspace": "money"})]).commit(SHOP | manifests({"money": {}}))
+    assert matched(repo, "a", ["money/a.js", "packages/money/a.js"]) == {"money/a.js", "packages/money/a.js"}
+
+
 def test_a_root_within_another_that_does_not_list_it(shop):
     inner = {
         "site": {"workspaces": ["*"]},
