@@ -29,9 +29,11 @@ class ListedPaths:
         self.others = list(others.values())  # Globs, packages, and entries with exclusions.
 
     def among(self, files: FileIndex) -> set[str]:
-        """The files that an entry matches, under their real names."""
-        plain = (self._plain[path] for path in files.holders(self._plain))
-        return files.real(files.undoubting.union([*plain, *self.others]))
+        """The files that an entry matches, under their real names. A glob such as **/*.md watches no submodule."""
+        entries = [*(self._plain[path] for path in files.holders(self._plain)), *self.others]
+        closed = tuple(f"{folder}/" for folder in files.closed)
+        reaching_in = (entry for entry in entries if entry.rule or entry.pattern.startswith(closed))
+        return files.real(files.certain.union(entries) | files.undoubting.union(reaching_in))
 
 
 def unwatched_files(files: FileIndex, listed: ListedPaths, project: Project, owners: Iterable[Owners]) -> list[str]:

@@ -25,6 +25,13 @@ def test_skip_if_only_own_files_and_other_lanes_count_as_watching(project, file)
     assert project.plan(["api/a", file]).running == {"api"}
 
 
+@pytest.mark.parametrize(("glob", "running"), [("**/*.md", {"api", "web"}), ("lib/**/*.h", {"web"})])
+def test_a_submodule_is_not_watched_by_a_glob_that_could_match_in_any_folder(repo, glob, running):
+    repo.project([step("api", ["api/"]), step("web", [glob])], unwatched="run_all").commit()
+    repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},lib")
+    assert repo.plan(["lib"]).running == running
+
+
 @pytest.mark.parametrize(("second_push", "running"), [("shared/b", {"api", "web"}), ("docs/a.md", set())])
 def test_an_unwatched_file_is_an_input_of_every_pass(project, second_push, running):
     project.commit({"api/a": "", "shared/b": "", "docs/a.md": ""})
