@@ -1,37 +1,37 @@
 """`lint --fix --draft`: paths for each step that has none, if all of its commands can be read."""
 
-import posixpath
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bk_dynamic.checks.lint_report import Addition, Drafted, ListAddress, PackageEntry
 from bk_dynamic.checks.outline import Item, Outline
 from bk_dynamic.checks.survey import Survey
-from bk_dynamic.checks.watching.package_commands import package_use
+from bk_dynamic.checks.watching.draft_files import DraftFiles
+from bk_dynamic.checks.watching.gaps import Watching
+from bk_dynamic.checks.watching.package_commands import PackageUse, package_use
 from bk_dynamic.checks.watching.writing import as_entry
-from bk_dynamic.model.folders import folders_up
+from bk_dynamic.model.documents import dig
 from bk_dynamic.model.plugins import plugin_list, plugin_name
 from bk_dynamic.model.steps import Step
+from bk_dynamic.stages.commands import job_script
 from bk_dynamic.suite.pytest_calls import pytest_arguments
-from bk_dynamic.suite.selection import Selection
 from bk_dynamic.syntax.globs import any_name_matches
 from bk_dynamic.syntax.shell.commands import Command
+from bk_dynamic.syntax.shell.walk import job_shell, walk, walk_on
 
 # They read nothing of the repository, or only files that they name, which the step watches anyway.
 _HARMLESS = re.compile(
-    r"(:|\[\[?|cat|date|echo|env|exit|false|mkdir|printf|pwd|rm|sleep|tee|test|trap|true|which)( .*)?"
+    r"(:|\[\[?|cat|date|echo|env|exit|false|mkdir|printf|pwd|rm|sleep|tee|test|true|which)( .*)?"
+    r"|(basename|dirname|git rev-parse|id|mktemp|nproc|realpath|uname)( .*)?"
     r"|(corepack|nvm) (enable|prepare|install|use)( .*)?"
-    r"|buildkite-agent (annotate|artifact upload) .*"
+    r"|buildkite-agent (annotate|artifact upload|secret get) .*"
     r"|(apt|apt-get|apk) .*"
     r"|\S+ --version|node -v",
     re.DOTALL,
 )
 _PYTHON_INSTALL = re.compile(r"((python[\d.]* -m |uv )?pip3? install|uv sync|poetry install)( .*)?")
 _NATIVE_BUILDS = ("setup.py", "CMakeLists.txt", "Cargo.toml", "meson.build")
-_PYTHON_SETTINGS = (
-    "pyproject.toml pytest.ini .pytest.ini pytest.toml tox.ini setup.cfg setup.py requirements.txt uv.lock poetry.lock"
-).split()
 _PLAIN_PLUGINS = ("docker", "test-collector", "junit-annotate")
 
 
@@ -78,32 +78,47 @@ def draft_paths(survey: Survey) -> Drafts:
 class _Drafter:
     def __init__(self, survey: Survey) -> None:
         self._survey, self._tree = survey, survey.project.tree
+        self._watching, self._files = Watching(survey), DraftFiles(survey.suite)
         barriers = {barrier for step in survey.steps for barrier in step.behind}
         self._ahead_of_a_wait = {step for barrier in barriers for step, _ in barrier.ahead()}
 
     def entries(self, step: Step) -> list[str | PackageEntry]:
         """The step's draft. Raises _UnreadableError."""
         self._check_fields(step)
-        entries: list[str | PackageEntry] = []
+        packages: list[PackageEntry] = []
         for command in self._survey.commands(step):
             use = package_use(command, self._survey)
             if command.fault or not (use.is_whole if use else self._is_known(command)):
                 raise _UnreadableError(f"what `{command}` reads is not known")
-            entries += use.entries if use else ()
+            packages += use.entries if use else ()
+        for command in self._in_substitutions(step):
+            if not (package_use(command, self._survey) == PackageUse() or self._is_known(command)):
+                raise _UnreadableError(f"what `{command}` reads is not known")
+        paths = self._files.beside_packages({package: self._watching.files_of(package) for package in packages})
         for selection in self._survey.selections(step):
-            entries += self._of_pytest(selection)
-        if not entries:
+            if selection.is_unreadable or selection.missing or not selection.files:
+                raise _UnreadableError(f"which tests `{selection.command}` runs is not known")
+            paths += self._files.for_pytest(selection)
+        if not (packages or paths):
             raise _UnreadableError("its commands name no package and no tests")
-        return entries
+        return [*packages, *paths]
+
+    def _in_substitutions(self, step: Step) -> list[Command]:
+        """The commands within a `$(...)`, which the survey leaves out."""
+        script, read_script = job_script(step, self._survey.build), self._survey.suite.read_script
+        outside = {command.written for command in walk(script, {}, read_script)}
+        return [command for command in walk_on(script, job_shell({}), read_script) if command.written not in outside]
 
     def _check_fields(self, step: Step) -> None:
         if step.deploys:
             raise _UnreadableError("it deploys")
         if any_name_matches(self._survey.project.config.always, step.key):
             raise _UnreadableError("its key is in `always`")
-        for name in map(plugin_name, plugin_list(step.body.get("plugins"))):
-            if name not in _PLAIN_PLUGINS:
+        for plugin in plugin_list(step.body.get("plugins")):
+            if (name := plugin_name(plugin)) not in _PLAIN_PLUGINS:
                 raise _UnreadableError(f"what the plugin {name} reads is not known")
+            if isinstance(plugin, dict) and any("$" in str(dig(options, "image")) for options in plugin.values()):
+                raise _UnreadableError("its image has a variable, so an earlier step may build it from any file")
         uploads = any(command.words[1:3] == ["artifact", "upload"] for command in self._survey.commands(step))
         if step in self._ahead_of_a_wait and (uploads or step.body.get("artifact_paths")):
             raise _UnreadableError("a step behind a `wait` may need its artifacts")
@@ -114,34 +129,3 @@ class _Drafter:
             installs_itself = "pip" not in text or any(word.startswith(".") for word in command.words[1:])
             return not (installs_itself and any(map(self._tree.has, _NATIVE_BUILDS)))
         return bool(_HARMLESS.fullmatch(text)) or pytest_arguments(command) is not None
-
-    def _of_pytest(self, selection: Selection) -> Iterator[str]:
-        """The tests' folders, the top-level package of all that they import at any depth, and the settings.
-
-        Whole packages are named, since modules are also loaded by name, and read data beside them.
-        """
-        if selection.is_unreadable or selection.missing or not selection.files:
-            raise _UnreadableError(f"which tests `{selection.command}` runs is not known")
-        folders = {above for file in selection.files for above in folders_up(posixpath.dirname(file))}
-        conftests = filter(self._tree.has, (posixpath.join(folder, "conftest.py") for folder in sorted(folders)))
-        own = dict.fromkeys([*selection.files, *conftests])
-        loaded = dict(own)
-        for file in (waiting := list(loaded)):
-            new = sorted(self._survey.suite.modules.imports(file) - loaded.keys())
-            loaded |= dict.fromkeys(new)
-            waiting += new
-        named = {target.path for target in selection.targets if target.path}
-        paths = [path if path.endswith(".py") else f"{path}/" for path in sorted(named)]
-        paths += sorted({self._package_of(file) for file in loaded if file not in own})
-        paths += [path for name in _PYTHON_SETTINGS if self._tree.has(path := posixpath.join(selection.root, name))]
-        for path in paths:
-            if not any(f"{folder}/" in paths for folder in folders_up(posixpath.dirname(path.rstrip("/")))):
-                yield path
-
-    def _package_of(self, file: str) -> str:
-        """The outermost package that holds a module. A module at the root or among tests stands for itself."""
-        folder = posixpath.dirname(file)
-        if not folder or {"test", "tests"} & set(folder.split("/")):
-            return file
-        packages = [each for each in folders_up(folder) if each and self._tree.has(f"{each}/__init__.py")]
-        return f"{packages[-1] if packages else folder}/"

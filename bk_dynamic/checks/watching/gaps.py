@@ -70,6 +70,10 @@ class Watching:
         """Whether the step's list itself excludes a file, so that no entry added to it could match."""
         return self.lists(step.excluded, path)
 
+    def files_of(self, package: PackageEntry) -> list[str]:
+        """The files that an entry is known to stand for. It must be one that some step's commands call for."""
+        return self._rules[package].among(self.index.undoubting)
+
     def _own_gaps(self) -> Iterator[Gap]:
         """The gaps in what a step must itself watch: its test files, scripts, data and packages."""
         for step in self._survey.steps:
@@ -84,8 +88,7 @@ class Watching:
         """One gap for each entry that the step's commands call for, if it stands for a file that is not watched."""
         listed = {entry.pattern for entry in step.paths} if step.group_paths is None else set()
         for package in (package for package in self._packages_of(step) if str(package) not in listed):
-            rule = self._rules[package]
-            needed = rule.among(self.index.undoubting)
+            rule, needed = self._rules[package], self.files_of(package)
             missed = [file for file in needed if not (self._watches(step, file) or self.excludes(step, file))]
             if missed:
                 yield Gap(step, Read(str(package), PACKAGE, rule.most_telling(missed, self.index)), package)

@@ -17,6 +17,7 @@ _GO_VALUE_OPTIONS = frozenset(
     "-parallel -pgo -run -shuffle -skip -tags -timeout -toolexec -trace -vet -vettool -checks "
     "-c -E -D --config --enable --disable --timeout --build-tags".split()
 )
+_GO_READS_MORE = frozenset("-exec -toolexec -vettool -overlay -modfile".split())
 _JS_FILTERS = {"npm": ("-w", "--workspace"), "pnpm": ("-F", "--filter", "--filter-prod"), "turbo": ("-F", "--filter")}
 _JS_FOLDER_OPTIONS = ("--prefix", "-C", "--dir", "--cwd")
 _JS_INSTALLS = ("", "ci", "clean-install", "install", "i", "fetch", "config", "cache", "store")
@@ -66,7 +67,9 @@ def _of_go(words: list[str], folder: str, survey: Survey) -> PackageUse:
     if verb not in ("test", "build", "vet", "install", "run", "generate"):
         return _PARTLY_KNOWN
     # A program of the repository may read anything, and a linter reads its settings.
-    is_whole = verb not in ("run", "generate") and program in ("go", "gotestsum")
+    is_whole = (
+        verb not in ("run", "generate") and program in ("go", "gotestsum") and not _GO_READS_MORE & options.keys()
+    )
     if program == "go" and verb == "run":
         plain = plain[:1]
     patterns = []
@@ -88,10 +91,12 @@ def _of_javascript(words: list[str], folder: str, survey: Survey) -> PackageUse:
     selectors = [value for option in filter_options for value in options.get(option, ())]
     if program == "yarn" and plain[:1] == ["workspace"]:
         selectors, plain = plain[1:2], plain[2:]
+    # A path may lead out of the workspace, and turbo's api#build is another one's task.
+    reaches_out = any(word.startswith("..") or "#" in word for word in (*plain, *words[len(arguments) + 1 :]))
     if program != "npx" and (plain or [""])[0] in _JS_INSTALLS:
-        return PackageUse()
+        return PackageUse(is_whole=not any(word.startswith((".", "file:")) for word in plain))
     is_release = any(word.startswith(_JS_RELEASES) for word in plain[:2])
-    is_whole = not is_release and "--include-workspace-root" not in options
+    is_whole = not (is_release or reaches_out or "--include-workspace-root" in options)
     if selectors:
         included = [selector for selector in selectors if not selector.startswith("!")] or [UNKNOWN]
         patterns = [each for selector in included for each in _selected(selector, folder, survey)]
@@ -105,17 +110,18 @@ def _of_javascript(words: list[str], folder: str, survey: Survey) -> PackageUse:
 
 
 def _selected(selector: str, folder: str, survey: Survey) -> list[str]:
-    """The folder of the workspace that a selector names, or a pattern for several."""
+    """The folders of the workspaces that a selector may name, or patterns for them."""
     if selector.startswith("...") or "[" in selector:  # Its dependents, or what has changed.
         return [UNKNOWN]
     name = selector.removesuffix("...").removesuffix("^").strip("{}")
     workspaces = survey.packages("workspace").language
     path = survey.suite.locate(folder, name)
-    # npm takes a folder for all workspaces in it, and pnpm lets the scope of a name be left out.
-    for pattern in (name if name[:1] != "." else None, path, path and f"{path}/*", f"@*/{name}"):
-        if pattern and (found := workspaces.packages(pattern)):
-            return found if len(found) == 1 and "*" not in name else [pattern]
-    return [UNKNOWN]
+    is_name = name.startswith("@") or not (name.startswith(".") or "/" in name)
+    meanings = [name, f"@*/{name}", path] if is_name else [path]  # pnpm lets the scope of a name be left out.
+    found = {pattern: folders for pattern in meanings if pattern and (folders := workspaces.packages(pattern))}
+    if not found:
+        return [f"{path}/*" if path else UNKNOWN]  # npm takes a folder for all workspaces in it.
+    return list(found if "*" in name else dict.fromkeys(folder for folders in found.values() for folder in folders))
 
 
 def _use(kind: PackageKind, patterns: Sequence[str], is_whole: bool, survey: Survey) -> PackageUse:

@@ -67,8 +67,8 @@ def test_fix_adds_the_entry(repo, paths):
     assert repo.plan(["cart/cart.go"]).running == {"a"}
 
 
-def drafted(repo, steps):
-    repo.project(steps).commit(FILES)
+def drafted(repo, steps, files=None):
+    repo.project(steps).commit(FILES | (files or {}))
     result = repo.run("lint", "--fix", "--draft")
     assert result.status == 0, result.out + result.err
     return (repo.path / STEPS).read_text(), result.out
@@ -88,12 +88,35 @@ def test_a_draft(repo, command, paths):
 
 
 @pytest.mark.parametrize(
+    ("command", "files", "paths"),
+    [
+        ("go test ./tax", {"tax/a_test.go": 'package tax\nvar a = f("fixtures/a.json", "..", "db", "cart", "testdata")', "tax/fixtures/a.json": "", "tax/testdata/a": "", "db/1.sql": ""}, [{"go": "./tax"}, "db/", "tax/fixtures/"]),
+        ("npm test -w js/web", {"tsconfig.base.json": "", "js/ui/jest.config.js": "require('../../tools/a.js')", "tools/a.js": ""}, [{"workspace": "js/web"}, "tools/a.js", "tsconfig.base.json"]),
+        ("pnpm --filter ui test", {"ui/package.json": "{}"}, [{"workspace": "ui"}, {"workspace": "js/ui"}]),
+        ("cd b && npm test -w js/web", {"b/package.json": '{"workspaces": ["js/*"]}', "b/js/web/package.json": "{}"}, [{"workspace": "b/js/web"}]),
+        ('echo $$(dirname a) $$(go env GOPATH); go vet m.example/cart', {}, [{"go": "m.example/cart"}]),
+        ("pytest tests/a", {"tests/a/test_a.py": "import tool\nDATA = ROOT / 'data'", "tests/data/a.json": "", "libs/src/tool/__init__.py": "", "libs/src/tool/a.py": "import money"}, ["tests/a/", "libs/src/tool/", "money.py", "tests/data/", "pyproject.toml"]),
+        ("pytest -p x.plugin tests/a", {"tests/conftest.py": "pytest_plugins = ['y.plugin']", "x/plugin.py": "", "y/plugin.py": "", "shop/__init__.py": "import z", "z.py": ""}, ["tests/a/", "money.py", "shop/", "x/", "y/", "z.py", "pyproject.toml"]),
+    ],
+)  # fmt: skip
+def test_a_draft_keeps_what_else_the_step_needs(repo, command, files, paths):
+    text, _ = drafted(repo, [step("a", command=command)], files)
+    assert yaml.safe_load(text)["steps"][0]["source_file_dependencies"] == paths
+
+
+@pytest.mark.parametrize(
     ("fields", "why"),
     [
         ({"command": "go test ./tax/...; make check"}, "what `make check` reads is not known"),
         ({"command": "go test $$PACKAGES"}, "is not known"),
         ({"command": "go test ./tax; tox -v"}, "what `tox -v` reads is not known"),
         ({"command": "go test ./tax; corepack pnpm -r test"}, "is not known"),
+        ({"command": 'go test ./tax; test -z "$$(gofmt -l .)"'}, "what `gofmt -l .` reads is not known"),
+        ({"command": "trap 'make down' EXIT; go test ./tax"}, "is not known"),
+        ({"command": "go test -exec sandbox ./tax"}, "is not known"),
+        ({"command": "npm test -w js/web -- ../../docs"}, "is not known"),
+        ({"command": "npm install ./docs; npm test -w js/web"}, "is not known"),
+        ({"command": "go test ./tax", "plugins": [{"docker#v5": {"image": "ci:$BUILDKITE_COMMIT"}}]}, "its image"),
         ({"command": "go run ./tax"}, "is not known"),
         ({"command": "npm test"}, "is not known"),
         ({"command": "npm publish -w js/web"}, "is not known"),
