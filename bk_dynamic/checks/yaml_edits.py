@@ -45,7 +45,10 @@ class Editor:
         quote = last.quote or field.key.quote
         written = [_written(value, quote) for value in values]
         self._expect_after(span, values)
-        if span.kind != "list":
+        if span.start == span.end:  # The field has no value.
+            self._becomes[span].pop(0)
+            self._splices.append(_Splice(span.end, span.end, f" [{', '.join(written)}]"))
+        elif span.kind != "list":
             self._make_list(field, written)
         elif not span.items:
             self._splices.append(_Splice(span.end - 1, span.end - 1, ", ".join(written)))
@@ -56,7 +59,16 @@ class Editor:
 
     def add_fields(self, mapping: Span, fields: Mapping[str, Any]) -> None:
         """Adds fields at the end of a mapping. Each holds a list of values, or more such fields."""
-        self._expect_after(mapping, [part for field in fields.items() for part in field])
+        parts = [part for field in fields.items() for part in field]
+        last = list(mapping.walk())[-1]
+        if self._text.startswith(("|", ">"), last.start) and not self._text.endswith("\n", last.start, last.end):
+            # A line break at the end of the file would become part of a block of text, so they go first.
+            first, indent = mapping.items[0], " " * len(self._before(mapping.items[0]))
+            self._becomes[first] = [*_as_read(parts), *_content(first)]
+            text = self._newline.join([*_block_lines(fields, indent), indent]).lstrip()
+            self._splices.append(_Splice(first.start, first.start, text))
+            return
+        self._expect_after(mapping, parts)
         quote = mapping.items[0].quote if mapping.items else ""
         if mapping.flow:
             end = mapping.items[-1].end if mapping.items else mapping.end - 1

@@ -146,6 +146,14 @@ def test_a_draft_changes_nothing_else_in_the_file(repo):
     assert (repo.path / STEPS).read_bytes() == text.format(*added).encode()
 
 
+@pytest.mark.parametrize(
+    "text", ["- command: |\n    go test ./tax", "- source_file_dependencies:  # None.\n  command: go test ./tax\n"]
+)
+def test_a_draft_for_a_file_without_its_last_line_break_or_with_an_empty_field(repo, text):
+    edited, _ = drafted(repo, text)
+    assert yaml.safe_load(edited) == [{"command": "go test ./tax", "source_file_dependencies": [{"go": "./tax"}]}]
+
+
 def test_json_stays_json(repo):
     text, _ = drafted(repo, json.dumps([step("a", command="go test ./tax")], indent=2))
     assert json.loads(text)[0]["source_file_dependencies"] == [{"go": "./tax"}]
