@@ -14,7 +14,7 @@ def located(build: Build, env: Mapping[str, str]) -> Build:
     """Return the build with its pipeline's names, by which a store is laid out. They come from `env` if it has none."""
     known = {name: env.get(name, "") for name in _SLUGS} | dict(build.env)
     if not all(known[name] for name in _SLUGS):
-        raise UserError("a store holds several pipelines; name one with --pipeline ORG/SLUG")
+        raise UserError("name the pipeline with --pipeline ORG/SLUG, since a store may hold several")
     return Build(known)
 
 
