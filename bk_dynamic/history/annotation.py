@@ -11,12 +11,12 @@ from bk_dynamic.history.results import Breakage, BuildResult, Results
 from bk_dynamic.history.summary import BuildFacts, FailedTest, Failure
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.text import count
-from bk_dynamic.render.annotation_parts import annotation, code, folded, text
-from bk_dynamic.render.markup import NEWLINE, joined, link, tag
+from bk_dynamic.render.annotation_parts import annotation, bullets, code, folded, preformatted, text
+from bk_dynamic.render.markup import joined, link, tag
 
 Kind = Literal["new", "failed", "inherited", "flaky", "recovered"]  # "failed" if nothing is known of other builds.
 _ORDER: tuple[Kind, ...] = ("new", "failed", "inherited", "flaky", "recovered")
-_ROOM = 700_000  # Bytes, under Buildkite's 1 MiB.
+_ROOM = 600_000  # Bytes, before the tags of the list; under Buildkite's 1 MiB.
 _UNFOLDED, _SUSPECTS_SHOWN, _MESSAGE_LINES = 10, 3, 6
 
 
@@ -54,9 +54,9 @@ def failures_annotation(
         if (room := room - len(row.encode(errors="replace"))) < 0:
             break
         rows.append(row)
-    parts = [_list(rows[:_UNFOLDED])]
+    parts = [bullets(rows[:_UNFOLDED])]
     if rest := rows[_UNFOLDED:]:
-        parts.append(folded(f"{len(rest):,} more", _list(rest)))
+        parts.append(folded(f"{len(rest):,} more", bullets(rest)))
     if len(rows) < len(items):
         parts.append(tag("p", f"There is no room for {len(items) - len(rows):,} more; the jobs' logs have them all."))
     is_red = any(not each.passed and each.step not in soft_fail for each in failures)
@@ -98,7 +98,11 @@ def _flaky(flake: Flake, build: BuildFacts) -> Markup:
 def _headline(items: Sequence[_Item], build: Build) -> str:
     failing = [item for item in items if item.kind != "recovered"]
     recovered = [item for item in items if item.kind == "recovered"]
-    words: dict[Kind, str] = {"new": "new", "inherited": f"as on {build.default_branch}", "flaky": "known to be flaky"}
+    words: dict[Kind, str] = {
+        "new": "new",
+        "inherited": f"also on {build.default_branch}",
+        "flaky": "known to be flaky",
+    }
     numbers = Counter(item.kind for item in failing)
     kinds = ", ".join(f"{numbers[kind]:,} {word}" for kind, word in words.items() if numbers[kind])
     said = [f"{_counted(failing)} failed" + (f" ({kinds})" if kinds else "")] if failing else []
@@ -115,7 +119,7 @@ def _notes(item: _Item, soft_fail: Collection[str], background: Background | Non
     failure = item.failure
     notes = ["timed out, or lost its agent"] if failure.errored and item.test is None else []
     if item.kind != "recovered" and (failure.passed or failure.step in soft_fail):
-        notes.append("its step lets this pass")
+        notes.append("this does not fail the build")
     if item.kind != "recovered" and background and failure.step in background.would_defer:
         notes.append("would have been deferred, and found later")
     return notes
@@ -128,12 +132,9 @@ def _row(item: _Item, build: Build, notes: Sequence[str], suspects: Markup | Non
     step = link("".join((f"{page}#{job}" if job else page).split()), text(item.failure.step))
     name = code(item.test.name) + " in " + step if item.test else text("The step ") + step
     lines = [name + text(f" ({'; '.join(notes)})" if notes else ""), item.verdict]
-    # A blank line would end the block of HTML, and the rest would be read as Markdown.
-    message = [text(line, 300) for line in (item.test.message if item.test else "").splitlines() if line.strip()]
-    shown = tag("pre", tag("code", joined(message[:_MESSAGE_LINES], NEWLINE))) if message else ""
-    return tag(
-        "li", joined(filter(None, lines), tag("br")), shown, tag("div", suspects) if suspects else "", class_="mb2"
-    )
+    message = [line for line in (item.test.message if item.test else "").splitlines() if line.strip()]
+    shown = preformatted(message[:_MESSAGE_LINES], 300) if message else ""
+    return joined([joined(filter(None, lines), tag("br")), shown, tag("div", suspects) if suspects else ""])
 
 
 def _suspects(breakage: Breakage, results: Results, are_named_above: bool) -> Markup:
@@ -158,7 +159,3 @@ def _suspects(breakage: Breakage, results: Results, are_named_above: bool) -> Ma
 
 def _commit(build: BuildFacts) -> Markup:
     return text(f"{build.commit[:10]} (") + link(build.url, f"build {build.number}") + ")"
-
-
-def _list(rows: Sequence[Markup]) -> Markup:
-    return tag("ul", *(NEWLINE + row for row in rows), NEWLINE)

@@ -1,7 +1,4 @@
-"""A Plan, or the reason why there is none, as a build annotation.
-
-Its tables have one column, or two short ones: we cannot style them, and more would not fit a phone.
-"""
+"""A Plan, or the reason why there is none, as a build annotation."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -11,7 +8,7 @@ from markupsafe import Markup
 from bk_dynamic.model.plan import SKIPPED, Plan, PlannedStep
 from bk_dynamic.model.review import Review
 from bk_dynamic.model.text import count
-from bk_dynamic.render.annotation_parts import annotation, code, folded, row, table, text
+from bk_dynamic.render.annotation_parts import annotation, code, folded, listing, preformatted, prose, text
 from bk_dynamic.render.labels import label_of
 from bk_dynamic.render.markup import joined, lines, link, tag
 from bk_dynamic.render.review import review_phrase
@@ -35,6 +32,7 @@ _RUNNING_BYTES = 250_000
 _OTHER_BYTES = 100_000
 _OPEN_UP_TO = 25
 _MOST_FILES = 300
+_MOST_LINES = 100  # Of one block, since a block that does not fit is left out whole.
 _MOST_ALIKE = 3
 
 
@@ -45,12 +43,12 @@ def plan_annotation(plan: Plan, page: str | None = None) -> str:
         sentences.append(tag("a", text("Open the plan's page"), href=f"artifact://{page}"))
     parts = []
     if plan.warnings:
-        rows = list(_warnings(plan))
-        parts.append(folded(f"Warnings ({len(plan.warnings):,})", table((), rows, _OTHER_BYTES), len(rows) <= 3))
+        items = list(_warnings(plan))
+        parts.append(folded(f"Warnings ({len(plan.warnings):,})", listing(items, _OTHER_BYTES), len(items) <= 3))
     if plan.unwatched:
         parts.append(_files(UNWATCHED, plan.unwatched, _OTHER_BYTES // 2, len(plan.unwatched) <= _MOST_ALIKE))
     for fate, steps in by_fate(plan).items():
-        body = table((), list(map(_step, steps)), _RUNNING_BYTES if fate == "runs" else _OTHER_BYTES)
+        body = listing(list(map(_step, steps)), _RUNNING_BYTES if fate == "runs" else _OTHER_BYTES)
         parts.append(folded(f"{HEADINGS[fate]} ({len(steps):,})", body, fate == "runs" and len(steps) <= _OPEN_UP_TO))
     if plan.review:
         parts.append(review_annotation(plan.review))
@@ -61,10 +59,10 @@ def plan_annotation(plan: Plan, page: str | None = None) -> str:
 
 
 def review_annotation(review: Review) -> Markup:
-    rows = [row(lines(cells)) for cells in review_cells(review, text, code)]
-    if not rows:
+    items = [lines(cells) for cells in review_cells(review, text, code)]
+    if not items:
         return tag("p", text(review_phrase(review)))
-    return folded(review_phrase(review), table((), rows, _OTHER_BYTES), len(rows) <= _OPEN_UP_TO)
+    return folded(review_phrase(review), listing(items, _OTHER_BYTES), len(items) <= _OPEN_UP_TO)
 
 
 def plan_style(plan: Plan) -> str:
@@ -73,8 +71,15 @@ def plan_style(plan: Plan) -> str:
 
 
 def report_annotation(title: str, report: Sequence[str]) -> str:
-    rows = [row(code(line, 2000)) for line in report if line.strip()]
-    return annotation(title, [table((), rows, 900_000)])
+    """List a report's lines. One with indented lines below it, such as YAML to paste, keeps its layout."""
+    blocks: list[list[str]] = []
+    for line in filter(str.strip, report):
+        if line.startswith(" ") and blocks and len(blocks[-1]) < _MOST_LINES:
+            blocks[-1].append(line)
+        else:
+            blocks.append([line])
+    items = [preformatted(block, 2000) if block[-1].startswith(" ") else prose(block[0], 2000) for block in blocks]
+    return annotation(title, [listing(items, 900_000)])
 
 
 def _step(step: PlannedStep) -> Markup:
@@ -82,21 +87,21 @@ def _step(step: PlannedStep) -> Markup:
     names = [tag("strong", text(label_of(step))), code(step.key)]
     if step.machine:
         names.append(text(f"on {step.machine.name}"))
-    return row(lines([joined(names, " "), reason, *map(text, details(step))]))
+    return lines([joined(names, " "), reason, *map(text, details(step))])
 
 
 def _lanes(plan: Plan) -> Markup:
-    rows = []
+    items = []
     for lane in sorted(plan.lanes, key=lambda lane: not lane.triggered):
         phrases = [lane_phrase(lane), changes_phrase(lane.changes)] if lane.changes else [lane_phrase(lane)]
-        rows.append(row(code(lane.name), lines(map(text, phrases))))
+        items.append(code(lane.name) + " is " + lines(map(prose, phrases)))
     title = f"Lanes: {', '.join(lane.name for lane in plan.triggered) or 'none is triggered'}"
-    return folded(title, table((), rows, _OTHER_BYTES // 2), not plan.triggered)
+    return folded(title, listing(items, _OTHER_BYTES // 2), not plan.triggered)
 
 
 def _files(title: str, files: Sequence[str], room: int, shown: bool = False) -> Markup:
-    rows = [row(code(file)) for file in files[:_MOST_FILES]]
-    return folded(f"{title} ({len(files):,})", table((), rows, room, len(files)), shown)
+    items = [code(file) for file in files[:_MOST_FILES]]
+    return folded(f"{title} ({len(files):,})", listing(items, room, len(files)), shown)
 
 
 def _warnings(plan: Plan) -> Iterator[Markup]:
@@ -105,6 +110,6 @@ def _warnings(plan: Plan) -> Iterator[Markup]:
         for warning in alike[:_MOST_ALIKE]:
             files = places_by_file(warning.places)
             more = [f"and {count(len(files[_MOST_ALIKE:]), 'more file')}"] if files[_MOST_ALIKE:] else []
-            yield row(lines([text(warning.message), *map(code, files[:_MOST_ALIKE]), *more]))
+            yield lines([prose(warning.message), *map(code, files[:_MOST_ALIKE]), *more])
         if rest := sum(len(warning.places) for warning in alike[_MOST_ALIKE:]):
-            yield row(joined([f"and {rest:,} more of the kind ", code(rule), text("; the job's log has them all")]))
+            yield joined([f"and {rest:,} more of the kind ", code(rule), text("; the job's log has them all")])

@@ -22,6 +22,7 @@ from bk_dynamic.render.wording import (
     details,
     fate_of,
     grouped_warnings,
+    jobs_of,
     lane_phrase,
     places_by_file,
     saving_phrase,
@@ -29,13 +30,15 @@ from bk_dynamic.render.wording import (
 
 _MOST_LINES = 500
 _OPEN_UP_TO = 10
-_BASES = {"timings": "{} min", "timeout": "up to {} min", "none": "not known", "person": "waits for a person"}
+_BARS_UP_TO = 25
+_BASES = {"timings": "about {} min", "timeout": "up to {} min", "none": "unknown time", "person": "waits for a person"}
 
 
 def plan_page(plan: Plan) -> Markup:
     slots = timeline(plan)
     lanes = [
-        row(tag("span", lane.name, class_=RUN if lane.triggered else SKIPPED), lane_phrase(lane)) for lane in plan.lanes
+        row(tag("span", lane.name, class_=f"word {RUN if lane.triggered else SKIPPED}"), prose(lane_phrase(lane)))
+        for lane in sorted(plan.lanes, key=lambda lane: not lane.triggered)
     ]
     warnings = [
         row(prose(warning.message), _lines(places_by_file(warning.places)))
@@ -64,7 +67,7 @@ def plan_page(plan: Plan) -> Markup:
 def _totals(plan: Plan, slots: list[Slot]) -> Markup:
     steps = by_fate(plan)
     running = steps.get("runs", [])
-    jobs, devices = sum(step.jobs for step in running), sum(devices for _, devices in plan.hardware_use().values())
+    jobs, devices = jobs_of(running), sum(devices for _, devices in plan.hardware_use().values())
     totals = [
         (f"{len(running):,} of {len(plan.steps):,}", "steps run"),
         (f"{jobs:,}", "job" if jobs == 1 else "jobs"),
@@ -83,8 +86,12 @@ def _files(title: str, files: Sequence[str], shown: bool = False) -> Markup:
 
 
 def _review(review: Review) -> Markup:
-    rows = [row(*cells) for cells in review_cells(review, escaped, code)]
+    rows = [row(*cells) for cells in review_cells(review, escaped, _diff_line)]
     return section(review_phrase(review), table(("Steps", "Fields"), rows, stacks=True) if rows else "")
+
+
+def _diff_line(line: str) -> Markup:
+    return tag("code", line, class_={"+ ": "added", "- ": "removed"}.get(line[:2]))
 
 
 def _lines(names: Sequence[str]) -> Markup:
@@ -115,11 +122,11 @@ def _timeline(slots: list[Slot]) -> Markup:
         applies = {"hot": slot.critical, "guess": slot.basis != "timings", "thin": len(slot.minutes) > 1}
         kinds = " ".join(kind for kind in applies if applies[kind])
         bars = joined(bar(minutes, total, kinds, slot.start) for minutes in slot.minutes[:64])
-        jobs = f"{len(slot.minutes)} x " if len(slot.minutes) > 1 else ""
+        jobs = f"{len(slot.minutes):,} jobs, " if len(slot.minutes) > 1 else ""
         rows.append((label_of(slot.step), bars, jobs + _BASES[slot.basis].format(f"{max(slot.minutes):.0f}")))
     guess = f"the timeout, or {UNMEASURED_MINUTES:g} min without one"
-    key = legend("With enough agents.", {"hot": "critical path", "": "from timings", "guess": guess})
-    return section(f"Timeline ({count(len(slots), 'step')})", key, chart(rows, axis))
+    key = legend("If no job waits for an agent.", {"hot": "critical path", "": "from timings", "guess": guess})
+    return folded(f"Timeline ({count(len(slots), 'step')})", key, chart(rows, axis), shown=len(slots) <= _BARS_UP_TO)
 
 
 def _steps(plan: Plan) -> Markup:
@@ -133,14 +140,14 @@ def _steps(plan: Plan) -> Markup:
 
 
 def _step(step: PlannedStep, with_hardware: bool) -> Markup:
-    words = [", ".join(step.lanes) or "support"]
+    words = {"in": ", ".join(step.lanes) or "support"}  # By the word that page.css puts before each on a phone.
     if with_hardware:
-        words.append(step.machine.name if step.machine else "")
+        words["on"] = step.machine.name if step.machine else ""
     reason = link(step.reason.reused.url if step.reason.reused else "", step.reason.text)
     return row(
         tag("span", fate_of(step), class_=f"word {step.verdict}"),
         joined([label_of(step), tag("code", step.key, class_="soft")], " "),
-        *(tag("span", word, class_="word soft") for word in words),
+        *(tag("span", word, class_=f"word soft {kind}") for kind, word in words.items()),
         lines([reason, *(tag("span", line, class_="soft") for line in details(step))]),
         data_verdict=fate_of(step),
     )

@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from bk_dynamic.model.review import Review
 from bk_dynamic.render.labels import plain_label
-from bk_dynamic.render.markup import joined, lines
+from bk_dynamic.render.markup import joined, lines, tag
 from bk_dynamic.render.review import alike_steps, edit_lines
 
 
@@ -19,7 +19,7 @@ def review_cells(
         for edit in steps[0].fields:
             first, *more = edit_lines(edit, change)
             fields += [code(f"{edit.field}: {first}".rstrip()), *map(code, more)]
-        names = [joined([text(plain_label(step.label)), code(step.key)], " ") for step in steps]
+        names = [joined([tag("strong", text(plain_label(step.label))), code(step.key)], " ") for step in steps]
         lanes = ", ".join(dict.fromkeys(lane for step in steps for lane in step.lanes))
         places = dict.fromkeys(edit.place for edit in steps[0].fields) or [steps[0].place]
         causes = [joined(["caused by ", code(str(place))]) for place in places]

@@ -83,16 +83,18 @@ def by_fate(plan: Plan) -> dict[Fate, list[PlannedStep]]:
 
 def totals_phrase(plan: Plan) -> str:
     steps = by_fate(plan)
-    unusual = [f"{len(steps['reused']):,} reused"] if "reused" in steps else []
-    if "deferred" in steps:
-        minutes, unit = plan.device_minutes_deferred, "device-minutes" if plan.has_presets else "min"
-        unusual.insert(0, f"{len(steps['deferred']):,} deferred" + (f" ({minutes:,.0f} {unit})" if minutes else ""))
-    rest = ", ".join(
-        [*unusual, f"{len(steps.get('offered', ())):,} offered", f"{len(steps.get('skipped', ())):,} skipped"]
-    )
+    others = {fate: f"{len(each):,} {fate}" for fate, each in steps.items() if fate != "runs"}
+    if minutes := plan.device_minutes_deferred:
+        others["deferred"] += f" (about {minutes:,.0f} {'device-minutes' if plan.has_presets else 'min'})"
+    rest = ", ".join(others.values())
     if not (running := steps.get("runs")):
-        return f"Nothing runs: {plan.why_nothing_runs()} ({rest})"
-    return f"{count(len(running), 'step')} to run as {count(sum(step.jobs for step in running), 'job')}; {rest}"
+        return f"Nothing runs: {plan.why_nothing_runs()}" + (f" ({rest})" if rest else "")
+    return f"{count(len(running), 'step')} to run as {count(jobs_of(running), 'job')}" + (f"; {rest}" if rest else "")
+
+
+def jobs_of(steps: Iterable[PlannedStep]) -> int:
+    """Count the steps' jobs. A block or an input is none."""
+    return sum(step.jobs for step in steps if step.kind not in GATE_KINDS)
 
 
 def saving_phrase(plan: Plan) -> str:
@@ -100,9 +102,8 @@ def saving_phrase(plan: Plan) -> str:
     saved = [step for step in plan.steps if step.is_saved]
     if not saved:
         return ""
-    jobs = sum(step.jobs for step in saved)
-    spent = (step for step in plan.steps if step.verdict == RUN or step.is_deferred)
-    whole = jobs + sum(step.jobs for step in spent if step.kind not in GATE_KINDS)
+    jobs = jobs_of(saved)
+    whole = jobs + jobs_of(step for step in plan.steps if step.verdict == RUN or step.is_deferred)
     minutes = minutes_saved_phrase(saved)
     return f"That saves {jobs:,} of {count(whole, 'job')}{f', or {minutes}' if minutes else ''}"
 
@@ -122,6 +123,14 @@ def minutes_saved_phrase(steps: Sequence[PlannedStep]) -> str:
     minutes = f"{sum(known):,.0f} min" if sum(known) >= 10 else f"{sum(known):.1f} min"
     untimed = f" and the time of {count(len(steps) - len(known), 'untimed step')}" if len(known) < len(steps) else ""
     return f"{'up to ' if is_bound else ''}{minutes}{untimed}"
+
+
+def percent(share: float) -> str:
+    """Round a share, but never to all or nothing, which say more than a figure does."""
+    text = f"{share:.0%}"
+    if text == "100%" and share < 1 - 1e-9:
+        return ">99%"
+    return "<1%" if text == "0%" and share > 1e-9 else text
 
 
 def shards_phrase(step: PlannedStep) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from bk_dynamic.model.text import count, some
+from bk_dynamic.model.text import count
 from bk_dynamic.render.terminal import Page
 from bk_dynamic.replay import wording
 from bk_dynamic.replay.model import Cost, FolderCost, Replay, costliest
@@ -98,7 +98,7 @@ class _Report(Page):
             self.line(f"  {wording.UNWATCHED_NOTE}", "yellow")
             rows = [(each.folder, f"{each.commits:,}", f"{len(each.files):,}") for each in unwatched[:_TOP]]
             self.table([("folder or file", "commits", "files"), *rows], (1, 2))
-            self._more(unwatched, "folder")
+            self._more(unwatched, "path")
 
     def add_breakdowns(self) -> None:
         replay, total = self._replay, self._replay.total()
@@ -121,16 +121,15 @@ class _Report(Page):
                 (name, f"{cost.commits:,}", f"{replay.size(cost):,.0f}", f"{replay.size(cost.alone):,.0f}")
                 for name, cost in folders
             ]
-            self.table([("folder", "commits", replay.unit, "when alone"), *rows], (1, 2, 3))
+            self.table([("folder or file", "commits", replay.unit, "excluding saves up to"), *rows], (1, 2, 3))
 
     def add_differences(self, other: Replay) -> None:
         if differences := self._replay.differences(other):
             self.heading(f"Commits on which other steps run ({len(differences):,})")
         for commit, here, there in differences:
             self.line(f"  {commit.sha[:10]} {commit.subject[:80]}")
-            for name, keys in ((self._replay.name, here), (other.name, there)):
-                if keys:
-                    self.line(f"      only {name} runs {some(keys, len(keys))}", "yellow")
+            for line in wording.difference_lines(self._replay, here, there):
+                self.line(f"      {line}", "yellow")
 
     def add_savings(self) -> None:
         if self._replay.savings:

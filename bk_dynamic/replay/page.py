@@ -24,9 +24,9 @@ def replay_page(replay: Replay, other: Replay | None) -> Markup:
         _unwatched(replay),
         section("Each commit, oldest first", key, _commits(replay)),
         section("By hardware", key, _bars(replay, hardware)) if replay.has_devices else None,
-        section("Costliest paths and keys", _bars(replay, triggers)) if triggers else None,
+        section(f"Costliest paths and keys, in {replay.unit}", _bars(replay, triggers)) if triggers else None,
         *(_folders(replay, trigger, folders) for trigger, folders in wording.broad_triggers(replay).items()),
-        section("Costliest steps", _bars(replay, steps)) if steps else None,
+        section(f"Costliest steps, in {replay.unit}", _bars(replay, steps)) if steps else None,
         _differences(replay, other) if other else _savings(replay),
     ]
     return page(wording.headline(replay, other), lines(map(prose, wording.notes(replay))), sections)
@@ -36,10 +36,10 @@ def _totals(replay: Replay) -> Markup:
     total, everything = replay.total(), replay.unfiltered()
     totals = [(wording.saved_of(replay, total, everything), "saved, against running everything")]
     if replay.has_minutes:
-        totals.append((f"{total.device_minutes:,.0f}", f"{replay.unit}, of {everything.device_minutes:,.0f}"))
-    totals.append((f"{total.jobs:,}", f"jobs, of {everything.jobs:,}"))
+        totals.append((f"~{total.device_minutes:,.0f}", f"{replay.unit} spent, of {everything.device_minutes:,.0f}"))
+    totals.append((f"{total.jobs:,}", f"jobs run, of {everything.jobs:,}"))
     if replay.has_prices:
-        totals.append((f"{total.money:,.2f}", f"money, of {everything.money:,.2f}"))
+        totals.append((f"~{total.money:,.2f}", f"in money, of {everything.money:,.2f}"))
     return figures(totals)
 
 
@@ -71,18 +71,21 @@ def _savings(replay: Replay) -> Markup | None:
 
 def _step_changes(replay: Replay, other: Replay) -> Markup | None:
     header = ["Step", "Jobs", replay.unit.capitalize()] if replay.has_minutes else ["Step", "Jobs"]
-    cells = [(key, f"{cost.jobs:+,}", f"{cost.device_minutes:+,.0f}") for key, cost in replay.step_changes(other)]
-    rows = [row(*each[: len(header)]) for each in cells[:_TOP]]
-    return section("Steps that cost more or less", table(header, rows)) if rows else None
+    changes, steps, rows = replay.step_changes(other), other.steps | replay.steps, []
+    for key, cost in changes[:_TOP]:
+        minutes = "not known" if steps[key].basis == "none" else f"{cost.device_minutes:+,.0f}"
+        rows.append(row(*(code(key), f"{cost.jobs:+,}", minutes)[: len(header)]))
+    more = tag("p", f"and {len(changes) - _TOP:,} more", class_="soft") if changes[_TOP:] else ""
+    return section("Steps that cost more or less", table(header, rows), more) if rows else None
 
 
 def _folders(replay: Replay, trigger: str, folders: Sequence[tuple[str, FolderCost]]) -> Markup:
     scale = max(replay.size(cost) for _, cost in folders)
     rows = [
-        (name, bar(replay.size(cost), scale, "part"), f"{replay.size(cost):,.0f} in {count(cost.commits, 'commit')}")
+        (name, bar(replay.size(cost), scale, "part"), f"{replay.size(cost):,.0f} over {count(cost.commits, 'commit')}")
         for name, cost in folders
     ]
-    return section(f"Within {trigger}", chart(rows))
+    return section(f"Within {trigger}, in {replay.unit}", chart(rows))
 
 
 def _commits(replay: Replay) -> Markup:
@@ -95,10 +98,10 @@ def _commits(replay: Replay) -> Markup:
         height, note = size(cost) / top * 100, f"{commit.sha[:10]} {commit.subject}: {size(cost):,.0f}"
         place = {"x": f"{index + 0.1}", "y": f"{100 - height:.2f}", "width": "0.8", "height": f"{height:.2f}"}
         bars.append(tag("rect", tag("title", note), **place))
-    dates = " to ".join(each.commit.date for each in replay.commits[:1] + replay.commits[-1:])
+    dates = " to ".join(dict.fromkeys(each.commit.date for each in replay.commits[:1] + replay.commits[-1:]))
     frame = {"viewBox": f"0 0 {number} 100", "preserveAspectRatio": "none", "role": "img"}
     drawing = tag("svg", *bars, **frame, aria_label="The cost of each commit")
-    return drawing + tag("p", f"{dates}; the full height is {top:,.0f}", class_="soft")
+    return drawing + tag("p", f"{dates}; the top is at {top:,.0f} {replay.unit}", class_="soft")
 
 
 def _bars(replay: Replay, rows: Sequence[tuple[str, Cost, Cost | None]]) -> Markup:
@@ -117,11 +120,9 @@ def _bars(replay: Replay, rows: Sequence[tuple[str, Cost, Cost | None]]) -> Mark
 
 
 def _differences(replay: Replay, other: Replay) -> Markup | None:
-    rows = [
-        row(code(commit.sha[:10]), commit.subject, ", ".join(here), ", ".join(there))
-        for commit, here, there in replay.differences(other)
-    ]
-    header = ("Commit", "Subject", f"Only {replay.name} runs", f"Only {other.name} runs")
-    return (
-        section(f"Commits on which other steps run ({len(rows):,})", table(header, rows, stacks=True)) if rows else None
-    )
+    rows = []
+    for commit, here, there in replay.differences(other):
+        sides = wording.difference_lines(replay, here, there)
+        rows.append(row(joined([code(commit.sha[:10]), commit.subject], " "), lines(sides)))
+    title = f"Commits on which other steps run ({len(rows):,})"
+    return section(title, table(("Commit", "Difference"), rows, stacks=True)) if rows else None

@@ -14,7 +14,8 @@ Codes = Mapping[str, str]  # Each step that a commit ran -> the code of its reas
 
 def best_savings(replay: Replay, codes: Sequence[Codes], resolved: Resolved) -> list[Saving]:
     steps = _Steps(replay, resolved)
-    found = [*steps.by_edits_to_steps(codes), *_by_narrower_paths(replay, codes)]
+    mirrors = {step.key for lane in resolved.lanes.values() for step in lane.graph.steps if step.mirror}
+    found = [*steps.by_edits_to_steps(codes), *_by_narrower_paths(replay, codes, mirrors)]
     worthwhile = [saving for saving in found if replay.size(saving.cost) > 0]
     return sorted(worthwhile, key=lambda saving: (-replay.size(saving.cost), saving.text))[:_MOST]
 
@@ -68,7 +69,7 @@ class _Steps:
         return total
 
 
-def _by_narrower_paths(replay: Replay, codes: Sequence[Codes]) -> Iterator[Saving]:
+def _by_narrower_paths(replay: Replay, codes: Sequence[Codes], mirrors: set[str]) -> Iterator[Saving]:
     in_run_all: set[str] = set()
     watchers: dict[str, set[str]] = defaultdict(set)
     for replayed, ran in zip(replay.commits, codes, strict=True):
@@ -80,7 +81,8 @@ def _by_narrower_paths(replay: Replay, codes: Sequence[Codes]) -> Iterator[Savin
         text = f"If only some steps need {trigger}, move it from `run_all` to their paths"
         yield Saving("run_all", trigger, text, replay.by_trigger[trigger])
     for trigger in replay.by_folder.keys() - in_run_all:
-        if len(watchers[trigger]) > 1:  # What one step alone watches is most likely its own code.
+        # What only one step and its mirrors watch is most likely its own code.
+        if len(watchers[trigger] - mirrors) > 1:
             folder, cost = max(costliest(replay.by_folder[trigger]), key=lambda pair: replay.size(pair[1].alone))
             text = f"{trigger} selects {len(watchers[trigger]):,} steps; exclude {folder} from those that do not use it"
             yield Saving("exclude", folder, text, cost.alone)

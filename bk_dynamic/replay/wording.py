@@ -1,8 +1,10 @@
 """Phrases that a replay's text and its page share."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from bk_dynamic.model.text import count, some
+from bk_dynamic.render.wording import percent
 from bk_dynamic.replay.model import Cost, FolderCost, Replay, Saving, costliest
 
 UNWATCHED = "Changes that no step watched"
@@ -24,7 +26,7 @@ def headline(replay: Replay, other: Replay | None) -> str:
 
 def _change_phrase(replay: Replay, other: Replay) -> str:
     before, change = other.total(), replay.total().minus(other.total())
-    share = f" ({change.device_minutes / before.device_minutes:+.1%})" if before.device_minutes else ""
+    share = f" ({abs(change.device_minutes) / before.device_minutes:.1%})" if before.device_minutes else ""
     minutes = (replay if replay.has_minutes else other).unit
     amounts = [
         (change.jobs, count(abs(change.jobs), "job")),
@@ -63,14 +65,6 @@ def _minutes_notes(replay: Replay) -> list[str]:
     return said
 
 
-def percent(share: float) -> str:
-    """Round a share, but never to all or nothing, which say more than a figure does."""
-    text = f"{share:.0%}"
-    if text == "100%" and share < 1 - 1e-9:
-        return ">99%"
-    return "<1%" if text == "0%" and share > 1e-9 else text
-
-
 def share_of(replay: Replay, part: Cost, whole: Cost) -> str:
     return percent(replay.size(part) / replay.size(whole)) if replay.size(whole) else "-"
 
@@ -82,6 +76,12 @@ def saved_of(replay: Replay, part: Cost, whole: Cost) -> str:
 def saving_phrase(replay: Replay, saving: Saving) -> str:
     share = share_of(replay, saving.cost, replay.total())
     return f"up to {replay.size(saving.cost):,.0f} {replay.unit}, {share} of today's"
+
+
+def difference_lines(replay: Replay, added: Sequence[str], dropped: Sequence[str]) -> list[str]:
+    """Say which steps of a commit only this replay runs, and which only the other."""
+    sides = {"also runs": added, "leaves out": dropped}
+    return [f"{replay.name} {verb} {', '.join(keys)}" for verb, keys in sides.items() if keys]
 
 
 def broad_triggers(replay: Replay) -> dict[str, list[tuple[str, FolderCost]]]:

@@ -147,7 +147,9 @@ def test_a_shadow_runs_everything_and_names_the_failures_that_would_be_late(budg
     assert build.plan.running == set(NAMES)
     report = build.annotations["bk-dynamic-defer-shadow"]
     assert report["style"] == "warning"
-    assert "2 steps would have been deferred, which take 20 device-minutes" in report["body"]
+    assert "2 steps would have been deferred" in report["body"]
+    assert "about 20 minutes" in report["body"]
+    assert "device" not in report["body"]
     assert "tokenizer failed" in report["body"]
     assert "sampler" not in report["body"]
 

@@ -34,7 +34,7 @@ def test_each_test_has_one_label_and_new_ones_come_first():
         ("race", "flaky: failed 2 of 2 runs"),
         ("again", "flaky"),
     ]
-    assert "3 tests failed (1 new, 1 as on main, 1 known to be flaky); 1 test failed and then passed" in body
+    assert "3 tests failed (1 new, 1 also on main, 1 known to be flaky); 1 test failed and then passed" in body
 
 
 def test_a_test_is_not_surely_new_if_its_step_crashes_on_main():
@@ -48,7 +48,7 @@ def test_a_step_that_crashes_is_not_excused_by_a_test_that_fails_on_main():
 def test_names_and_messages_stay_text_in_one_block_of_html():
     hostile = "<img src=x>\n\n# `a` \x1b[2J\n \n[b](c)"
     _, body = failures_annotation([Failure(step="t", tests=(FailedTest(hostile, False, hostile),))], (), BUILD, None)
-    listing = body[body.index("<ul>") :].strip()
+    listing = body[body.index("<ul") :].strip()
     assert "<img" not in listing
     assert "\x1b" not in listing
     assert not re.search(r"\n\s*\n", listing)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from bk_dynamic.reuse.shadow.report import judged
+from bk_dynamic.reuse.shadow.output import shadow_lines
+from bk_dynamic.reuse.shadow.report import ShadowReport, judged
 from bk_dynamic.shards.closed_step import ClosedStep, Faults
 from bk_dynamic.shards.journal import Attempt, Result, ShardJournal
 
@@ -16,3 +17,11 @@ def test_the_default_branch_would_leave_out_no_test_but_still_shows_a_miss(on_de
     found = judged("t", "hard_failed", step, {}, on_default_branch)
     assert found.saved == saved
     assert found.missed == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("minutes", "said"), [(60, "saved about 60.0 of 60.0 minutes (100%)"), (None, "saved no time")]
+)
+def test_the_planners_estimate_is_not_called_measured(minutes, said):
+    report = ShadowReport(build=1, url="", steps=[judged("t", "passed", None, {"t": minutes}, False)])
+    assert said in shadow_lines([report])[0]

@@ -50,7 +50,7 @@ def test_the_log_opens_on_the_summary_and_users_text_opens_no_group(repo, buildk
     _, job = pull_request([step("a", ["--- x"], label="+++ a\n~~~ b"), step("b", ["b/"])], changed="--- x")
     log = repo.spawn("upload", env=job()).out
     assert re.findall(r"(?m)^(?:---|\+\+\+|~~~).*", log) == [
-        "+++ bk-dynamic: 1 step to run as 1 job; 0 offered, 1 skipped",
+        "+++ bk-dynamic: 1 step to run as 1 job; 1 skipped",
         "--- Runs (1)",
         "--- Skipped (1)",
         "--- Changed files (1)",

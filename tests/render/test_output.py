@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from bk_dynamic.render.annotation import report_annotation
 from bk_dynamic.render.labels import plain_label
 from tests.support.repo import CONFIG, STEPS, step
 
@@ -36,6 +37,23 @@ def test_it_opens_on_what_runs_and_what_that_saves(repo, form):
     said = shown(repo, form, "a/x tools/x")
     saving = said.index("That saves 3 of 4 jobs, or up to 60 min and the time of 1 untimed step")
     assert saving < said.index("Changed files that no step watches") < said.index("a/x matches")
+
+
+def test_a_block_is_no_job_and_a_verdict_that_no_step_has_is_not_counted(repo):
+    repo.project([step("a"), {"block": "Go"}])
+    assert shown(repo, "text", "a/x").splitlines()[0].endswith("2 steps to run as 1 job")
+
+
+def test_a_report_keeps_the_indentation_of_yaml_and_sets_backticks_as_code():
+    body = report_annotation("checks", ["add `audit` for <b>", "audit:", "", "  commands:", "    - {runs: []}", "done"])
+    assert "add <code>audit</code> for &lt;b&gt;</li>" in body
+    assert "<pre><code>audit:\n  commands:\n    - {runs: []}</code></pre>" in body
+
+
+def test_a_report_that_is_too_long_keeps_its_start():
+    body = report_annotation("checks", ["Orphans", *(f"  tests/test_{n}.py: test_a" for n in range(50_000))])
+    assert "tests/test_1000.py" in body
+    assert len(body.encode()) < 2**20
 
 
 def test_lanes_that_are_not_triggered_are_folded_or_left_out_unless_none_is(repo):
@@ -88,7 +106,7 @@ def with_a_budget(repo, **settings):
 @pytest.mark.parametrize("form", ["text", "markdown"])
 def test_deferred_steps_are_counted_in_the_first_line_and_shown_apart(repo, form):
     said = shown(with_a_budget(repo), form, "src/x")
-    assert "1 step to run as 1 job; 1 deferred (60 min), 1 offered" in said.splitlines()[0]
+    assert "1 step to run as 1 job; 1 deferred (about 60 min), 1 offered" in said.splitlines()[0]
     assert (
         said.index("Deferred") < said.index(repo.plan(["src/x"]).step("late")["reason"]["text"]) < said.index("Offered")
     )

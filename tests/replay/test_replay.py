@@ -49,8 +49,7 @@ def test_against_a_ref_or_a_file(history):
         assert differences == [{"sha": history.git("rev-parse", "HEAD"), "only_here": [], "only_there": ["wide"]}]
     said = history.run("replay", "start..", "--against=HEAD").out.splitlines()
     assert (
-        said[0]
-        == "Against HEAD, today's config saves 2 jobs, 80 device-minutes (-49.1%), 10.00 in money over 3 commits"
+        said[0] == "Against HEAD, today's config saves 2 jobs, 80 device-minutes (49.1%), 10.00 in money over 3 commits"
     )
     assert said[2].split() == ["wide", "-2", "-80", "-10.00"]
     page = history.run("replay", "start..", "--against=HEAD", "--format=html").out
@@ -62,7 +61,7 @@ def test_a_costlier_edit_is_said_to_add(history):
         {STEPS: (history.path / STEPS).read_text().replace("timeout_in_minutes: 10", "timeout_in_minutes: 15")}
     )
     said = history.run("replay", "start..", "--against=HEAD").out
-    assert said.startswith("Against HEAD, today's config adds 80 device-minutes (+49.1%), 10.00 in money over")
+    assert said.startswith("Against HEAD, today's config adds 80 device-minutes (49.1%), 10.00 in money over")
 
 
 def test_a_broad_entry_is_broken_down_by_folder(repo):
@@ -237,3 +236,19 @@ class TestPullRequestsUnderReuse:
         repo.commit({"b/x": ""})
         repo.git("merge", "-q", "--no-edit", merged)
         assert self.jobs(repo, "main..topic") == jobs
+
+
+@pytest.mark.parametrize(("others", "edits"), [([], []), ([step("b", ["src/"])], ["exclude"])])
+def test_a_step_and_its_mirror_are_not_told_to_exclude_their_own_code(repo, others, edits):
+    steps = [step("a", ["src/"], mirror={"amd": {}}), *others]
+    repo.project(steps, mirrors={"amd": {"device": "gpu_4"}}, hardware={"presets": PRESETS}).commit()
+    repo.commit({"src/x/a": ""})
+    repo.commit({"src/y/a": ""})
+    assert [each["kind"] for each in repo.json("replay", "HEAD~2..HEAD")["edits"]] == edits
+
+
+def test_the_page_says_which_config_runs_a_step_and_whose_minutes_are_not_known(history):
+    history.write({STEPS: [step("bare", ["a/"]), step("timed", ["b/"], timeout_in_minutes=60)]})
+    page = history.run("replay", "start..main", "--against", "HEAD", "--format=html").out
+    assert "config leaves out wide" in page
+    assert "<code>bare</code> </td><td>+1 </td><td>not known" in page

@@ -10,13 +10,13 @@ from bk_dynamic.defer.bisection.search import Result, Search, suspects
 from bk_dynamic.external import annotations
 from bk_dynamic.external.agent import Agent
 from bk_dynamic.model.text import count, some
-from bk_dynamic.render.annotation_parts import annotation, code, row, table, text
+from bk_dynamic.render.annotation_parts import annotation, code, listing, text
 from bk_dynamic.render.markup import joined, lines, link, tag
 
 _NEWS_SECONDS = 7 * 86400
 _MISSED = {
-    "paths": "Its paths miss that commit's files, which now select it.",
-    "reuse": "The reuse of tests left the failing ones out. That commit's files now select the whole step.",
+    "paths": "The step's paths miss that commit's files. From now on those files select it.",
+    "reuse": "An earlier pass was reused for that commit. Its files now select the whole step.",
     "budget": "The budget deferred it for that commit. Its files now raise the step's rank.",
 }
 
@@ -39,11 +39,11 @@ def show(agent: Agent, searches: Sequence[Search], first_suspects: Mapping[str, 
 
 
 def searches_annotation(searches: Sequence[Search], first_suspects: Mapping[str, str]) -> str:
-    rows = [row(lines([_heading(search), *_findings(search)])) for search in searches]
+    items = [lines([_heading(search), *_findings(search)]) for search in searches]
     for commit in dict.fromkeys(first_suspects.values()):
         steps = some([step for step, suspect in first_suspects.items() if suspect == commit], 10)
-        rows.append(row(joined([text(f"The first suspect for {steps} is ", 2000), code(commit[:10]), "."])))
-    return annotation("bisection", [table((), rows, 200_000)])
+        items.append(joined([text(f"The first suspect for {steps} is ", 2000), code(commit[:10]), "."]))
+    return annotation("bisection", [listing(items, 200_000)])
 
 
 def _heading(search: Search) -> Markup:

@@ -85,7 +85,7 @@ def _slow_test(step: StepTotals, lanes: Sequence[str], unit: str) -> Advice | No
             text = (
                 f"{test} takes {minutes:,.1f} minutes, which keeps the step over its target of {target:,g}, and it has "
                 f"not failed in this period. {_how_to_move(test, lanes)} In this period it took "
-                f"{step.slow_test_minutes[test]:,.0f} {unit}, most of which that would save."
+                f"{step.slow_test_minutes[test]:,.0f} {unit}, and the move would save most of them."
             )
             return Advice("slow-test", step.key, text)
     return None

@@ -19,7 +19,9 @@ _LABELLED_WEEKS = 6
 
 def report_page(report: Report) -> Markup:
     style = Markup(files(__package__).joinpath("page.css").read_text("utf-8"))
-    groups = [_bars("By lane", report.by_lane), *[_bars("By hardware", report.by_hardware)] * report.counts_devices]
+    groups = [_bars(f"By lane, in {report.unit}", report.by_lane)]
+    if report.counts_devices:
+        groups.append(_bars(f"By hardware, in {report.unit}", report.by_hardware))
     sections = [
         tag("style", style),
         tag("p", wording.MADE_UP, class_="notice") if report.period.is_made_up else None,
@@ -61,7 +63,9 @@ def _opening(report: Report) -> Markup:
         tag("div", *share, tag("span", "of running every step in every build", class_="soft"), class_="figure"),
     ]
     key = [("spent", "Spent", wording.spent(total))]
-    key += [(each, wording.SAVED_BY[each], f"~{minutes.saved[each]:,.0f}") for each in wording.savings_in(report)]
+    key += [
+        (each, wording.SAVED_BY[each], wording.estimate(minutes.saved[each])) for each in wording.savings_in(report)
+    ]
     entries = (tag("span", tag("i", class_=f"is-{kind}"), f"{name} ", tag("b", amount)) for kind, name, amount in key)
     bar = _stack(total, minutes.unfiltered, "width")
     parts = [tag("div", *figures, class_="opening"), bar, tag("p", *entries, class_="legend")]
@@ -76,7 +80,7 @@ def _tiles(report: Report) -> Markup:
     tiles = [
         ("broken", f"{broken_steps:,}", f"step{'s' * (broken_steps != 1)} broken now", bool(broken_steps)),
         ("flaky", f"{len(report.flaky):,}", "flaky tests and steps", False),
-        ("flaky", f"{'~' * is_estimated}{lost:,.0f}", f"{report.unit} lost to flakes", False),
+        ("flaky", wording.estimate(lost) if is_estimated else f"{lost:,.0f}", f"{report.unit} lost to flakes", False),
         ("advice", f"{len(report.advice):,}", f"piece{'s' * (len(report.advice) != 1)} of advice", False),
     ]
     links = (
@@ -104,7 +108,7 @@ def _weeks(report: Report) -> Markup:
     figures = _rows(tables.costs_table("Week", costs, report), slice(None))
     return section(
         "By week",
-        tag("p", f"{report.unit.capitalize()} spent, and saved above them. Weeks start on Monday.", class_="soft"),
+        tag("p", f"{report.unit.capitalize()} spent, with those saved on top. Weeks start on Monday.", class_="soft"),
         tag("div", *columns, class_="weeks" + " crowded" * (every > 1), role="img", aria_label="Minutes by week"),
         tag("details", tag("summary", "The figures"), figures),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from bk_dynamic.history.report.model import Broken, Cost, Culprit, Report, StepTotals
-from bk_dynamic.history.report.wording import SAVED_BY, date, saved_share, savings_in, spent
+from bk_dynamic.history.report.wording import SAVED_BY, date, estimate, saved_share, savings_in, spent
 from bk_dynamic.history.summary import BuildFacts
 from bk_dynamic.model.plan import NO_PRESET
 from bk_dynamic.model.text import count, some
@@ -15,8 +15,8 @@ _CAUSES = {
     "outside": "Not a commit: its last pass fails too",
 }
 _MISSED = {
-    "paths": "its paths did not select the step",
-    "reuse": "it reused an earlier pass",
+    "paths": "the step's paths do not cover its files",
+    "reuse": "an earlier pass was reused",
     "budget": "the budget deferred the step",
 }
 _NAMED = 3
@@ -50,9 +50,9 @@ def costs_table(name: str, costs: Mapping[str, Cost], report: Report) -> Table:
         _plain(
             label,
             spent(cost),
-            *(f"{cost.minutes.saved[each]:,.0f}" for each in savings),
+            *(estimate(cost.minutes.saved[each]) for each in savings),
             saved_share(cost),
-            *([f"{cost.money.spent:,.2f}"] * report.has_prices),
+            *([f"{'~' * cost.is_estimated}{cost.money.spent:,.2f}"] * report.has_prices),
         )
         for label, cost in costs.items()
     ]
@@ -77,7 +77,13 @@ def broken_table(report: Report) -> Table:
         return each.since.id, each.step
 
     rows = [_broken_row(list(tests)) for _, tests in groupby(report.broken, together)]
-    return Table("Broken on the default branch", ("What", "Failing since", "Suspects"), rows, (), "Nothing is.")
+    return Table(
+        "Broken on the default branch",
+        ("What", "Failing since", "Suspects"),
+        rows,
+        (),
+        "Nothing is known to be broken.",
+    )
 
 
 def culprits_table(report: Report) -> Table:
@@ -105,7 +111,7 @@ def deferred_table(report: Report) -> Table:
         [
             [Words(each.step, "name")],
             *_plain(f"{each.builds:,}", f"~{each.minutes:,.0f}"),
-            [Words(each.reason), _build(each.latest, "aside")],
+            [Words(each.reason), _build(each.latest, "aside", "last in ")],
         ]
         for each in report.deferred
     ]
@@ -175,8 +181,8 @@ def _culprit(culprit: Culprit) -> Cell:
     return [Words(f"Broken by {(culprit.commit or '')[:10]}{missed}. To undo it:"), Words(culprit.revert or "", "name")]
 
 
-def _build(build: BuildFacts, style: str = "") -> Words:
-    return Words(f"build {build.number}, {date(build.planned)}", style, build.url)
+def _build(build: BuildFacts, style: str = "", opening: str = "") -> Words:
+    return Words(f"{opening}build {build.number}, {date(build.planned)}", style, build.url)
 
 
 def _plain(*texts: str) -> list[Cell]:

@@ -5,6 +5,7 @@ from datetime import datetime, timezone
 
 from bk_dynamic.history.report.model import SAVINGS, Cost, Report, Saving
 from bk_dynamic.model.text import count, some
+from bk_dynamic.render.wording import percent
 
 SAVED_BY: dict[Saving, str] = {"paths": "Saved by paths", "reuse": "Saved by reuse", "deferred": "Deferred"}
 MADE_UP = "This month is made up: no such builds ever ran."
@@ -75,6 +76,10 @@ def spent(cost: Cost) -> str:
     return f"{'~' * cost.is_estimated}{cost.minutes.spent:,.0f}"
 
 
+def estimate(minutes: float) -> str:
+    return f"~{minutes:,.0f}" if minutes else "0"
+
+
 def saved_share(cost: Cost) -> str:
     return f"{cost.minutes.all_saved / (cost.minutes.unfiltered or 1):.0%}"
 
@@ -87,4 +92,4 @@ def date(moment: float, with_year: bool = False) -> str:
 def _shares(by_basis: Mapping[str, float]) -> str:
     whole = sum(by_basis.values())
     shares = ((by_basis[basis] / whole, words) for basis, words in _BASES.items() if by_basis.get(basis))
-    return "; ".join(f"{share:.0%} {words}" if share >= 0.005 else f"under 1% {words}" for share, words in shares)
+    return "; ".join(f"{percent(share)} {words}" for share, words in shares)
