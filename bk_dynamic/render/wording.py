@@ -109,12 +109,14 @@ def saving_phrase(plan: Plan) -> str:
 
 
 def minutes_saved_phrase(steps: Sequence[PlannedStep]) -> str:
-    """Add up the minutes of steps that are left out: as reuse knows them, or by timeouts. Empty if unknown."""
+    """Add up the minutes of steps that are left out: from reuse, timings or timeouts. Empty if unknown."""
     known, is_bound = [], False
     for step in steps:
         if (reused := step.reason.reused) and reused.minutes is not None:
             known.append(reused.minutes)
             is_bound |= reused.basis == "timeout"
+        elif step.shards and step.shards.minutes:
+            known.append(sum(step.shards.minutes))
         elif step.timeout_minutes:
             known.append(step.timeout_minutes * step.jobs)
             is_bound = True
@@ -122,7 +124,7 @@ def minutes_saved_phrase(steps: Sequence[PlannedStep]) -> str:
         return ""
     minutes = f"{sum(known):,.0f} min" if sum(known) >= 10 else f"{sum(known):.1f} min"
     untimed = f" and the time of {count(len(steps) - len(known), 'untimed step')}" if len(known) < len(steps) else ""
-    return f"{'up to ' if is_bound else ''}{minutes}{untimed}"
+    return f"{'up to' if is_bound else 'about'} {minutes}{untimed}"
 
 
 def percent(share: float) -> str:

@@ -81,10 +81,11 @@ def _step_changes(replay: Replay, other: Replay) -> Markup | None:
 
 def _folders(replay: Replay, trigger: str, folders: Sequence[tuple[str, FolderCost]]) -> Markup:
     scale = max(replay.size(cost) for _, cost in folders)
-    rows = [
-        (name, bar(replay.size(cost), scale, "part"), f"{replay.size(cost):,.0f} over {count(cost.commits, 'commit')}")
-        for name, cost in folders
-    ]
+    rows = []
+    for name, cost in folders:
+        figure = f"{replay.size(cost):,.0f} over {count(cost.commits, 'commit')}"
+        short = name.removeprefix(trigger) if trigger.endswith("/") else name
+        rows.append((short, bar(replay.size(cost), scale, "part"), figure))
     return section(f"Within {trigger}, in {replay.unit}", chart(rows))
 
 

@@ -39,6 +39,10 @@ def test_it_opens_on_what_runs_and_what_that_saves(repo, form):
     assert saving < said.index("Changed files that no step watches") < said.index("a/x matches")
 
 
+def test_an_offered_step_saves_its_timings_and_not_its_shards_timeouts(demo):
+    assert "or up to 85 min" in demo.run("simulate", "--diff", "tests/test_tensor.py").out  # 35 + 30 + 20
+
+
 def test_a_block_is_no_job_and_a_verdict_that_no_step_has_is_not_counted(repo):
     repo.project([step("a"), {"block": "Go"}])
     assert shown(repo, "text", "a/x").splitlines()[0].endswith("2 steps to run as 1 job")

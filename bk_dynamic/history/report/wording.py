@@ -24,7 +24,8 @@ def title(report: Report) -> str:
 
 def subtitle(report: Report) -> str:
     period, probes = report.period, f" and {count(report.probes, 'probe')}" if report.probes else ""
-    return f"{count(report.builds, 'build')}{probes} from {date(period.start)} to {date(period.end, with_year=True)}"
+    start, end = date(period.start, with_year=True), date(period.end, with_year=True)
+    return f"{count(report.builds, 'build')}{probes} from {start} to {end}"
 
 
 def headline(report: Report) -> list[str]:
