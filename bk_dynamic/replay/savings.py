@@ -49,7 +49,7 @@ class _Steps:
         if by_paths:  # One command mends them all, so they are one edit.
             costs = {key: self._cost(spared) for key, spared in by_paths.items()}
             keys = [key for key, _ in costliest(costs)]
-            text = f"Give paths to {some(keys)}, which every commit runs; `bk-dynamic lint --fix --draft` drafts them"
+            text = f"Give paths to {some(keys)}, which every commit runs; try `bk-dynamic lint --fix --draft`"
             yield Saving("paths", keys[0], text, Cost.sum(list(costs.values())), self._by_key[keys[0]].place)
 
     def _no_longer_needed(self, dropped: Iterable[str], ran: Codes, needed_by: Counter[str]) -> Iterator[str]:

@@ -75,7 +75,7 @@ def saved_of(replay: Replay, part: Cost, whole: Cost) -> str:
 
 def saving_phrase(replay: Replay, saving: Saving) -> str:
     share = share_of(replay, saving.cost, replay.total())
-    return f"up to {replay.size(saving.cost):,.0f} {replay.unit}, {share} of today's"
+    return f"up to {count(round(replay.size(saving.cost)), replay.unit.removesuffix('s'))}, {share} of today's"
 
 
 def difference_lines(replay: Replay, added: Sequence[str], dropped: Sequence[str]) -> list[str]:

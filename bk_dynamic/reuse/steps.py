@@ -30,7 +30,7 @@ def why_never_reused(project: Project, graph: LaneGraph, step: Step, reader: Ste
     if not step.reusable:
         return "it says reuse: false"
     if any_name_matches(project.config.always, step.key):
-        return "its key is in always"
+        return "the config lists it under always"
     if step.body.get("async") not in (None, False, "false"):
         return "it passes without waiting for the build that it triggers"
     forms = [gate for gate in graph.guards if gate.body.get("fields")]

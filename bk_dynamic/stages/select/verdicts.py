@@ -146,7 +146,7 @@ class LaneSelector:
                 return _matched(hit)
             return self._unselected(step, "skip-if-only", "all changed files are in skip_if_only")
         if step in self._always:
-            return Decision(RUN, Reason("always", "its key is in always"))
+            return Decision(RUN, Reason("always", "the config lists it under always"))
         if step.unless and (why := self._why_held_back(step, change.changed.certain)):
             return self._unselected(step, "unless", why)
         if hit := _hit(step, change.changed):
