@@ -16,7 +16,7 @@ class PriorityRule(Section):
     values: dict[str, float] = Field(default={}, description="What each exact value adds.")
     prefixes: dict[str, float] = Field(
         default={},
-        description="What the first matching prefix adds. `h100` matches `h100_4` and `h100-nvl`, but not `h1000`.",
+        description="What the first matching prefix adds. `g5` matches `g5_4` and `g5-large`, but not `g50`.",
     )
     match: dict[str, Any] = Field(default={}, description="Only steps with these field values.")
     labels: Words = Field(default=[], description="Only pull requests with one of these labels.")
