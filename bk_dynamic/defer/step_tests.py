@@ -21,7 +21,7 @@ _PATH = re.compile(r"[\w./-]+")
 
 def is_test(file: str) -> bool:
     """Whether the file's name or folder says that it belongs to tests, in any language."""
-    return bool(_TEST.search(file))
+    return ("est" in file or "spec" in file) and bool(_TEST.search(file))  # The search alone is slow on long paths.
 
 
 class StepTests:

@@ -47,11 +47,10 @@ class FileIndex:
         versions: Versions | None = None,
     ) -> None:
         """`aliases` are further names, each with its file. A `closed` file stands for a folder of unknown files."""
-        names = dict.fromkeys([*files, *aliases])  # It keeps their order, and most are given sorted.
-        self._all = set(names)
+        self._all = {*files, *aliases}
         self.aliases, self.closed, self.versions = aliases, closed, versions or Versions()
         self.doubt_matches = True  # An entry whose packages cannot be read matches every file.
-        self.files = sorted(names)
+        self.files = sorted(self._all)
         self._names = SortedNames(self.files)
         self._matches: dict[Any, list[str]] = {}
         self._sets: dict[Any, set[str]] = {}

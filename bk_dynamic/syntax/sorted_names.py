@@ -31,7 +31,7 @@ class SortedNames:
 
     @cached_property
     def _reversed(self) -> list[str]:
-        return sorted([name[::-1] for name in self._names])
+        return sorted(name[::-1] for name in self._names)
 
 
 def _starting(names: list[str], prefix: str) -> slice:

@@ -52,7 +52,7 @@ def measure(run):
 
 
 def _less(whole, part=(0, 0, 0, 0)):
-    return [figure - other for figure, other in zip(whole, part, strict=True)]
+    return Usage(*(figure - other for figure, other in zip(whole, part, strict=True)))
 
 
 def _median(usages):
@@ -60,11 +60,14 @@ def _median(usages):
 
 
 def report(name, row, bench, rounds=None):
-    """Prints the medians, and returns whether a bound is missed. Runs take turns, so that a busy moment slows all."""
+    """Prints the medians, and returns whether a bound is missed.
+
+    A ratio is taken within each round, since a shared machine's speed changes between rounds.
+    """
     sides = [row.baseline, row.work, *([row.beyond] if row.beyond else [])]
     turns = [[measure(side(bench)) for side in sides] for _ in range(rounds or row.rounds)]
     base, own = _median(turn[0] for turn in turns), _median(_less(*turn[1:]) for turn in turns)
-    times = own.seconds / base.seconds
+    times = statistics.median(_less(*turn[1:]).seconds / turn[0].seconds for turn in turns)
     missed = times > (row.most_times or times) or own.memory > (row.most_memory or own.memory)
     bounds = [f"{row.most_times} x"] * bool(row.most_times) + [f"{row.most_memory} MiB"] * bool(row.most_memory)
     stored = ""

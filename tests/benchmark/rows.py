@@ -45,6 +45,7 @@ def what_ranking_adds(commits, most_memory):
         the_floor,
         1.5,
         most_memory,
+        rounds=15,
         beyond=lambda bench: defer.simulate(bench, commits, budget=False),
     )
 

@@ -1,5 +1,6 @@
 """Each step's own files. Commands are read as shell only when they are asked about, since that is slow."""
 
+import fnmatch
 import re
 from collections.abc import Callable, Iterable
 from functools import cache, cached_property
@@ -11,12 +12,12 @@ from bk_dynamic.model.paths import Entries, without
 from bk_dynamic.model.plugins import plugin_list, plugin_name
 from bk_dynamic.model.steps import Step
 from bk_dynamic.stages.file_index import FileIndex, Hit
-from bk_dynamic.stages.own_files.mentions import Mentions, StepsByMention
+from bk_dynamic.stages.own_files.mentions import Mentions, StepsByMention, name_of
 from bk_dynamic.stages.own_files.scripts import MAKEFILES, job_texts
 from bk_dynamic.stages.watchers import Watchers
 
 if TYPE_CHECKING:
-    from bk_dynamic.stages.own_files.reading import Reader, Use
+    from bk_dynamic.stages.own_files.reading import Reader, Reading, Use
 
 _UPLOADS = re.compile(r"\b(pipeline|bk[-_]dynamic)\W+upload\b")
 _UPLOADING_PLUGINS = ("bk-dynamic", "monorepo-diff")
@@ -32,7 +33,8 @@ class OwnFiles:
         self.uploads_steps = cache(self._uploads_steps)
         self._program_uploads = cache(lambda path: _uploads((project.tree.read(path) or b"").decode(errors="replace")))
         self._read = cache(lambda job: self._reader.read(job))  # Steps may share a text.
-        self._readings = cache(lambda step: list(map(self._read, job_texts(step))))
+        self._by_step: dict[Step, list[Reading]] = {}
+        self._programs_like = cache(lambda pattern: fnmatch.filter(self._programs, pattern))
 
     def uses(self, step: Step) -> "list[Use]":
         return [use for reading in self._readings(step) for use in reading.uses]
@@ -63,9 +65,32 @@ class OwnFiles:
         """Whether it adds steps to the build: by a command, a script or program that one names, or a plugin."""
         if any(plugin_name(plugin) in _UPLOADING_PLUGINS for plugin in plugin_list(step.body.get("plugins"))):
             return True
+        if step not in self._by_step and not self._mentions_an_upload(step):
+            return False
         texts = (text for reading in self._readings(step) for text in reading.texts)
         programs = (use.entry.pattern for use in self.uses(step) if _is_program(use.entry.pattern))
         return any(map(_uploads, texts)) or any(map(self._program_uploads, programs))
+
+    def _mentions_an_upload(self, step: Step) -> bool:
+        """A quick test by names, which spares most steps the shell reader."""
+        mentioned = self.mentions.of(step)
+        if "upload" in mentioned.names or "*" in mentioned.patterns:
+            return True
+        names = filter(_is_program, mentioned.names.union(*map(self._programs_like, mentioned.patterns)))
+        return any(self._program_uploads(path) for name in names for path in self._programs.get(name, ()))
+
+    @cached_property
+    def _programs(self) -> dict[str, list[str]]:
+        """The repository's programs, by the names that steps would mention."""
+        programs: dict[str, list[str]] = {}
+        for path in filter(_is_program, self._project.tree.committed):
+            programs.setdefault(name_of(path), []).append(path)
+        return programs
+
+    def _readings(self, step: Step) -> "list[Reading]":
+        if step not in self._by_step:
+            self._by_step[step] = list(map(self._read, job_texts(step)))
+        return self._by_step[step]
 
     @cached_property
     def _reader(self) -> "Reader":
