@@ -87,7 +87,7 @@ def test_journals_give_measured_minutes_attempts_and_slow_tests():
 def test_a_shard_that_crashes_is_not_excused_by_mains_failure_in_another():
     made = closed((1, {"a": "failed"}), outcome="hard_failed", shards=2)
     body = on_a_pull_request(made.failures[0], summary(1, failure("t", "a")))
-    assert "1 test and 1 step failed (1 new, 1 as on main)" in body
+    assert "1 test and 1 step failed (1 new, 1 also on main)" in body
 
 
 def test_a_shard_that_crashes_does_not_end_the_failure_of_its_tests():
