@@ -17,7 +17,7 @@ class BuildResult(Stored):
     position: Count  # The number of the first build of its commit, so that a rebuild does not count as the newest.
     passed: list[str]  # The steps in which nothing failed.
     failures: dict[str, Failure]
-    left_tests_out: list[str] = []  # The steps that ran only some of their tests.
+    left_tests_out: tuple[str, ...] = ()  # The steps that ran only some of their tests.
 
     @property
     def order(self) -> tuple[int, int]:
@@ -186,7 +186,7 @@ def new_results(
 def result_of(summary: Summary, position: int) -> BuildResult:
     failures = {failure.step: failure for failure in summary.failures}
     passed = [run.step for run in summary.runs if run.outcome == "passed" and run.step not in failures]
-    partial = [row.step for row in summary.left_out.get("tests", ())]
+    partial = tuple(row.step for row in summary.left_out.get("tests", ()))
     return BuildResult(build=summary.build, position=position, passed=passed, failures=failures, left_tests_out=partial)
 
 
