@@ -4,8 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
+from typing import Any
 
 from bk_dynamic.checks.lint_report import PackageEntry
+from bk_dynamic.model.documents import dig, texts
 from bk_dynamic.model.folders import files_below, folders_up
 from bk_dynamic.stages.packages.listing import Listing, inside
 from bk_dynamic.suite.modules import Imported
@@ -21,6 +23,8 @@ _JS_SETTINGS = re.compile(
 _PATH_UPWARDS = re.compile(r"\.\./[\w.@/-]+")
 _QUOTED_PATH = re.compile(r"""["'`](?:file://)?(?:\.\.?/)*([\w.][\w.@/-]*)""")
 _IMPORTED_NAME = re.compile(r"^[ \t]*(?:from|import) +(\w+)", re.MULTILINE)
+_DOCKER_PATHS = ("volumes", "mounts", "env-file")  # `mounts` is the older name of `volumes`.
+_CHECKOUT = re.compile(r"\A\$+[{(]?(PWD|pwd|BUILDKITE_BUILD_CHECKOUT_PATH)[})]?/")
 _CODE = re.compile(r"(\.go|/__init__\.py|/test_[^/]*\.py)$")  # A folder that has none of these holds data.
 
 
@@ -42,6 +46,13 @@ class DraftFiles:
                 found.update(self._shared_settings(files))
         covered = {file for files in needed.values() for file in files}
         return self._outermost(sorted(path for path in found if not covered.issuperset(self._files_at(path))))
+
+    def given_to_containers(self, plugins: list[Any]) -> list[str]:
+        """What Docker's plugin hands to a job under another name. A mount of the whole checkout adds nothing."""
+        options = (each for plugin in plugins if isinstance(plugin, dict) for each in plugin.values())
+        given = texts([dig(each, name) for each in options for name in _DOCKER_PATHS])
+        paths = (inside("", _CHECKOUT.sub("", text).partition(":")[0]) for text in given)
+        return self._outermost(sorted(path for path in paths if path and self._files_at(path)))
 
     def for_pytest(self, selection: Selection) -> list[str]:
         """The tests' folders and data, the top-level package of all that they import at any depth, and the settings.

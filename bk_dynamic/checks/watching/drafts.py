@@ -101,7 +101,7 @@ class _Drafter:
             paths += self._files.for_pytest(selection)
         if not (packages or paths):
             raise _UnreadableError("its commands name no package and no tests")
-        return [*packages, *paths]
+        return [*packages, *paths, *self._files.given_to_containers(plugin_list(step.body.get("plugins")))]
 
     def _in_substitutions(self, step: Step) -> list[Command]:
         """The commands within a `$(...)`, which the survey leaves out."""

@@ -104,6 +104,15 @@ def test_a_draft_keeps_what_else_the_step_needs(repo, command, files, paths):
     assert yaml.safe_load(text)["steps"][0]["source_file_dependencies"] == paths
 
 
+def test_a_draft_keeps_what_is_mounted_into_its_container(repo):
+    volumes = [".:/app", "./docs:/docs:ro", "$$PWD/db/1.sql:/init.sql", "/ci:/ci", "./cache:/cache"]
+    docker = {"image": "golang", "volumes": volumes, "env-file": ["test.env"]}
+    steps = [step("a", command="go test ./tax", plugins=[{"docker#v5": docker}])]
+    text, _ = drafted(repo, steps, {"db/1.sql": "", "test.env": ""})
+    paths = yaml.safe_load(text)["steps"][0]["source_file_dependencies"]
+    assert paths == [{"go": "./tax"}, "db/1.sql", "docs/", "test.env"]
+
+
 @pytest.mark.parametrize(
     ("fields", "why"),
     [
