@@ -79,7 +79,7 @@ def _background(saved: Saved, failures: Sequence[Failure], build: Build, buildki
         return Background(facts, results, results.result_of(facts.id), find_flakes(results.builds, steps), would_defer)
     folder, failed = HistoryFolder(saved.store, default_part(build)), {each.step for each in failures if each.failing}
     try:
-        loaded = folder.load_results()
+        loaded = folder.load_results(steps=steps)
         unclosed = list(peek_at_unclosed(folder, loaded.summaries, failed, facts.variables, buildkite))
     except StoreError as error:
         log.warning("nothing is known of the default branch's failures", cause=str(error))

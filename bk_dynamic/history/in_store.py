@@ -5,8 +5,12 @@ What is said of the default branch comes only from its own part, to which other 
 
 import gzip
 import zlib
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json
 
 from bk_dynamic.history.results import Results, new_results
 from bk_dynamic.history.summary import Summary
@@ -22,6 +26,7 @@ LISTED = 1200  # The newest summaries that a job looks at.
 _COVERED = 200  # Of those, so many are checked against what the recent results cover.
 _MOST_CAUGHT_UP = 32
 _MOST_TRIES = 3  # Objects of recent results, if the newest cannot be read.
+_Narrow = Callable[[Any], Any]  # From results as plain data to fewer of them.
 
 
 class LoadedResults(NamedTuple):
@@ -35,20 +40,26 @@ class LoadedResults(NamedTuple):
 class HistoryFolder(SummaryFolder):
     """The summaries of one kind of build, with their recent results."""
 
-    def __init__(self, store: Store, part: str) -> None:
-        super().__init__(store, part)
-        self._results = ObjectFolder(store, f"{self.path}/_results", read_results, MOST_RESULTS_BYTES, ".json.gz")
+    def load_results(
+        self,
+        summaries: Sequence[SummaryName] | None = None,
+        steps: Collection[str] | None = None,
+        most_added: int = _MOST_CAUGHT_UP,
+    ) -> LoadedResults:
+        """Read the newest results, and add the summaries that they do not cover. The caller may have listed those.
 
-    def load_results(self, listed: int = _COVERED, most_added: int = _MOST_CAUGHT_UP) -> LoadedResults:
-        """Read the newest results, and add the summaries that they do not cover."""
-        names, losses, results = self._results.names(_MOST_TRIES), [], new_results()
+        With `steps`, the results are true only of those steps. They are quicker to read, and must not be stored.
+        """
+        narrow = None if steps is None else partial(_narrowed, steps=steps, keeps_order=self.is_default_branch)
+        folder = self._results(narrow)
+        names, losses, results = folder.names(_MOST_TRIES), [], new_results()
         for name in names:
-            found = self._results.read(name)
+            found = folder.read(name)
             if not isinstance(found, UnreadableError):
                 results = found
                 break
             losses.append(str(found))
-        summaries = self.summary_names(listed)
+        summaries = self.summary_names(_COVERED) if summaries is None else summaries
         best = [versions[0] for versions in by_build(summaries[:_COVERED]) if versions[0].stage != "planned"]
         closed = {each.build for each in summaries if each.stage == "closed"}
         covered = set(results.covers)
@@ -64,7 +75,11 @@ class HistoryFolder(SummaryFolder):
         )
 
     def add_results(self, results: Results, listed: Sequence[str]) -> None:
-        self._results.add(gzip.compress(results.model_dump_json(exclude_defaults=True).encode(), 1), listed=listed)
+        self._results().add(gzip.compress(results.model_dump_json(exclude_defaults=True).encode(), 1), listed=listed)
+
+    def _results(self, narrow: _Narrow | None = None) -> ObjectFolder[Results]:
+        read = partial(read_results, narrow=narrow)
+        return ObjectFolder(self.summaries.store, f"{self.path}/_results", read, MOST_RESULTS_BYTES, ".json.gz")
 
 
 def default_branch_results(store: Store, build: Build) -> Results:
@@ -72,7 +87,7 @@ def default_branch_results(store: Store, build: Build) -> Results:
     return HistoryFolder(store, default_part(build)).load_results().results
 
 
-def read_results(data: bytes) -> Results:
+def read_results(data: bytes, narrow: _Narrow | None = None) -> Results:
     unpacker = zlib.decompressobj(wbits=31)
     try:
         text = unpacker.decompress(data, MOST_RESULTS_BYTES)
@@ -80,4 +95,18 @@ def read_results(data: bytes) -> Results:
         raise UnreadableError(DAMAGED) from None
     if unpacker.unconsumed_tail:
         raise UnreadableError(f"is larger than {MOST_RESULTS_BYTES // 2**20} MiB")
+    if narrow:
+        with suppress(ValueError, LookupError, TypeError):  # To read it whole tells what is wrong with it.
+            return Results.model_validate(narrow(from_json(text)))
     return read_stored(Results, text)
+
+
+def _narrowed(results: Any, steps: Collection[str], keeps_order: bool) -> Any:
+    """Drop other steps' runs. A build with none left is needed only to place later builds of its commit in order."""
+    builds, wanted = [], set(steps)
+    for build in results["builds"]:
+        passed = list(wanted.intersection(build["passed"]))
+        failures = {step: build["failures"][step] for step in wanted.intersection(build["failures"])}
+        if passed or failures or keeps_order:
+            builds.append(build | {"passed": passed, "failures": failures})
+    return results | {"builds": builds}

@@ -1,7 +1,7 @@
 """Adds a build that has ended to the store's history. A fault here is a warning, and never fails a job."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -13,11 +13,11 @@ from bk_dynamic.external.rest import Rest
 from bk_dynamic.gather.workspace import Workspace
 from bk_dynamic.history.asking import Buildkite
 from bk_dynamic.history.endings import Endings, ended
-from bk_dynamic.history.in_store import LISTED, HistoryFolder, LoadedResults
+from bk_dynamic.history.in_store import LISTED, HistoryFolder
 from bk_dynamic.history.pruning import pruned
 from bk_dynamic.history.results import Breakage, Results, Suspects, new_results
 from bk_dynamic.history.summary import Summary
-from bk_dynamic.history.summary_folder import name_digest, stored_summary
+from bk_dynamic.history.summary_folder import SummaryName, name_digest, stored_summary
 from bk_dynamic.history.unclosed import settle_unclosed
 from bk_dynamic.model.build import Build
 from bk_dynamic.model.stored_plan import StoredMemory
@@ -29,7 +29,7 @@ _SuspectsOf = Callable[[Results, list[Breakage]], list[Suspects]]
 
 class Saved(NamedTuple):
     summary: Summary
-    results: Results  # Of this kind of build, with this one among them.
+    results: Results  # Of this kind of build, with this one. Off the default branch, perhaps only of its failed steps.
     is_default_branch: bool
     store: Store
 
@@ -62,15 +62,20 @@ def _save(
 ) -> Saved:
     """Raises StoreError if the store cannot be read. One that cannot be written still tells of other builds."""
     folder, now = HistoryFolder(store, part), time.time()
-    loaded = folder.load_results(LISTED)
+    names = folder.summary_names(LISTED)
+    summary = ended(planned, evidence, "closed", _earlier_closing(folder, names, planned))
+    # Someone is waiting for a red build's annotation, and the next reader catches up from the summaries.
+    only = None if folder.is_default_branch else {failure.step for failure in summary.failures} or None
+    loaded = folder.load_results(names, only)
+    if only and loaded.behind >= _MOST_BEHIND:
+        only, loaded = None, folder.load_results(names)
     for loss in loaded.losses:
         log.warning("a part of the history is left out", cause=loss)
-    summary = ended(planned, evidence, "closed", _earlier_closing(folder, loaded, planned))
     written: dict[str, Summary] = {}
     try:
         written[folder.add_summary(summary)] = summary
         if not summary.build.is_probe:
-            written |= settle_unclosed(folder, loaded.summaries, summary, buildkite, now)
+            written |= settle_unclosed(folder, names, summary, buildkite, now)
     except StoreError as error:
         log.warning("the history was not added to", cause=str(error))
     results = loaded.results.with_summaries([summary, *written.values()])
@@ -78,9 +83,7 @@ def _save(
     traced = [*_own_breakages(results, summary), *broken] if folder.is_default_branch else []
     suspects = suspects_of(results, traced) if traced else []
     results = new_results([*written, *results.covers], results.builds, results.lanes, suspects)
-    # Someone is waiting for a red build's annotation, and the next reader catches up from the summaries.
-    may_wait = summary.failures and not folder.is_default_branch and loaded.behind < _MOST_BEHIND
-    if written and not (summary.build.is_probe or may_wait):
+    if written and not (summary.build.is_probe or only):
         try:
             folder.add_results(pruned(results, broken, now), loaded.names)
         except StoreError as error:
@@ -94,9 +97,9 @@ def _suspects(workspace: Workspace, build: Build, results: Results, breakages: l
     return SuspectFinder(workspace, build).find(results, breakages)
 
 
-def _earlier_closing(folder: HistoryFolder, loaded: LoadedResults, planned: Summary) -> Summary | None:
+def _earlier_closing(folder: HistoryFolder, names: Sequence[SummaryName], planned: Summary) -> Summary | None:
     own = name_digest(planned.build.id)
-    name = next((each.name for each in loaded.summaries if each.build == own and each.stage == "closed"), None)
+    name = next((each.name for each in names if each.build == own and each.stage == "closed"), None)
     found = folder.summaries.read(name) if name else None
     return found if isinstance(found, Summary) else None
 

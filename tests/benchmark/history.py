@@ -53,7 +53,7 @@ def rows(the_floor):
         with_it, without = (lambda bench, on=on: _job(bench, job, branch, builds, fails, on) for on in (True, False))
         # A failure takes two calls of the agent, and the tests' stand-in is three times as slow as the real one.
         bound = None if fails and not shutil.which("buildkite-agent") else 0.5
-        return Row(about, with_it, the_floor, bound, rounds=15, beyond=without)
+        return Row(about, with_it, the_floor, bound, rounds=41 if fails else 15, beyond=without)
 
     return {
         "history-report": Row(

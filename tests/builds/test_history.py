@@ -283,6 +283,15 @@ def test_red_pull_requests_see_each_others_flakes_and_renew_the_results_once_eig
     assert renewed() == [stored]
 
 
+def test_results_that_a_red_pull_request_renews_keep_the_other_steps(plain):
+    plain.build({"b/x": "2"}, "green")
+    for number in range(9):
+        plain.build({"a/x": str(number)}, f"topic-{number}", outcomes=A_FAILS)
+    newest, _ = sorted(plain.store.glob("acme/ci/pull-requests/_results/*"))
+    builds = read_results(newest.read_bytes()).builds
+    assert len(builds) == 10 and builds[0].passed == ["b"]
+
+
 def test_one_job_that_may_fail_does_not_excuse_the_rest_of_its_step(plain):
     build = plain.plan(token=True)
     build.extra["jobs"] = [job("a", "failed", 2, soft_failed=True), job("a", "failed", 3), job("b", "passed", 3)]
