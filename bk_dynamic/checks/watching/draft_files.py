@@ -7,8 +7,9 @@ from functools import cache, cached_property
 from typing import Any
 
 from bk_dynamic.checks.lint_report import PackageEntry
-from bk_dynamic.model.documents import dig, texts
+from bk_dynamic.model.documents import texts
 from bk_dynamic.model.folders import files_below, folders_up
+from bk_dynamic.model.plugins import option_values
 from bk_dynamic.stages.packages.listing import Listing, inside
 from bk_dynamic.suite.modules import Imported
 from bk_dynamic.suite.selection import Selection
@@ -47,10 +48,9 @@ class DraftFiles:
         covered = {file for files in needed.values() for file in files}
         return self._outermost(sorted(path for path in found if not covered.issuperset(self._files_at(path))))
 
-    def given_to_containers(self, plugins: list[Any]) -> list[str]:
+    def given_to_containers(self, plugins: Any) -> list[str]:
         """What Docker's plugin hands to a job under another name. A mount of the whole checkout adds nothing."""
-        options = (each for plugin in plugins if isinstance(plugin, dict) for each in plugin.values())
-        given = texts([dig(each, name) for each in options for name in _DOCKER_PATHS])
+        given = texts([option_values(plugins, option) for option in _DOCKER_PATHS])
         paths = (inside("", _CHECKOUT.sub("", text).partition(":")[0]) for text in given)
         return self._outermost(sorted(path for path in paths if path and self._files_at(path)))
 

@@ -11,8 +11,7 @@ from bk_dynamic.checks.watching.draft_files import DraftFiles
 from bk_dynamic.checks.watching.gaps import Watching
 from bk_dynamic.checks.watching.package_commands import PackageUse, package_use
 from bk_dynamic.checks.watching.writing import as_entry
-from bk_dynamic.model.documents import dig
-from bk_dynamic.model.plugins import plugin_list, plugin_name
+from bk_dynamic.model.plugins import option_values, plugin_list, plugin_name
 from bk_dynamic.model.steps import Step
 from bk_dynamic.stages.commands import job_script
 from bk_dynamic.suite.pytest_calls import pytest_arguments
@@ -101,7 +100,7 @@ class _Drafter:
             paths += self._files.for_pytest(selection)
         if not (packages or paths):
             raise _UnreadableError("its commands name no package and no tests")
-        return [*packages, *paths, *self._files.given_to_containers(plugin_list(step.body.get("plugins")))]
+        return [*packages, *paths, *self._files.given_to_containers(step.body.get("plugins"))]
 
     def _in_substitutions(self, step: Step) -> list[Command]:
         """The commands within a `$(...)`, which the survey leaves out."""
@@ -117,7 +116,7 @@ class _Drafter:
         for plugin in plugin_list(step.body.get("plugins")):
             if (name := plugin_name(plugin)) not in _PLAIN_PLUGINS:
                 raise _UnreadableError(f"what the plugin {name} reads is not known")
-            if isinstance(plugin, dict) and any("$" in str(dig(options, "image")) for options in plugin.values()):
+            if any("$" in str(image) for image in option_values([plugin], "image")):
                 raise _UnreadableError("its image has a variable, so an earlier step may build it from any file")
         uploads = any(command.words[1:3] == ["artifact", "upload"] for command in self._survey.commands(step))
         if step in self._ahead_of_a_wait and (uploads or step.body.get("artifact_paths")):

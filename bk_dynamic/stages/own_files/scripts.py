@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bk_dynamic.model.documents import as_list, dig
 from bk_dynamic.model.inputs import Tree
-from bk_dynamic.model.plugins import plugin_list
+from bk_dynamic.model.plugins import option_values
 from bk_dynamic.model.scalars import as_text
 from bk_dynamic.model.steps import Step, matrix_dimensions
 from bk_dynamic.stages.resolve.script import SLOT, script_of
@@ -58,8 +58,7 @@ def script_text(tree: Tree, path: str) -> str | None:
 
 def _plugin_commands(step: Step) -> list[str]:
     """The `command` of each plugin that has one, as Docker's does: a line of shell, or a list of words."""
-    plugins = (plugin for plugin in plugin_list(step.body.get("plugins")) if isinstance(plugin, dict))
-    commands = (list(map(as_text, as_list(dig(each, "command")))) for plugin in plugins for each in plugin.values())
+    commands = (list(map(as_text, as_list(each))) for each in option_values(step.body.get("plugins"), "command"))
     lines = (words[0] if len(words) == 1 else shlex.join(words) for words in commands if words)
     return [line for line in lines if SLOT not in line]
 
